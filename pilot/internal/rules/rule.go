@@ -1,0 +1,40 @@
+// Package rules turns Istio's traffic and security resources into validated values.
+//
+// What leaves this package is safe to translate: hosts are fully qualified, an invalid traffic
+// rule is left out, and a security policy that cannot be honoured has been replaced by one that
+// fails closed for the same workloads.
+package rules
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	networking "istio.io/api/networking/v1alpha3"
+	security "istio.io/api/security/v1beta1"
+
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// A Rule is one validated object. It never changes.
+type Rule[S proto.Message] struct {
+	Namespace, Name string
+	Created         time.Time
+	Spec            S
+	DryRun          bool // an AuthorizationPolicy that is evaluated but not enforced
+}
+
+// The kinds of rule.
+type (
+	DestinationRule     = Rule[*networking.DestinationRule]
+	VirtualService      = Rule[*networking.VirtualService]
+	Sidecar             = Rule[*networking.Sidecar]
+	PeerAuthentication  = Rule[*security.PeerAuthentication]
+	AuthorizationPolicy = Rule[*security.AuthorizationPolicy]
+)
+
+// Equal implements [registry.Value].
+func (r *Rule[S]) Equal(other registry.Value) bool {
+	o, ok := other.(*Rule[S])
+	return ok && r.Namespace == o.Namespace && r.Name == o.Name && r.Created.Equal(o.Created) &&
+		r.DryRun == o.DryRun && proto.Equal(r.Spec, o.Spec)
+}
