@@ -1,0 +1,61 @@
+// Package proxy says who is at the other end of a stream: what the client states about itself in
+// Istio's node format, and what its credential proves.
+package proxy
+
+import (
+	"net/netip"
+
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// Kind is the sort of client, which decides what it is sent.
+type Kind string
+
+// The kinds of client.
+const (
+	Sidecar   Kind = "sidecar" // Envoy
+	Proxyless Kind = "grpc"    // a gRPC application
+	Ztunnel   Kind = "ztunnel"
+	DNS       Kind = "dns" // the sidecar agent's DNS proxy
+)
+
+// Interception says how traffic reaches a sidecar.
+type Interception string
+
+// The interception modes.
+const (
+	Redirect Interception = "REDIRECT" // by firewall rules in the pod
+	None     Interception = "NONE"     // the application connects to the proxy's own ports
+)
+
+// A Node is what a client states about itself. None of it is verified here.
+type Node struct {
+	Kind           Kind
+	Name           string // the pod's
+	Namespace      string
+	Domain         string // such as "cluster.local"
+	ServiceAccount string
+	IPs            []netip.Addr // at least one
+
+	Cluster  string // empty means the control plane's own
+	Network  string
+	NodeName string
+	Labels   registry.Labels   // stand in for the pod's while it is unknown
+	Locality registry.Locality // likewise
+
+	Interception Interception
+	DNSCapture   bool // the mesh answers its DNS, so automatic virtual IPs are routed
+	NoSDS        bool // it has no agent to serve certificates, so it cannot use mTLS
+}
+
+// ID returns the node id.
+func (n Node) ID() string {
+	role, ip := Sidecar, ""
+	if n.Kind == Ztunnel {
+		role = Ztunnel
+	}
+	if len(n.IPs) > 0 {
+		ip = n.IPs[0].String()
+	}
+	return string(role) + "~" + ip + "~" + n.Name + "." + n.Namespace + "~" + n.Namespace + ".svc." + n.Domain
+}
