@@ -28,7 +28,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-	// Commands go here.
+		bootstrapCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(streams.In)

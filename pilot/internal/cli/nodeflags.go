@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// nodeFlags describe the workload that an xDS client speaks for. Values set before register are
+// the defaults.
+type nodeFlags struct {
+	name, namespace, serviceAccount string
+	cluster, network, nodeName      string
+	domain, locality, interception  string
+	ips                             []string
+	labels                          map[string]string
+	dnsCapture                      bool
+}
+
+func (f *nodeFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.name, "name", f.name, "name of the pod or machine")
+	flags.StringVarP(&f.namespace, "namespace", "n", f.namespace, "the workload's namespace")
+	flags.StringVar(&f.serviceAccount, "serviceAccount", f.serviceAccount, "the workload's service account")
+	flags.StringSliceVar(&f.ips, "ip", f.ips, "the workload's IP addresses, the primary one first")
+	flags.StringToStringVar(&f.labels, "labels", nil, "the workload's labels, as app=web,version=v1")
+	flags.StringVar(&f.cluster, "clusterID", f.cluster, "the workload's cluster, if not the control plane's own")
+	flags.StringVar(&f.network, "network", f.network, "the workload's network")
+	flags.StringVar(&f.nodeName, "nodeName", f.nodeName, "the Kubernetes node that the workload runs on")
+	flags.StringVar(&f.domain, "domain", "cluster.local", "DNS domain of the cluster")
+	flags.StringVar(&f.locality, "locality", "", "where the workload runs, as region/zone/subzone")
+	flags.StringVar(&f.interception, "interception", f.interception, "how traffic reaches Envoy: REDIRECT (by firewall rules) or NONE (on its own ports)")
+	flags.BoolVar(&f.dnsCapture, "dnsCapture", f.dnsCapture, "the mesh answers the workload's DNS, so automatic virtual IPs are routed")
+}
+
+func (f *nodeFlags) node() (proxy.Node, error) {
+	node := proxy.Node{
+		Kind:           proxy.Sidecar,
+		Name:           f.name,
+		Namespace:      f.namespace,
+		Domain:         f.domain,
+		ServiceAccount: f.serviceAccount,
+		Cluster:        f.cluster,
+		Network:        f.network,
+		NodeName:       f.nodeName,
+		Labels:         f.labels,
+		Interception:   proxy.Interception(strings.ToUpper(f.interception)),
+		DNSCapture:     f.dnsCapture,
+	}
+	switch {
+	case f.name == "":
+		return proxy.Node{}, errors.New("--name is required")
+	case f.namespace == "":
+		return proxy.Node{}, errors.New("--namespace is required")
+	case len(f.ips) == 0:
+		return proxy.Node{}, errors.New("--ip is required")
+	}
+	for _, text := range f.ips {
+		ip, err := netip.ParseAddr(text)
+		if err != nil {
+			return proxy.Node{}, fmt.Errorf("--ip %q is not an IP address", text)
+		}
+		node.IPs = append(node.IPs, ip)
+	}
+	region, rest, _ := strings.Cut(f.locality, "/")
+	zone, subzone, _ := strings.Cut(rest, "/")
+	node.Locality = registry.Locality{Region: region, Zone: zone, Subzone: subzone}
+	// Whatever the control plane would refuse is refused here, where the user is looking.
+	return proxy.Parse(node.Proto())
+}
+
+// envoyFlags are the settings of Envoy's bootstrap that do not describe the workload.
+type envoyFlags struct {
+	admin    string
+	protocol string
+}
+
+func (f *envoyFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.admin, "adminAddr", "127.0.0.1:15000", "loopback address of Envoy's admin interface")
+	flags.StringVar(&f.protocol, "protocol", "delta", "xDS variant that Envoy speaks: delta or sotw (state of the world)")
+}
+
+func (f *envoyFlags) parse() (admin netip.AddrPort, stateOfTheWorld bool, err error) {
+	if f.protocol != "delta" && f.protocol != "sotw" {
+		return admin, false, fmt.Errorf("--protocol %q: use delta or sotw", f.protocol)
+	}
+	if f.admin != "" {
+		if admin, err = netip.ParseAddrPort(f.admin); err != nil {
+			return admin, false, fmt.Errorf("--adminAddr %q: use a loopback IP and a port, such as 127.0.0.1:15000", f.admin)
+		}
+	}
+	return admin, f.protocol == "sotw", nil
+}
