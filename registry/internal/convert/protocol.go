@@ -1,0 +1,73 @@
+package convert
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// ProtocolUDP is what [ParseProtocol] returns for a port that has to be left out of the mesh.
+const ProtocolUDP registry.Protocol = "UDP"
+
+// ParseProtocol reads one of Istio's protocol names, in any case.
+func ParseProtocol(name string) (protocol registry.Protocol, known bool) {
+	switch strings.ToLower(name) {
+	case "http", "http_proxy":
+		return registry.ProtocolHTTP, true
+	case "http2":
+		return registry.ProtocolHTTP2, true
+	case "grpc":
+		return registry.ProtocolGRPC, true
+	case "grpc-web":
+		return registry.ProtocolGRPCWeb, true
+	case "https", "tls":
+		return registry.ProtocolTLS, true
+	case "tcp", "mongo", "mysql", "redis":
+		return registry.ProtocolTCP, true
+	case "udp":
+		return ProtocolUDP, true
+	}
+	return registry.ProtocolAuto, false
+}
+
+// portProtocol tells what a Service's TCP port carries.
+func portProtocol(port *corev1.ServicePort) registry.Protocol {
+	hint := port.Name
+	if port.AppProtocol != nil {
+		hint = *port.AppProtocol
+	}
+	switch hint = strings.ToLower(hint); {
+	case hint == "kubernetes.io/h2c":
+		return registry.ProtocolHTTP2
+	case hint == "kubernetes.io/ws":
+		return registry.ProtocolHTTP
+	case hint == "kubernetes.io/wss":
+		return registry.ProtocolTLS
+	case strings.HasPrefix(hint, "grpc-web"):
+		return registry.ProtocolGRPCWeb
+	}
+	prefix, _, _ := strings.Cut(hint, "-")
+	if protocol, known := ParseProtocol(prefix); known {
+		return protocol
+	}
+	switch port.Port {
+	case 25, 53, 3306, 27017: // SMTP, DNS, MySQL and MongoDB, on which detection would hang or fail
+		return registry.ProtocolTCP
+	}
+	return registry.ProtocolAuto
+}
+
+// isTCP checks a transport protocol, and reports whether the mesh carries it.
+func (r *Report) isTCP(field string, protocol corev1.Protocol) bool {
+	switch protocol {
+	case "", corev1.ProtocolTCP:
+		return true
+	case corev1.ProtocolUDP, corev1.ProtocolSCTP:
+	default:
+		r.Invalid(field, string(protocol), "not a transport protocol",
+			"use TCP, UDP or SCTP, and name protocols such as HTTP in appProtocol")
+	}
+	return false
+}
