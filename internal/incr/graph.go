@@ -1,0 +1,78 @@
+// Package incr keeps derived values up to date at a cost that follows what changed.
+//
+// Inputs live in a [Table] or an [Index]. A [Memo] or a [Fold] derives a value with an ordinary
+// function, and the graph records what that function read. After an input changes, only functions
+// that read it run again, and a result equal to the last one stops the change there. Nothing is
+// derived until a [Watch] or a query needs it, and [Graph.Sweep] frees what none needs any more.
+//
+// As long as each function depends only on its key and on what it reads through its [Ctx], every
+// value equals what a new graph would derive from the same inputs, whatever their history.
+//
+// A graph and all that belongs to it must be used by one goroutine at a time. Inputs must not be
+// set from inside a derivation, and derivations must not form a cycle.
+package incr
+
+// A Graph connects inputs to what is derived from them. The zero Graph is ready for use.
+type Graph struct {
+	woken   []*Watch
+	orphans []*node // nodes that lost their last reader
+}
+
+// Settle runs every watch whose inputs have changed.
+func (g *Graph) Settle() {
+	for _, w := range g.woken {
+		w.refresh(g)
+	}
+	clear(g.woken)
+	g.woken = g.woken[:0]
+}
+
+// Sweep frees the values that no watch depends on. Until then they can be taken up again for free.
+func (g *Graph) Sweep() {
+	for len(g.orphans) > 0 {
+		n := g.orphans[len(g.orphans)-1]
+		g.orphans = g.orphans[:len(g.orphans)-1]
+		n.orphaned = false
+		if len(n.readers) == 0 {
+			n.owner.release()
+			n.dropReads(g, 0)
+		}
+	}
+	g.orphans = nil
+}
+
+// A Watch is a function that runs again whenever something it read has changed.
+type Watch struct {
+	node
+	graph *Graph
+	run   func(*Ctx)
+}
+
+// Watch calls run now, and from [Graph.Settle] until the watch is stopped.
+func (g *Graph) Watch(run func(*Ctx)) *Watch {
+	w := &Watch{graph: g, run: run}
+	w.owner = w
+	w.Rerun()
+	return w
+}
+
+// Query calls run once, to read values without following them.
+func (g *Graph) Query(run func(*Ctx)) { g.Watch(run).Stop() }
+
+// Rerun calls the function now, for a change that the graph cannot see.
+func (w *Watch) Rerun() {
+	w.state = dirty
+	w.refresh(w.graph)
+}
+
+// Stop ends the watch.
+func (w *Watch) Stop() { w.retire(w.graph) }
+
+func (w *Watch) derive() bool {
+	w.run((*Ctx)(&w.node))
+	return false
+}
+
+func (w *Watch) wake() { w.graph.woken = append(w.graph.woken, w) }
+
+func (w *Watch) release() {}

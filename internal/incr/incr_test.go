@@ -1,0 +1,130 @@
+package incr
+
+import (
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/fairway-mesh/fairway/internal/pmap"
+)
+
+// A sheet sums, for each group, the weights that its members point to. An even weight points on
+// to another, so what is read changes with the data.
+type sheet struct {
+	graph   Graph
+	weights *Table[int, int]
+	groups  Index[int, int]
+	weight  *Memo[int, int]
+	sums    *Fold[int, int, int, int]
+	odd     Lookup[int, int]
+	mapped  int // calls of the fold's Map
+}
+
+func newSheet() *sheet {
+	s := &sheet{}
+	s.weights, s.groups = NewTable[int, int](&s.graph), NewIndex[int, int](&s.graph)
+	s.odd = NewLookup(s.groups, func(v int) []string { return []string{strconv.Itoa(v % 2)} })
+	s.weight = NewMemo(&s.graph, func(c *Ctx, key int) int {
+		w := s.weights.Get(c, key)
+		if w%2 == 0 && key > 0 {
+			return w + s.weight.Get(c, w%key)
+		}
+		return w
+	}, Same)
+	s.sums = NewFold(&s.graph, FoldSpec[int, int, int, int]{
+		Items: func(c *Ctx, group int) []pmap.Map[int] {
+			return []pmap.Map[int]{s.odd.Get(c, group, "1"), s.groups.Get(c, group+1)}
+		},
+		Map: func(c *Ctx, _ int, _ string, item int) int {
+			s.mapped++
+			return s.weight.Get(c, item)
+		},
+		Equal: Same[int],
+		Reducer: func(int) func([]Delta[int]) int {
+			sum := 0
+			return func(deltas []Delta[int]) int {
+				for _, d := range deltas {
+					sum += d.New - d.Old
+				}
+				return sum
+			}
+		},
+	})
+	return s
+}
+
+func (s *sheet) coldSum(group int) (sum int) {
+	cold := newSheet()
+	for key, weight := range s.weights.rows {
+		cold.weights.Set(key, weight)
+	}
+	for key, members := range s.groups.rows {
+		cold.groups.Set(key, members)
+	}
+	cold.graph.Query(func(c *Ctx) { sum = cold.sums.Get(c, group) })
+	return sum
+}
+
+func TestWatchesEqualAColdGraph(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := newSheet()
+		watches, seen := map[int]*Watch{}, map[int]int{}
+		small, group := rapid.IntRange(0, 6), rapid.IntRange(0, 2)
+		t.Repeat(map[string]func(*rapid.T){
+			"weigh": func(t *rapid.T) { s.weights.Set(small.Draw(t, "key"), small.Draw(t, "weight")) },
+			"join": func(t *rapid.T) {
+				s.groups.Put(group.Draw(t, "group"), strconv.Itoa(small.Draw(t, "id")), small.Draw(t, "item"))
+			},
+			"toggle": func(t *rapid.T) {
+				key := group.Draw(t, "group")
+				if w := watches[key]; w != nil {
+					w.Stop()
+					delete(watches, key)
+					return
+				}
+				watches[key] = s.graph.Watch(func(c *Ctx) { seen[key] = s.sums.Get(c, key) })
+			},
+			"sweep": func(*rapid.T) { s.graph.Sweep() },
+			"settle": func(t *rapid.T) {
+				s.graph.Settle()
+				for key := range watches {
+					if want := s.coldSum(key); seen[key] != want {
+						t.Fatalf("group %d sums to %d, want %d", key, seen[key], want)
+					}
+				}
+			},
+		})
+		for _, w := range watches {
+			w.Stop()
+		}
+		s.graph.Sweep()
+		if left := len(s.sums.folds) + len(s.weight.entries) + len(s.weights.signals) + len(s.groups.signals); left > 0 {
+			t.Fatalf("%d nodes outlive the last watch", left)
+		}
+	})
+}
+
+func TestOneChangeMapsOneItem(t *testing.T) {
+	s := newSheet()
+	for i := 1; i <= 1000; i++ {
+		s.weights.Set(i, 1)
+		s.groups.Put(1, strconv.Itoa(i), i)
+	}
+	var sum, runs int
+	s.graph.Watch(func(c *Ctx) { sum, runs = s.sums.Get(c, 0), runs+1 })
+	s.mapped = 0
+
+	s.weights.Set(500, 3)
+	s.graph.Settle()
+	if sum != 1002 || s.mapped != 1 {
+		t.Errorf("sum = %d after %d calls of Map, want 1002 after 1", sum, s.mapped)
+	}
+
+	s.weights.Set(500, 5)
+	s.weights.Set(500, 3)
+	s.graph.Settle()
+	if runs != 2 || s.mapped != 1 {
+		t.Errorf("an undone change ran the watch or Map again: %d runs, %d calls", runs, s.mapped)
+	}
+}
