@@ -1,0 +1,72 @@
+package route
+
+import (
+	"maps"
+	"slices"
+
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+)
+
+// A selector is the part of an HTTP, TLS or TCP match that is settled when routes are built, and
+// not for each request.
+type selector interface {
+	GetPort() uint32
+	GetGateways() []string
+	GetSourceLabels() map[string]string
+	GetSourceNamespace() string
+}
+
+func (c Context) selectedBy(s selector) bool {
+	return (s.GetPort() == 0 || s.GetPort() == uint32(c.Port)) &&
+		rules.BindsToMesh(s.GetGateways()) &&
+		(s.GetSourceNamespace() == "" || s.GetSourceNamespace() == c.Namespace) &&
+		c.Labels.Contains(s.GetSourceLabels())
+}
+
+// orEverything stands in a nil match, which has no conditions, for a rule that lists none.
+func orEverything[M any](matches []*M) []*M {
+	if len(matches) == 0 {
+		return []*M{nil}
+	}
+	return matches
+}
+
+// SourceLabelKeys returns, sorted, the keys of the client labels that the routes of vs depend on.
+func SourceLabelKeys(vs *networking.VirtualService) []string {
+	var keys []string
+	for _, s := range selectors(vs) {
+		keys = slices.AppendSeq(keys, maps.Keys(s.GetSourceLabels()))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+// UsesSourceNamespace reports whether the routes of vs depend on the client's namespace.
+func UsesSourceNamespace(vs *networking.VirtualService) bool {
+	return slices.ContainsFunc(selectors(vs), func(s selector) bool { return s.GetSourceNamespace() != "" })
+}
+
+func selectors(vs *networking.VirtualService) []selector {
+	var all []selector
+	for _, rule := range vs.GetHttp() {
+		all = appendSelectors(all, rule.GetMatch())
+	}
+	for _, rule := range vs.GetTls() {
+		all = appendSelectors(all, rule.GetMatch())
+	}
+	for _, rule := range vs.GetTcp() {
+		all = appendSelectors(all, rule.GetMatch())
+	}
+	return all
+}
+
+func appendSelectors[S selector](all []selector, matches []S) []selector {
+	for _, m := range matches {
+		if rules.BindsToMesh(m.GetGateways()) {
+			all = append(all, m)
+		}
+	}
+	return all
+}
