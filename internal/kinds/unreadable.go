@@ -19,6 +19,7 @@ var (
 	WantBool     = Want{"a boolean", "write true or false, without quotes"}
 	WantInteger  = Want{"a whole number within range", "write digits only, without quotes"}
 	WantTime     = Want{"a time", "write it like 2026-01-31T12:00:00Z"}
+	WantScalar   = Want{"a number or a string of this field's form", "see the field in the Kubernetes API reference"}
 	wantNatural  = Want{"a whole number, not negative and within range", "write digits only"}
 	wantNumber   = Want{"a number", "write it like 12.5"}
 	wantDuration = Want{"a duration", "write it with a unit, like 500ms, 30s or 1h30m"}

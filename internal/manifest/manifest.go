@@ -1,0 +1,136 @@
+// Package manifest reads YAML and JSON as people save it and as kubectl prints it.
+//
+// A value means here what it means to kubectl. Every error names a file and a line, one broken
+// document does not hide the others, and the cost of a file is bounded by the limits below.
+package manifest
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// The limits on one file.
+const (
+	MaxSize      = 16 << 20 // bytes
+	MaxExpansion = 4 << 20  // bytes that YAML aliases may add
+	MaxDepth     = 100      // levels of nesting
+)
+
+// A Document is one value of a file. [Parse] leaves the fields that name an object empty.
+type Document struct {
+	APIVersion, Kind string
+	Namespace, Name  string // as written: either may be empty
+	JSON             []byte // with aliases expanded and keys in their written order
+
+	file string
+	root *yaml.Node
+}
+
+// An Error lists what is wrong with a file. Each problem has a Position.
+type Error struct {
+	Problems []registry.Problem
+}
+
+// Error returns a line for each of the first problems.
+func (e *Error) Error() string {
+	const most = 20
+	var lines []string
+	for _, p := range e.Problems[:min(len(e.Problems), most)] {
+		lines = append(lines, p.String())
+	}
+	if len(e.Problems) > most {
+		lines = append(lines, fmt.Sprintf("and %d more", len(e.Problems)-most))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func asError(problems []registry.Problem) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return &Error{problems}
+}
+
+// ReadFile returns the content of a file, but never more than it takes to show that it is too large.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, MaxSize+1))
+}
+
+// Parse returns the documents of the file called name, leaving out empty ones. If some are broken
+// it returns the others, and an [*Error].
+func Parse(name string, data []byte) ([]Document, error) {
+	r := reader{file: name}
+	var documents []Document
+	for _, root := range r.parse(data) {
+		if root = r.expandRoot(root); root != nil {
+			documents = append(documents, Document{JSON: appendJSON(nil, root), file: name, root: root})
+		}
+	}
+	return documents, asError(r.problems)
+}
+
+// Read is [Parse] for Kubernetes objects: it replaces each List by its items, and fills in the
+// names of each object. A document that does not look like an object at all has no Kind.
+func Read(name string, data []byte) ([]Document, error) {
+	r := reader{file: name}
+	var objects []Document
+	for _, root := range r.parse(data) {
+		if root = r.expandRoot(root); root != nil {
+			objects = r.appendObjects(objects, root, Document{})
+		}
+	}
+	return objects, asError(r.problems)
+}
+
+// A reader holds the state of reading one file.
+type reader struct {
+	file     string
+	damaged  bool // some bytes were not valid in the file's encoding
+	expanded int  // counts towards MaxExpansion
+	problems []registry.Problem
+}
+
+func (r *reader) parse(data []byte) []*yaml.Node {
+	if len(data) > MaxSize {
+		r.fail(1, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxSize>>20), "split it into several files")
+		return nil
+	}
+	var text []byte
+	text, r.damaged = normalize(data)
+	if !looksLikeJSON(text) {
+		return r.parseYAML(text)
+	}
+	roots, failure := parseJSON(text)
+	if failure == nil {
+		return roots
+	}
+	roots = r.parseYAML(text) // it may be YAML in flow style, or JSON with comments
+	if len(r.problems) > 0 && strings.HasSuffix(strings.ToLower(r.file), ".json") {
+		r.problems = nil
+		r.fail(failure.line, failure.reason, "")
+	}
+	return roots
+}
+
+func (r *reader) fail(line int, reason, remedy string) {
+	r.problems = append(r.problems, registry.Problem{
+		Severity: registry.Invalid, Position: position(r.file, line), Reason: reason, Remedy: remedy,
+	})
+}
+
+// A fault is what is wrong at one line.
+type fault struct {
+	line           int
+	reason, remedy string
+}
