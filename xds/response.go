@@ -1,0 +1,72 @@
+package xds
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/grpc/mem"
+)
+
+// A response is a discovery response of either variant. It does not change once it is queued.
+type response struct {
+	variant   Variant
+	typeURL   string
+	nonce     string
+	resources []*Resource
+	removed   []string // only delta can say so on the wire
+
+	label     string    // of the type, in metrics
+	changedAt time.Time // zero unless a new snapshot caused the response
+}
+
+// encode returns the response's bytes. Those of the resources are shared, not copied.
+func (r *response) encode() mem.BufferSlice {
+	const roomForVersionAndTags = 32
+	head := make([]byte, 0, len(r.typeURL)+len(r.nonce)+roomForVersionAndTags)
+	head = appendString(head, responseTypeURL, r.typeURL)
+	head = appendString(head, responseNonce, r.nonce)
+	if r.variant == Delta {
+		for _, name := range r.removed {
+			head = appendString(head, responseRemoved, name)
+		}
+	} else {
+		head = appendString(head, responseVersion, r.version())
+	}
+
+	count := 1 + len(r.resources)
+	for _, resource := range r.resources {
+		count += len(resource.parts)
+	}
+	// Pointers to the slices go into the interface, since the slices themselves would be boxed.
+	buffers := append(make(mem.BufferSlice, 0, count), mem.SliceBuffer(head))
+	for _, resource := range r.resources {
+		if r.variant == Delta {
+			buffers = append(buffers, &resource.delta)
+		} else {
+			buffers = append(buffers, &resource.sotw)
+		}
+		for _, part := range resource.parts {
+			buffers = append(buffers, &part.body)
+		}
+	}
+	return buffers
+}
+
+// version depends on the content and not on its order. Clients only display it.
+func (r *response) version() string {
+	var sum uint64
+	for _, resource := range r.resources {
+		sum += xxhash.Sum64String(resource.version)
+	}
+	return strconv.FormatUint(sum, 36)
+}
+
+// names returns the name of everything that the response adds, changes or removes.
+func (r *response) names() []string {
+	names := make([]string, 0, len(r.resources)+len(r.removed))
+	for _, resource := range r.resources {
+		names = append(names, resource.name)
+	}
+	return append(names, r.removed...)
+}

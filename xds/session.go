@@ -1,0 +1,125 @@
+package xds
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A session is the protocol state of one stream. It does no I/O and has no clock or lock:
+// requests and snapshots go in, and responses come out of plan.
+type session struct {
+	variant Variant
+	options *Options
+	sendAll []string // type URLs
+
+	watches             []*watch // in sending order
+	clusters, endpoints *watch   // nil until requested
+	warming             warming
+
+	latest  Snapshot
+	target  Snapshot // of the round that is under way
+	inRound bool
+
+	nonce  uint64 // starts at random, so that a nonce from an earlier stream matches nothing
+	outbox []*response
+}
+
+// A tier is a type's place in the sending order.
+type tier int
+
+const (
+	tierReferenced tier = iota
+	tierEndpoints
+	tierListeners
+	tierOthers
+)
+
+func (s *session) tierOf(typeURL string) tier {
+	switch {
+	case typeURL == ClusterType || slices.Contains(s.options.Referenced, typeURL):
+		return tierReferenced
+	case typeURL == EndpointType:
+		return tierEndpoints
+	case typeURL == ListenerType:
+		return tierListeners
+	}
+	return tierOthers
+}
+
+// watchFor returns the state of a type, and whether this is its first request.
+func (s *session) watchFor(typeURL string) (w *watch, first bool, err error) {
+	for _, w := range s.watches {
+		if w.typeURL == typeURL {
+			return w, false, nil
+		}
+	}
+	if len(s.watches) == maxTypes {
+		return nil, false, errTooManyTypes
+	}
+	w = &watch{typeURL: strings.Clone(typeURL), tier: s.tierOf(typeURL)}
+	w.sendAll = slices.Contains(s.sendAll, typeURL)
+	s.watches = append(s.watches, w)
+	slices.SortStableFunc(s.watches, func(a, b *watch) int { return cmp.Compare(a.tier, b.tier) })
+	switch typeURL {
+	case ClusterType:
+		s.clusters = w
+	case EndpointType:
+		s.endpoints = w
+	}
+	return w, true, nil
+}
+
+// A receipt says what a request did.
+type receipt struct {
+	watch        *watch
+	resubscribed bool
+	rejected     *response // what it was a NACK of, if anything
+}
+
+// receive applies a request. It sends nothing: the caller plans next, if s.needsPlan.
+func (s *session) receive(r *request, now time.Time) (receipt, error) {
+	w, first, err := s.watchFor(r.typeURL)
+	if err != nil {
+		return receipt{}, err
+	}
+	base := s.latest.Get(w.typeURL)
+	if s.inRound {
+		base = s.target.Get(w.typeURL)
+	}
+	coveredAll := w.coversAll()
+	result := receipt{watch: w, resubscribed: w.apply(r, base)}
+	if w.tooLarge() {
+		return receipt{}, errTooManyNames
+	}
+	if first {
+		w.resume(r, base)
+		w.due = true
+		if w == s.endpoints {
+			s.resumeWarming(now)
+		}
+		return result, nil
+	}
+
+	settled := w.settle(r, now)
+	if r.nack {
+		result.rejected = settled
+	}
+	if w.coversAll() && !coveredAll {
+		w.widen()
+	}
+	// A state-of-the-world request with a superseded nonce is not answered. Its reply to the
+	// later response will be.
+	if s.variant == StateOfTheWorld && r.nonce != w.lastNonce {
+		return result, nil
+	}
+	if s.variant == StateOfTheWorld && w == s.endpoints && settled == nil && !result.resubscribed {
+		s.repeatWarming()
+	}
+	w.due = w.due || len(w.owed) > 0
+	return result, nil
+}
+
+// needsPlan reports whether a request for w may have made anything ready to send.
+func (s *session) needsPlan(w *watch) bool { return w.due || s.inRound || w.lingering != nil }

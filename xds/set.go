@@ -1,0 +1,59 @@
+package xds
+
+import (
+	"iter"
+
+	"github.com/fairway-mesh/fairway/internal/pmap"
+)
+
+// A Set holds resources of one type by name. It never changes, and the zero Set is empty.
+// Sets that are == hold the same resources; the converse is not true.
+//
+// Derive each set from the one before it: a push then costs what was edited, not the whole set.
+type Set struct{ byName pmap.Map[*Resource] }
+
+// Get returns the resource with the given name.
+func (s Set) Get(name string) (*Resource, bool) { return s.byName.Get(name) }
+
+// Len returns the number of resources.
+func (s Set) Len() int { return s.byName.Len() }
+
+// All yields every name and its resource, in an order that depends only on the names.
+func (s Set) All() iter.Seq2[string, *Resource] { return s.byName.All() }
+
+// With returns a set that also holds the resources: s itself, if it has their equals already.
+func (s Set) With(resources ...*Resource) Set {
+	e := s.Edit()
+	for _, r := range resources {
+		e.Put(r)
+	}
+	return e.Set()
+}
+
+// Without returns a set that lacks the names: s itself, if it has none of them.
+func (s Set) Without(names ...string) Set {
+	e := s.Edit()
+	for _, name := range names {
+		e.Delete(name)
+	}
+	return e.Set()
+}
+
+// Edit starts a series of changes that leave s as it is.
+func (s Set) Edit() *SetEditor { return &SetEditor{s.byName.Edit()} }
+
+// A SetEditor makes many changes more cheaply than With and Without. It is not safe for concurrent use.
+type SetEditor struct{ byName pmap.Editor[*Resource] }
+
+// Put adds or replaces a resource, unless its equal is there.
+func (e *SetEditor) Put(r *Resource) {
+	if old, _ := e.byName.Get(r.name); !r.Equal(old) {
+		e.byName.Set(r.name, r)
+	}
+}
+
+// Delete removes a resource, if it is there.
+func (e *SetEditor) Delete(name string) { e.byName.Delete(name) }
+
+// Set returns the present state. Later changes do not affect it.
+func (e *SetEditor) Set() Set { return Set{e.byName.Map()} }

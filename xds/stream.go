@@ -1,0 +1,168 @@
+package xds
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// A Stream is one client's ADS call.
+//
+// It has two goroutines: gRPC's handler, which only waits for the end, since nothing but its return
+// interrupts a blocked send; and one that receives. A third exists while there is something to send.
+type Stream struct {
+	server *Server
+	call   grpc.ServerStream
+	since  time.Time
+	ctx    context.Context //nolint:containedctx // The stream is the call that it belongs to.
+	end    context.CancelCauseFunc
+	stall  *time.Timer // runs while the client keeps the server waiting
+
+	// Set before or during Attach.
+	node     *corev3.Node
+	onDemand map[string]func(names []string, wildcard bool)
+
+	inbox inbox
+	retry *time.Timer // belongs to the sending goroutine
+
+	mu        sync.Mutex // never held across I/O or a call to the provider
+	session   session
+	demanding bool // the provider has yet to act on a subscription
+}
+
+// Node returns the client's description of itself, less its list of extensions. Do not modify it.
+func (s *Stream) Node() *corev3.Node { return s.node }
+
+// OnDemand has f told of the whole subscription to a type, sorted, whenever it changes. The request
+// is answered after f returns, from what has been published by then. Calls never overlap, and end
+// before detach is called. OnDemand may be called only during Attach.
+func (s *Stream) OnDemand(typeURL string, f func(names []string, wildcard bool)) {
+	if s.onDemand == nil {
+		s.onDemand = map[string]func([]string, bool){}
+	}
+	s.onDemand[typeURL] = f
+}
+
+// SendAll has every published resource of a type sent, whatever the client subscribes to. A name
+// that it asks for and that is absent is still reported as removed. SendAll may be called only
+// during Attach.
+func (s *Stream) SendAll(typeURL string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session.sendAll = append(s.session.sendAll, typeURL)
+}
+
+// Close ends the stream. The client sees err if it is a gRPC status, and otherwise Unavailable.
+func (s *Stream) Close(err error) {
+	if err == nil {
+		err = errors.New("closed by the server")
+	}
+	s.end(asStatus(err))
+}
+
+func asStatus(err error) error {
+	if _, ok := status.FromError(err); ok {
+		return err
+	}
+	return status.Error(codes.Unavailable, err.Error())
+}
+
+// wait returns, once the stream has ended, what to tell the client.
+func (s *Stream) wait() error {
+	<-s.ctx.Done()
+	s.stall.Stop()
+	switch cause := context.Cause(s.ctx); {
+	case errors.Is(cause, io.EOF):
+		return nil
+	case errors.Is(cause, context.Canceled), errors.Is(cause, context.DeadlineExceeded):
+		return status.FromContextError(cause).Err()
+	default:
+		return asStatus(cause)
+	}
+}
+
+func (s *Stream) read() (*request, error) {
+	r := &request{variant: s.session.variant}
+	if err := s.call.RecvMsg(r); err != nil {
+		return nil, err
+	}
+	return r, r.parse()
+}
+
+// receive attaches the stream to the provider and applies requests until the stream ends.
+func (s *Stream) receive() error {
+	r, err := s.read()
+	if err != nil {
+		return err
+	}
+	s.stall.Stop()
+	if s.node, err = r.decodeNode(); err != nil {
+		return err
+	}
+	detach, err := s.server.provider.Attach(s.call.Context(), s)
+	if err != nil {
+		return asStatus(err)
+	}
+	if detach != nil {
+		defer detach()
+	}
+	defer s.server.list(s)()
+
+	// Requests are much cheaper to apply against a snapshot, so wait for one unless it may depend on them.
+	if s.onDemand == nil {
+		select {
+		case <-s.inbox.ready:
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		}
+	}
+	for err == nil {
+		if err = s.apply(r); err == nil {
+			r, err = s.read()
+		}
+	}
+	return err
+}
+
+func (s *Stream) apply(r *request) error {
+	s.mu.Lock()
+	s.inbox.take(&s.session.latest)
+	result, err := s.session.receive(r, time.Now())
+	if err != nil {
+		s.mu.Unlock()
+		return err
+	}
+	w, demand := result.watch, s.onDemand[r.typeURL]
+	demanding := demand != nil && result.resubscribed
+	needsPlan, rejection := s.session.needsPlan(w), w.rejection
+	s.demanding = demanding
+	s.mu.Unlock()
+
+	if result.rejected != nil {
+		s.server.metrics.nacks.WithLabelValues(result.rejected.label).Inc()
+		s.server.options.Logger.Warn("client rejected configuration", "node", s.node.GetId(), "type", w.typeURL,
+			"resources", rejection.Names[:min(len(rejection.Names), loggedNames)], "error", rejection.Message)
+	}
+	if demanding {
+		demand(slices.Sorted(maps.Keys(w.names)), w.wildcard) // only this goroutine changes them
+		s.mu.Lock()
+		s.demanding = false
+		s.session.inRound = false // the round's snapshot predates the subscription
+		s.mu.Unlock()
+	}
+	if needsPlan || demanding {
+		s.wake()
+	}
+	return nil
+}
+
+const loggedNames = 10

@@ -1,0 +1,143 @@
+package xds
+
+import (
+	"hash/maphash"
+	"strings"
+)
+
+const wildcardName = "*"
+
+type nameSet map[string]struct{}
+
+func (s nameSet) has(name string) bool {
+	_, found := s[name]
+	return found
+}
+
+// A subscription is what a client wants of one type.
+type subscription struct {
+	wildcard bool
+	sendAll  bool // the provider wants everything sent, whatever the client says
+	names    nameSet
+	// owed are the names that the next response must speak of, changed or not. Nil when there are none.
+	owed nameSet
+
+	nameBytes   int
+	everNamed   bool   // state of the world: an empty list no longer means the wildcard
+	fingerprint uint64 // state of the world: of the last list
+}
+
+func (s *subscription) coversAll() bool { return s.wildcard || s.sendAll }
+
+func (s *subscription) covers(name string) bool { return s.coversAll() || s.names.has(name) }
+
+func (s *subscription) tooLarge() bool {
+	return len(s.names) > maxNames || len(s.owed) > maxNames || s.nameBytes > maxNameBytes
+}
+
+func (s *subscription) owe(name string) {
+	if s.owed == nil {
+		s.owed = nameSet{}
+	}
+	s.owed[name] = struct{}{}
+}
+
+// intern returns a copy of name that is safe to keep: where it can, the one that all streams share.
+func intern(name string, known Set) string {
+	if r, found := known.Get(name); found {
+		return r.name
+	}
+	return strings.Clone(name)
+}
+
+func (s *subscription) add(name string, known Set) (added bool) {
+	name, before := intern(name, known), len(s.names)
+	s.names[name] = struct{}{}
+	s.owe(name)
+	if added = len(s.names) > before; added {
+		s.nameBytes += len(name)
+	}
+	return added
+}
+
+func (s *subscription) remove(name string) {
+	s.nameBytes -= len(name)
+	delete(s.names, name)
+	delete(s.owed, name)
+}
+
+// emptyMeansWildcard is false for the types that are only ever reached by name.
+func emptyMeansWildcard(typeURL string) bool { return typeURL != EndpointType && typeURL != RouteType }
+
+// apply takes in a request's names and reports whether the subscription changed.
+func (s *subscription) apply(r *request, known Set) (changed bool) {
+	first := s.names == nil
+	if first {
+		s.names, s.owed = make(nameSet, r.nameCount), make(nameSet, r.nameCount)
+		s.wildcard = r.nameCount == 0 && emptyMeansWildcard(r.typeURL)
+	}
+	if r.variant == Delta {
+		return s.amend(r, known) || first
+	}
+	return s.replace(r, known) || first
+}
+
+// amend applies a delta request.
+func (s *subscription) amend(r *request, known Set) (changed bool) {
+	wasWildcard := s.wildcard
+	for name := range r.names() {
+		if name == wildcardName {
+			s.wildcard = true
+		} else if s.add(name, known) {
+			changed = true
+		}
+	}
+	for name := range r.unsubscribed() {
+		switch {
+		case name == wildcardName:
+			s.wildcard = false
+		case s.names.has(name):
+			s.remove(name)
+			changed = true
+			if s.coversAll() { // the client cannot tell whether the wildcard still covers it
+				s.owe(intern(name, known))
+			}
+		}
+	}
+	return changed || s.wildcard != wasWildcard
+}
+
+var fingerprintSeed = maphash.MakeSeed()
+
+// replace applies a state-of-the-world request.
+func (s *subscription) replace(r *request, known Set) (changed bool) {
+	if r.nameCount == 0 && !s.everNamed {
+		return false
+	}
+	s.everNamed = true
+
+	// Every ACK repeats the whole list, in any order.
+	var fingerprint uint64
+	for name := range r.names() {
+		fingerprint += maphash.String(fingerprintSeed, name)
+	}
+	if fingerprint == s.fingerprint {
+		return false
+	}
+	s.fingerprint = fingerprint
+
+	listed := make(nameSet, r.nameCount)
+	for name := range r.names() {
+		listed[name] = struct{}{}
+		if name != wildcardName && !s.names.has(name) {
+			s.add(name, known)
+		}
+	}
+	for name := range s.names {
+		if !listed.has(name) {
+			s.remove(name)
+		}
+	}
+	s.wildcard = listed.has(wildcardName)
+	return true
+}

@@ -1,0 +1,64 @@
+package xds
+
+import "time"
+
+// Envoy does not use a new or changed cluster until it is sent that cluster's endpoints, even if it
+// holds the very same ones, and it does not reliably ask for them. warming tracks who may be waiting.
+type warming struct {
+	// clusters were in the last cluster response. A delta stream needs them only until its first
+	// request for endpoints.
+	clusters []*Resource
+	// unsure is set when clusters does not list all that were sent before that request.
+	unsure bool
+	// patience is how long to wait for the cluster request of a client that began with endpoints.
+	patience time.Time
+}
+
+// clustersSent follows a cluster response with the endpoints of the clusters that it changed.
+func (s *session) clustersSent(changed []*Resource) {
+	if len(changed) == 0 {
+		return
+	}
+	if s.endpoints == nil {
+		s.warming.unsure = len(s.warming.clusters) > 0
+	} else {
+		s.oweEndpoints(changed)
+	}
+	if s.endpoints == nil || s.variant == StateOfTheWorld {
+		s.warming.clusters = changed
+	}
+}
+
+func (s *session) oweEndpoints(clusters []*Resource) {
+	for _, cluster := range clusters {
+		if s.endpoints.covers(cluster.name) {
+			s.endpoints.owe(cluster.name)
+			s.endpoints.due = true
+		}
+	}
+}
+
+// resumeWarming decides which of the versions in a first request for endpoints to disregard.
+//
+// Envoy makes no cluster request while any cluster warms. So if it asks for endpoints first, it
+// lost its last stream in mid-warming, and nothing says which cluster waits.
+func (s *session) resumeWarming(now time.Time) {
+	if s.clusters == nil {
+		s.warming.patience = now.Add(s.options.AckTimeout)
+	}
+	if s.clusters == nil || s.warming.unsure {
+		for name := range s.endpoints.names {
+			s.endpoints.owe(name)
+		}
+	}
+	if s.variant == Delta {
+		s.repeatWarming()
+	}
+}
+
+// repeatWarming sends the endpoints of the last clusters once more. In the state-of-the-world
+// variant, a warming cluster asks for them with a request that differs in nothing from the last ACK.
+func (s *session) repeatWarming() {
+	s.oweEndpoints(s.warming.clusters)
+	s.warming.clusters = nil
+}
