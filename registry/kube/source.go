@@ -1,0 +1,115 @@
+// Package kube is the registry source for a Kubernetes cluster: its Services, EndpointSlices, pods,
+// nodes and namespaces, and those of Istio's custom resources that the cluster has CRDs for.
+//
+// It only lists and watches. While the API server cannot be reached, the last state stands.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/internal/convert"
+	"github.com/fairway-mesh/fairway/registry/internal/informer"
+)
+
+// Options configure a source.
+type Options struct {
+	Config    *rest.Config
+	ClusterID string       // the source's name
+	Domain    string       // the end of Services' hostnames; "cluster.local" if empty
+	Kinds     []kinds.Kind // the custom resources to read
+	Logger    *slog.Logger // may be nil
+}
+
+type source struct {
+	Options
+	core      coreclient.CoreV1Interface
+	discovery discoveryclient.DiscoveryV1Interface
+	metadata  metadata.Interface
+	dynamic   dynamic.Interface
+}
+
+// New returns the source for one cluster. It does not connect until it is run.
+func New(options Options) (registry.Source, error) {
+	if options.Config == nil || options.ClusterID == "" {
+		return nil, errors.New("a Kubernetes source needs a Config and a ClusterID")
+	}
+	options.Domain = cmp.Or(options.Domain, "cluster.local")
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler)).With("source", options.ClusterID)
+
+	client, err := rest.HTTPClientFor(options.Config)
+	if err != nil {
+		return nil, fmt.Errorf("cluster %s: %w", options.ClusterID, err)
+	}
+	s := &source{Options: options}
+	var errs [4]error
+	s.core, errs[0] = coreclient.NewForConfigAndClient(options.Config, client)
+	s.discovery, errs[1] = discoveryclient.NewForConfigAndClient(options.Config, client)
+	s.metadata, errs[2] = metadata.NewForConfigAndClient(options.Config, client)
+	s.dynamic, errs[3] = dynamic.NewForConfigAndClient(options.Config, client)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, fmt.Errorf("cluster %s: %w", options.ClusterID, err)
+	}
+	return s, nil
+}
+
+// Name implements [registry.Source].
+func (s *source) Name() string { return s.ClusterID }
+
+// Run implements [registry.Source].
+func (s *source) Run(ctx context.Context, sink registry.Sink) error {
+	merged := newMerger(s.ClusterID, sink)
+	defer merged.close()
+	informers := s.builtIn(merged)
+	if len(s.Kinds) > 0 {
+		custom := &customKinds{source: s, merged: merged, part: merged.add(), running: map[string]*customKind{}}
+		defer custom.wait()
+		informers = append(informers, custom.definitions(ctx))
+	}
+	var running sync.WaitGroup
+	for _, i := range informers {
+		running.Go(func() { i.Run(ctx) })
+	}
+	running.Wait()
+	return nil
+}
+
+func (s *source) builtIn(merged *merger) []*informer.Informer {
+	service := func(object *corev1.Service) (registry.Value, []registry.Problem) {
+		return convert.Service(object, s.Domain, registry.ClassKubernetes)
+	}
+	// Nodes and namespaces matter only for their metadata, and a node's status is large.
+	node := func(object *metav1.PartialObjectMetadata) (registry.Value, []registry.Problem) {
+		return convert.Node(&corev1.Node{ObjectMeta: object.ObjectMeta})
+	}
+	namespace := func(object *metav1.PartialObjectMetadata) (registry.Value, []registry.Problem) {
+		return convert.Namespace(&corev1.Namespace{ObjectMeta: object.ObjectMeta})
+	}
+	const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+	return []*informer.Informer{
+		informer.New(s.core.Services(metav1.NamespaceAll), service,
+			informer.Options{Kind: registry.KindService}, merged.add()),
+		informer.New(s.discovery.EndpointSlices(metav1.NamespaceAll), convert.EndpointSlice,
+			informer.Options{Kind: registry.KindEndpointSlice}, merged.add()),
+		informer.New(s.core.Pods(metav1.NamespaceAll), convert.Pod,
+			informer.Options{Kind: registry.KindPod, FieldSelector: unfinished}, merged.add()),
+		informer.New(s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")), node,
+			informer.Options{Kind: registry.KindNode}, merged.add()),
+		informer.New(s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace,
+			informer.Options{Kind: registry.KindNamespace}, merged.add()),
+	}
+}
