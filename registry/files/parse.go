@@ -1,0 +1,135 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/fairway-mesh/fairway/internal/manifest"
+	"github.com/fairway-mesh/fairway/internal/spelling"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// content is what the bytes of one file say.
+type content struct {
+	objects  []object
+	errors   []registry.Problem // with any, the file does not parse
+	warnings []registry.Problem
+}
+
+// An object is one definition in a file.
+type object struct {
+	registry.Record
+	position string
+	policy   bool // a security policy
+}
+
+// A parser turns files into objects.
+type parser struct {
+	decoders []decoder
+}
+
+func newParser(options Options) *parser {
+	decoders := coreDecoders(cmp.Or(options.Domain, "cluster.local"))
+	for _, kind := range options.Kinds {
+		decoders = append(decoders, istioDecoder(kind))
+	}
+	return &parser{decoders}
+}
+
+func (p *parser) parse(path string, data []byte) content {
+	var c content
+	documents, err := manifest.Read(path, data)
+	if broken, ok := errors.AsType[*manifest.Error](err); ok {
+		c.errors = broken.Problems
+	}
+	for _, document := range documents {
+		group := groupOf(document.APIVersion)
+		i := slices.IndexFunc(p.decoders, func(d decoder) bool { return d.kind == document.Kind && d.meantBy(group) })
+		switch {
+		case i >= 0:
+			c.add(document, p.decoders[i])
+		case document.Kind == "":
+			c.warnings = append(c.warnings, registry.Problem{
+				Severity: registry.Warning, Position: document.Position(""),
+				Reason: "skipped, as it is not a Kubernetes object", Remedy: "move it out of this folder",
+			})
+		default:
+			if problem, matters := p.unknownKind(document.Kind, group); matters {
+				record := registry.Record{Ref: refOf(document, true), Problems: document.Locate([]registry.Problem{problem})}
+				c.objects = append(c.objects, object{Record: record, position: document.Position("")})
+			}
+		}
+	}
+	return c
+}
+
+func (c *content) add(document manifest.Document, d decoder) {
+	var unreadable []registry.Problem
+	if versions := d.apiVersions(); !slices.Contains(versions, document.APIVersion) {
+		unreadable = append(unreadable, registry.Problem{
+			Severity: registry.Invalid, Field: "apiVersion", Value: document.APIVersion,
+			Reason: "not a version of " + d.kind, Remedy: "use " + versions[0],
+		})
+	}
+	if document.Name == "" {
+		unreadable = append(unreadable, registry.Problem{
+			Severity: registry.Invalid, Field: "metadata.name", Reason: "the object has no name", Remedy: "give it one",
+		})
+	}
+	ref := refOf(document, !d.clusterScoped)
+	result := d.decode(document, ref, unreadable)
+	for _, problem := range document.Locate(result.unreadable) {
+		problem.Severity = registry.Invalid
+		c.errors = append(c.errors, problem)
+	}
+	if len(result.unreadable) == 0 || d.group == securityGroup {
+		c.objects = append(c.objects, object{
+			Record:   registry.Record{Ref: ref, Value: result.value, Problems: document.Locate(result.problems)},
+			position: document.Position(""),
+			policy:   d.group == securityGroup,
+		})
+	}
+}
+
+// unknownKind describes a kind that is not read, and says whether its author would expect it to be.
+func (p *parser) unknownKind(kind, group string) (problem registry.Problem, matters bool) {
+	problem = registry.Problem{
+		Severity: registry.Unsupported, Field: "kind", Value: kind,
+		Reason: "Fairway does not implement this kind", Remedy: "it has no effect, so remove it",
+	}
+	var known []string
+	for _, d := range p.decoders {
+		if d.group == group || isIstio(d.group) && isIstio(group) {
+			known = append(known, d.kind)
+		}
+	}
+	switch {
+	case kind == "Endpoints" && group == "":
+		problem.Remedy = "write an EndpointSlice instead"
+	case len(spelling.Near(kind, known)) > 0:
+		problem.Reason, problem.Remedy = "unknown kind", spelling.Remedy(kind, known)
+	default:
+		return problem, isIstio(group)
+	}
+	return problem, true
+}
+
+func refOf(document manifest.Document, namespaced bool) registry.Ref {
+	ref := registry.Ref{Source: Name, Kind: document.Kind, Name: document.Name}
+	if namespaced {
+		ref.Namespace = cmp.Or(document.Namespace, "default")
+	}
+	return ref
+}
+
+// groupOf also finds the group of an apiVersion whose version was forgotten.
+func groupOf(apiVersion string) string {
+	if group, _, found := strings.Cut(apiVersion, "/"); found || strings.Contains(group, ".") {
+		return group
+	}
+	return ""
+}
+
+func isIstio(group string) bool { return strings.HasSuffix("."+group, ".istio.io") }
