@@ -1,0 +1,91 @@
+package envoy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Admin is a client of Envoy's admin interface.
+type Admin struct {
+	address netip.AddrPort
+	client  *http.Client
+}
+
+// NewAdmin returns a client for the interface at address.
+func NewAdmin(address netip.AddrPort) Admin {
+	return Admin{address, &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}}
+}
+
+// Ready returns nil once Envoy has its first configuration and its listeners are open.
+func (a Admin) Ready(ctx context.Context) error {
+	return a.call(ctx, http.MethodGet, "/ready", io.Discard)
+}
+
+// WriteMetrics copies Envoy's statistics to out in Prometheus's text format. A query may narrow
+// them with Envoy's parameters usedonly and filter.
+func (a Admin) WriteMetrics(ctx context.Context, out io.Writer, query url.Values) error {
+	allowed := url.Values{"usedonly": query["usedonly"], "filter": query["filter"]}
+	return a.call(ctx, http.MethodGet, "/stats/prometheus?"+allowed.Encode(), out)
+}
+
+// StartDrain makes Envoy ask inbound HTTP clients to reconnect elsewhere. It still accepts
+// connections, from those who have not heard yet, and outbound traffic is untouched.
+func (a Admin) StartDrain(ctx context.Context) error {
+	return a.call(ctx, http.MethodPost, "/drain_listeners?inboundonly&graceful&skip_exit", io.Discard)
+}
+
+// InFlight counts what stopping Envoy would break: HTTP requests, and connections that are not
+// HTTP. An idle HTTP connection is not counted, as its client may keep it for ever.
+func (a Admin) InFlight(ctx context.Context) (int, error) {
+	var stats strings.Builder
+	query := url.Values{"filter": {`^(listener|http)\..*\.downstream_(cx|rq)_active$`}}
+	if err := a.call(ctx, http.MethodGet, "/stats?"+query.Encode(), &stats); err != nil {
+		return 0, err
+	}
+	return countInFlight(stats.String()), nil
+}
+
+func countInFlight(stats string) int {
+	var connections, httpConnections, requests int
+	for line := range strings.Lines(stats) {
+		name, text, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		value, _ := strconv.Atoi(text)
+		scope, owner, _ := strings.Cut(name, ".")
+		switch {
+		case strings.HasPrefix(owner, "admin."):
+		case scope == "listener" && strings.Contains(owner, ".worker_"): // a share of the listener's own count
+		case scope == "listener":
+			connections += value
+		case strings.HasSuffix(name, ".downstream_cx_active"):
+			httpConnections += value
+		default:
+			requests += value
+		}
+	}
+	return requests + max(0, connections-httpConnections)
+}
+
+func (a Admin) call(ctx context.Context, method, target string, out io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+a.address.String()+target, nil)
+	if err != nil {
+		return err
+	}
+	response, err := a.client.Do(request)
+	if err != nil {
+		return fmt.Errorf("envoy does not answer: %w", err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(io.LimitReader(response.Body, 256))
+		return fmt.Errorf("envoy answers %s with %d %s", request.URL.Path, response.StatusCode, strings.TrimSpace(string(reason)))
+	}
+	_, err = io.Copy(out, response.Body)
+	return err
+}

@@ -1,0 +1,183 @@
+// Package identity keeps a workload's certificate and trusted roots current.
+//
+// The roots are those of the root file together with those that the CA sent with the current
+// certificate, so trust in a new root arrives by whichever is quicker. A failure never takes away
+// what is already held.
+package identity
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	securityv1 "istio.io/api/security/v1alpha1"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/agent/pemfile"
+)
+
+const (
+	firstRetry = 250 * time.Millisecond
+	maxRetry   = 10 * time.Second
+	minRenewal = time.Second // a signer about to expire issues ever shorter certificates
+)
+
+// Config sets up a [Keeper].
+type Config struct {
+	RootFile string
+	Lifetime time.Duration // to ask for; zero leaves it to the CA
+	Log      *slog.Logger
+	Metrics  prometheus.Registerer
+}
+
+// Material is what a workload needs for mutual TLS, in PEM. Only Roots is set until the CA has answered.
+type Material struct {
+	Chain, Key, Roots []byte
+	Expires           time.Time
+}
+
+// A Keeper holds the current [Material].
+type Keeper struct {
+	config   Config
+	failures prometheus.Counter
+
+	// Owned by Run.
+	rootText    []byte // the root file as last read
+	rootProblem string // what was last logged about it
+
+	mu        sync.Mutex // Run alone writes, so it reads without locking
+	fileRoots pemfile.Roots
+	issued    certificate
+	changed   chan struct{}
+}
+
+// NewKeeper reads the root file, without which the CA could not be recognised.
+func NewKeeper(config Config) (*Keeper, error) {
+	k := &Keeper{config: config, changed: make(chan struct{})}
+	if _, err := k.reloadRoots(); err != nil {
+		return nil, err
+	}
+	metrics := promauto.With(config.Metrics)
+	k.failures = metrics.NewCounter(prometheus.CounterOpts{
+		Name: "fairway_agent_certificate_failures_total",
+		Help: "Requests for a workload certificate that failed.",
+	})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "fairway_agent_certificate_expiry_timestamp_seconds",
+		Help: "When the workload certificate expires; 0 while there is none.",
+	}, func() float64 {
+		material, _ := k.Current()
+		return float64(max(0, material.Expires.Unix()))
+	})
+	return k, nil
+}
+
+// Current returns the material, and a channel that is closed when it has been replaced.
+func (k *Keeper) Current() (Material, <-chan struct{}) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return Material{
+		Chain:   k.issued.chain,
+		Key:     k.issued.key,
+		Roots:   k.fileRoots.Union(k.issued.roots).PEM(),
+		Expires: k.issued.expires,
+	}, k.changed
+}
+
+// Roots returns the roots that are trusted now.
+func (k *Keeper) Roots() *x509.CertPool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.fileRoots.Union(k.issued.roots).Pool()
+}
+
+// Run gets a certificate and renews it, at about half of its life and whenever the root file
+// changes, until ctx ends.
+func (k *Keeper) Run(ctx context.Context, ca securityv1.IstioCertificateServiceClient) error {
+	var due time.Time // by the wall clock, which unlike a timer runs on while a machine is suspended
+	retry := firstRetry
+	for ctx.Err() == nil {
+		if k.rootsChanged() || !time.Now().Before(due) {
+			wait, err := k.renew(ctx, ca)
+			if err == nil {
+				retry = firstRetry
+			} else if ctx.Err() == nil {
+				wait, retry = jitter(retry), min(2*retry, maxRetry)
+				k.failures.Inc()
+				k.config.Log.Warn("cannot get a workload certificate", "error", err, "retryIn", wait)
+			}
+			due = time.Now().Add(wait).Round(0)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(time.Until(due), pemfile.PollInterval)):
+		}
+	}
+	return nil
+}
+
+// renew replaces the certificate and returns how long to keep the new one.
+func (k *Keeper) renew(ctx context.Context, ca securityv1.IstioCertificateServiceClient) (time.Duration, error) {
+	issued, err := request(ctx, ca, k.config.Lifetime)
+	if err != nil {
+		return 0, err
+	}
+	k.publish(k.fileRoots, issued)
+	k.config.Log.Info("got a workload certificate", "identity", issued.identity, "expires", issued.expires)
+	// Counted from now, because the start is backdated by more than a short certificate's life.
+	return max(jitter(time.Until(issued.expires)/2), minRenewal), nil
+}
+
+// rootsChanged reloads the root file, and logs each problem with it once.
+func (k *Keeper) rootsChanged() bool {
+	changed, err := k.reloadRoots()
+	if changed {
+		k.config.Log.Info("trusted roots changed", "file", k.config.RootFile)
+	}
+	if err == nil {
+		k.rootProblem = ""
+	} else if err.Error() != k.rootProblem {
+		k.rootProblem = err.Error()
+		k.config.Log.Warn("keeping the last good roots", "error", err)
+	}
+	return changed
+}
+
+func (k *Keeper) reloadRoots() (changed bool, err error) {
+	text, err := pemfile.Read(k.config.RootFile)
+	if err != nil {
+		return false, fmt.Errorf("read the mesh's roots: %w", err)
+	}
+	if k.rootText != nil && bytes.Equal(text, k.rootText) {
+		return false, nil
+	}
+	roots, err := pemfile.ParseRoots(text)
+	if err != nil {
+		return false, fmt.Errorf("read the mesh's roots: %s: %w", k.config.RootFile, err)
+	}
+	k.rootText = text
+	if roots.Equal(k.fileRoots) {
+		return false, nil
+	}
+	k.publish(roots, k.issued)
+	return true, nil
+}
+
+func (k *Keeper) publish(fileRoots pemfile.Roots, issued certificate) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.fileRoots, k.issued = fileRoots, issued
+	close(k.changed)
+	k.changed = make(chan struct{})
+}
+
+// jitter takes up to a fifth off, so that pods which started together drift apart.
+func jitter(d time.Duration) time.Duration {
+	return d - time.Duration(rand.Float64()*float64(d)/5) //nolint:gosec // spreads load; guards nothing
+}
