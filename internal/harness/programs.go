@@ -90,7 +90,7 @@ func Root(t testing.TB) string {
 
 // prebuiltVariable is set by `make test`, which has already linked the static
 // binaries. It names the folder of the race-enabled ones.
-const prebuiltVariable = "FAIRWAY_RACE_BIN"
+const prebuiltVariable = "FAIRWAY_CHECKED_BIN"
 
 var mainPackages = map[string]string{
 	"fairway":      "./pilot/cmd/fairway",

@@ -1,0 +1,58 @@
+# Go compiles every dependency again for each set of build flags, so there are
+# only two sets here: static, for what is shipped, and checked, for tests.
+STATIC := CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath"
+RACE ?= $(if $(shell command -v "$$(go env CC)"),1,0)
+ifeq ($(RACE),1)
+CHECKED := CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -trimpath -race"
+else
+CHECKED := $(STATIC)
+endif
+# Collecting less often saves the compiler and the linters much of their time.
+ROOMY := GOGC=400
+
+PROGRAMS := ./pilot/cmd/fairway ./cni/cmd/fairway-cni ./cni/cmd/fairway-node
+PACKAGES ?= ./...
+ARCH ?= amd64
+
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: build demo test lint bench images manifests tools clean help
+
+build: ## Write fairway, fairway-cni and fairway-node to bin/
+	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ $(PROGRAMS)
+
+demo: ## Watch a name change hands under real requests; needs only Go
+	$(STATIC) go run ./test/demo
+
+test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS
+	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./test/testapp ./hack/testreport
+	$(ROOMY) $(CHECKED) go build -ldflags=-w -o bin/checked/ $(PROGRAMS)
+	FAIRWAY_CHECKED_BIN="$(CURDIR)/bin/checked" GORACE=atexit_sleep_ms=0 $(CHECKED) \
+		go test -json -vet=off -count=1 -timeout=20m $(TESTFLAGS) $(PACKAGES) | bin/testreport
+
+lint: ## Run golangci-lint, which includes vet, on source and tests
+	hack/fetch-tools.sh golangci-lint
+	$(ROOMY) $(CHECKED) golangci-lint run $(PACKAGES)
+
+bench: build ## Measure the control plane with BENCHFLAGS, beside ISTIOD if that is set
+	hack/fetch-tools.sh etcd kube-apiserver
+	$(STATIC) go run ./test/bench $(BENCHFLAGS)
+
+images: ## Write dist/*.tar for ARCH, and push them to REGISTRY if that is set
+	$(ROOMY) $(STATIC) GOOS=linux GOARCH=$(ARCH) go build -buildvcs=false -ldflags='-s -w' -o bin/linux-$(ARCH)/ $(PROGRAMS)
+	$(STATIC) go run ./hack/images -arch=$(ARCH) -bin=bin/linux-$(ARCH) -out=dist -push=$(REGISTRY)
+
+manifests: ## Refresh the chart's CRDs and render manifests/install.yaml
+	hack/fetch-tools.sh helm
+	$(STATIC) go test ./manifests -count=1 -run=InStep -update
+
+tools: ## Fetch the programs that the tests need into .tools/
+	hack/fetch-tools.sh
+
+clean: ## Remove what was built and fetched
+	rm -rf bin dist .tools
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
