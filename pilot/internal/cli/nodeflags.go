@@ -57,15 +57,10 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 		return proxy.Node{}, errors.New("--name is required")
 	case f.namespace == "":
 		return proxy.Node{}, errors.New("--namespace is required")
-	case len(f.ips) == 0:
-		return proxy.Node{}, errors.New("--ip is required")
 	}
-	for _, text := range f.ips {
-		ip, err := netip.ParseAddr(text)
-		if err != nil {
-			return proxy.Node{}, fmt.Errorf("--ip %q is not an IP address", text)
-		}
-		node.IPs = append(node.IPs, ip)
+	var err error
+	if node.IPs, err = parseIPs(f.ips); err != nil {
+		return proxy.Node{}, err
 	}
 	region, rest, _ := strings.Cut(f.locality, "/")
 	zone, subzone, _ := strings.Cut(rest, "/")
@@ -74,6 +69,23 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 	return proxy.Parse(node.Proto())
 }
 
+func parseIPs(texts []string) ([]netip.Addr, error) {
+	if len(texts) == 0 {
+		return nil, errors.New("--ip is required")
+	}
+	var ips []netip.Addr
+	for _, text := range texts {
+		ip, err := netip.ParseAddr(text)
+		if err != nil {
+			return nil, fmt.Errorf("--ip %q is not an IP address", text)
+		}
+		ips = append(ips, ip)
+	}
+	return ips, nil
+}
+
+const defaultAdminAddr = "127.0.0.1:15000"
+
 // envoyFlags are the settings of Envoy's bootstrap that do not describe the workload.
 type envoyFlags struct {
 	admin    string
@@ -81,7 +93,7 @@ type envoyFlags struct {
 }
 
 func (f *envoyFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.admin, "adminAddr", "127.0.0.1:15000", "loopback address of Envoy's admin interface")
+	flags.StringVar(&f.admin, "adminAddr", defaultAdminAddr, "loopback address of Envoy's admin interface")
 	flags.StringVar(&f.protocol, "protocol", "delta", "xDS variant that Envoy speaks: delta or sotw (state of the world)")
 }
 

@@ -28,6 +28,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		agentCommand(),
 		bootstrapCommand(),
 	)
 	root.SetArgs(args)

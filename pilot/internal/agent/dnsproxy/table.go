@@ -82,7 +82,7 @@ func (t *Table) Follow(ctx context.Context, conn grpc.ClientConnInterface, node 
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(retry/2 + rand.N(retry/2)): //nolint:gosec // spreads load; guards nothing
+		case <-time.After(retry/2 + rand.N(retry/2)):
 		}
 	}
 }

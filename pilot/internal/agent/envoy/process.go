@@ -2,6 +2,7 @@
 package envoy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ const exitGrace = 5 * time.Second
 type Process struct {
 	Binary      string
 	Bootstrap   string // the file's path
-	Concurrency int    // worker threads
+	Concurrency int    // worker threads; zero is one for each core that the container may use
 	LogLevel    string
 	ExtraArgs   []string
 	Stdout      io.Writer // access logs
@@ -32,7 +33,7 @@ type Process struct {
 func (p Process) Run(ctx context.Context) error {
 	args := append([]string{
 		"--config-path", p.Bootstrap,
-		"--concurrency", strconv.Itoa(p.Concurrency),
+		"--concurrency", strconv.Itoa(cmp.Or(p.Concurrency, runtime.GOMAXPROCS(0))),
 		"--log-level", p.LogLevel,
 		"--disable-hot-restart",
 		// Ask clients to leave at once; connections on a replaced listener get this long to do so.
@@ -40,7 +41,7 @@ func (p Process) Run(ctx context.Context) error {
 		"--drain-time-s", "45",
 		"--file-flush-interval-msec", "1000",
 	}, p.ExtraArgs...)
-	cmd := exec.CommandContext(ctx, p.Binary, args...) //nolint:gosec // the operator's own command line
+	cmd := exec.CommandContext(ctx, p.Binary, args...)
 	cmd.Stdout, cmd.Stderr = p.Stdout, p.Stderr
 	cmd.SysProcAttr = childAttributes()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }

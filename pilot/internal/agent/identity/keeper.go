@@ -90,6 +90,21 @@ func (k *Keeper) Current() (Material, <-chan struct{}) {
 	}, k.changed
 }
 
+// Await waits until there is a certificate. It reports false once ctx has ended.
+func (k *Keeper) Await(ctx context.Context) bool {
+	for ctx.Err() == nil {
+		material, changed := k.Current()
+		if material.Chain != nil {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return false
+}
+
 // Roots returns the roots that are trusted now.
 func (k *Keeper) Roots() *x509.CertPool {
 	k.mu.Lock()
@@ -179,5 +194,5 @@ func (k *Keeper) publish(fileRoots pemfile.Roots, issued certificate) {
 
 // jitter takes up to a fifth off, so that pods which started together drift apart.
 func jitter(d time.Duration) time.Duration {
-	return d - time.Duration(rand.Float64()*float64(d)/5) //nolint:gosec // spreads load; guards nothing
+	return d - time.Duration(rand.Float64()*float64(d)/5)
 }

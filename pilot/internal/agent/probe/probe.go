@@ -80,7 +80,7 @@ func (f Forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(probe.TimeoutSeconds)*time.Second)
 		defer cancel()
 	}
-	address := netip.AddrPortFrom(f.Target, uint16(portOf(probe))).String() //nolint:gosec // ParseTable checked the range
+	address := netip.AddrPortFrom(f.Target, uint16(portOf(probe))).String() // ParseTable checked the range
 	var err error
 	switch {
 	case probe.HTTPGet != nil:
@@ -145,7 +145,7 @@ func (f Forwarder) get(ctx context.Context, address string, action *corev1.HTTPG
 	client := http.Client{
 		Transport: &http.Transport{
 			DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return f.dial(ctx, address) },
-			TLSClientConfig:    &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // as the kubelet does
+			TLSClientConfig:    &tls.Config{InsecureSkipVerify: true}, // as the kubelet does
 			ForceAttemptHTTP2:  true,
 			DisableKeepAlives:  true,
 			DisableCompression: true,
