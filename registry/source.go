@@ -8,6 +8,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"slices"
 )
 
 // A Source feeds one registry's objects to Fairway.
@@ -42,6 +43,12 @@ type Record struct {
 
 // Gone reports whether the record deletes its object.
 func (r Record) Gone() bool { return r.Value == nil && len(r.Problems) == 0 }
+
+// Equal reports whether replacing the record by other would change nothing.
+func (r Record) Equal(other Record) bool {
+	sameValue := r.Value == other.Value || r.Value != nil && other.Value != nil && r.Value.Equal(other.Value)
+	return sameValue && slices.Equal(r.Problems, other.Problems)
+}
 
 // A Value is what an object declares: a [*Service], [*EndpointSet], [*Workload], [*Namespace] or
 // [*Node]. Neither it nor anything it points to may change once it has been applied.

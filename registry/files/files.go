@@ -164,7 +164,7 @@ func (f *follower) doubt(next map[registry.Ref]registry.Record) (wait time.Durat
 func (f *follower) apply(records map[registry.Ref]registry.Record) {
 	var changes []registry.Record
 	for ref, record := range records {
-		if !sameRecord(f.applied[ref], record) {
+		if !record.Equal(f.applied[ref]) {
 			changes = append(changes, record)
 		}
 	}
@@ -179,10 +179,6 @@ func (f *follower) apply(records map[registry.Ref]registry.Record) {
 		f.sink.Apply(changes...)
 		f.Logger.Debug("read files", "path", f.Path, "files", len(f.held), "changes", len(changes))
 	}
-}
-
-func sameRecord(a, b registry.Record) bool {
-	return slices.Equal(a.Problems, b.Problems) && (a.Value == b.Value || a.Value != nil && b.Value != nil && a.Value.Equal(b.Value))
 }
 
 func byRef(a, b registry.Record) int { return a.Ref.Compare(b.Ref) }
