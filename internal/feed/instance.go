@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fairway-mesh/fairway/registry"
@@ -153,6 +154,7 @@ func (in *instance) Synced() {
 		}
 	}
 	s.objects = make(map[object]struct{}, len(in.held))
+	f.pending.Records = slices.Grow(f.pending.Records, len(in.held))
 	for o, record := range in.held {
 		in.publish(o, record)
 	}

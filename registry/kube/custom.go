@@ -64,7 +64,7 @@ func (c *customKinds) definitions(ctx context.Context) *informer.Informer {
 		return &definition{c.source.Kinds[i]}, nil
 	}
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	return informer.New(c.source.metadata.Resource(crds), wanted, informer.Options{Kind: kindCRD}, c)
+	return informer.New(c.source.metadataOf(crds), wanted, informer.Options{Kind: kindCRD}, c)
 }
 
 // Apply starts and stops informers as CRDs come and go. Since it precedes Synced, the kinds that
@@ -75,7 +75,7 @@ func (c *customKinds) Apply(records ...registry.Record) {
 		if defined, present := record.Value.(*definition); present {
 			c.source.Logger.Debug("CRD found", "name", name)
 			part := c.merged.add()
-			client := &versionedClient{client: c.source.dynamic, kind: defined.Kind}
+			client := informer.Buffered[*unstructured.Unstructured](&versionedClient{client: c.source.dynamic, kind: defined.Kind})
 			i := informer.New(client, defined.convert, informer.Options{Kind: defined.Name}, part)
 			c.running[name] = &customKind{informer: i, part: part, stop: c.start(i)}
 			continue
@@ -117,7 +117,7 @@ type versionedClient struct {
 	chosen dynamic.ResourceInterface
 }
 
-// List implements [informer.Client].
+// List implements [informer.Resource].
 func (c *versionedClient) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	if options.Continue != "" {
 		return c.chosen.List(ctx, options)
@@ -131,7 +131,7 @@ func (c *versionedClient) List(ctx context.Context, options metav1.ListOptions) 
 	return nil, fmt.Errorf("its CRD serves none of the versions %s", strings.Join(c.kind.Versions, ", "))
 }
 
-// Watch implements [informer.Client].
+// Watch implements [informer.Resource].
 func (c *versionedClient) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	return c.chosen.Watch(ctx, options)
 }

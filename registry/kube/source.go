@@ -13,7 +13,9 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
@@ -101,15 +103,19 @@ func (s *source) builtIn(merged *merger) []*informer.Informer {
 	}
 	const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 	return []*informer.Informer{
-		informer.New(s.core.Services(metav1.NamespaceAll), service,
+		informer.New(informer.Streamed[corev1.Service](s.core.RESTClient(), "services"), service,
 			informer.Options{Kind: registry.KindService}, merged.add()),
-		informer.New(s.discovery.EndpointSlices(metav1.NamespaceAll), convert.EndpointSlice,
+		informer.New(informer.Streamed[discoveryv1.EndpointSlice](s.discovery.RESTClient(), "endpointslices"), convert.EndpointSlice,
 			informer.Options{Kind: registry.KindEndpointSlice}, merged.add()),
-		informer.New(s.core.Pods(metav1.NamespaceAll), convert.Pod,
+		informer.New(informer.Streamed[corev1.Pod](s.core.RESTClient(), "pods"), convert.Pod,
 			informer.Options{Kind: registry.KindPod, FieldSelector: unfinished}, merged.add()),
-		informer.New(s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")), node,
+		informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("nodes")), node,
 			informer.Options{Kind: registry.KindNode}, merged.add()),
-		informer.New(s.metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace,
+		informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace,
 			informer.Options{Kind: registry.KindNamespace}, merged.add()),
 	}
+}
+
+func (s *source) metadataOf(resource schema.GroupVersionResource) informer.Client[*metav1.PartialObjectMetadata] {
+	return informer.Buffered[*metav1.PartialObjectMetadata](s.metadata.Resource(resource))
 }

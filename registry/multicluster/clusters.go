@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -67,7 +68,8 @@ func (*Clusters) Name() string { return SourceName }
 // Run implements [registry.Source]. Its records are the Secrets' problems, never their content.
 func (c *Clusters) Run(ctx context.Context, sink registry.Sink) error {
 	handler := &follower{Sink: sink, clusters: c, secrets: map[string]*secret{}}
-	informer.New(c.secrets, convertSecret, informer.Options{Kind: kindSecret, LabelSelector: secretSelector}, handler).Run(ctx)
+	client := informer.Buffered[*corev1.Secret](c.secrets)
+	informer.New(client, convertSecret, informer.Options{Kind: kindSecret, LabelSelector: secretSelector}, handler).Run(ctx)
 	return nil
 }
 

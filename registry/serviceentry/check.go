@@ -14,7 +14,6 @@ const (
 	maxItems          = 256 // hosts, addresses, ports and labels
 	maxEndpoints      = 4096
 	maxEndpointPorts  = 128
-	maxAddressLength  = 256
 	maxPlaceLength    = 2048 // a locality or a network
 	maxAccountLength  = 253
 	maxUnixPathLength = 107 // what sockaddr_un holds

@@ -126,7 +126,6 @@ func (c *checker) endpoint(field string, in *networking.WorkloadEntry, overlay m
 
 func (c *checker) address(parent string, in *networking.WorkloadEntry) string {
 	field, text := parent+".address", in.GetAddress()
-	c.atMost(field, len(text), maxAddressLength, "characters")
 	if ip, isIP := convert.ParseIP(text); isIP {
 		return ip.String()
 	}

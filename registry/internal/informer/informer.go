@@ -12,7 +12,6 @@ import (
 	"reflect"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,15 +27,9 @@ const (
 	// steadyAfter is how long a watch has to last for the backoff to start afresh.
 	steadyAfter = 10 * time.Second
 
-	pageSize    = 2000 // bounds the whole objects that are in memory at once
+	pageSize    = 2000 // spares etcd; an API server's cache may ignore it
 	pageTimeout = 90 * time.Second
 )
-
-// A Client lists and watches one kind, as client-go's typed, metadata and dynamic clients do.
-type Client[List runtime.Object] interface {
-	List(ctx context.Context, options metav1.ListOptions) (List, error)
-	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
-}
 
 // A Handler hears what an informer learns, one call at a time. Synced follows every listing, not
 // only the first. The records' Refs have no Source.
@@ -56,26 +49,27 @@ type Options struct {
 // An Informer follows one kind.
 type Informer struct {
 	options Options
-	list    func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	list    func(context.Context, metav1.ListOptions, func(metav1.Object)) (metav1.ListInterface, error)
 	watch   func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	store   *store
 
+	listed   bool      // at least once
 	failures int       // in a row, with no watch established between them
 	watching time.Time // when this attempt's first watch was established
 }
 
 // New returns an informer that converts what client returns. It starts nothing.
-func New[List runtime.Object, Object metav1.Object](
-	client Client[List], convert func(Object) (registry.Value, []registry.Problem), options Options, handler Handler,
+func New[Object metav1.Object](
+	client Client[Object], convert func(Object) (registry.Value, []registry.Problem), options Options, handler Handler,
 ) *Informer {
 	return &Informer{
 		options: options,
-		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, o)
+		list: func(ctx context.Context, o metav1.ListOptions, visit func(metav1.Object)) (metav1.ListInterface, error) {
+			return client.list(ctx, o, func(object Object) { visit(object) })
 		},
-		watch: client.Watch,
+		watch: client.watch,
 		store: &store{kind: options.Kind, handler: handler, convert: func(o metav1.Object) (registry.Value, []registry.Problem) {
-			return convert(o.(Object)) //nolint:forcetypeassert // A client returns its own kind.
+			return convert(o.(Object))
 		}},
 	}
 }
@@ -118,33 +112,29 @@ type listWatcher struct{ *cache.ListWatch }
 // IsWatchListSemanticsUnSupported is the reflector's switch for that.
 func (listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
 
-// listAll converts each page as it arrives. It asks for the latest state, whatever the reflector
-// would settle for, since a lagging API server would take the registry back in time.
+// listAll converts each object as it arrives. The first listing may come from the API server's
+// cache, which is several times faster. Later ones ask for the latest state, since a lagging server
+// would take the registry back in time.
 func (i *Informer) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &listing{}
 	options := i.narrow(metav1.ListOptions{Limit: pageSize})
+	if !i.listed {
+		options.ResourceVersion = "0"
+	}
 	for {
 		pageCtx, cancel := context.WithTimeout(ctx, pageTimeout)
-		page, err := i.list(pageCtx, options)
+		position, err := i.list(pageCtx, options, func(object metav1.Object) {
+			all.Items = append(all.Items, i.store.itemOf(object))
+		})
 		cancel()
 		if err != nil {
 			return nil, err
 		}
-		position, err := meta.ListAccessor(page)
-		if err != nil {
-			return nil, err
-		}
-		if err := meta.EachListItem(page, func(object runtime.Object) error {
-			item, err := i.store.itemOf(object)
-			all.Items = append(all.Items, item)
-			return err
-		}); err != nil {
-			return nil, err
-		}
-		if options.Continue = position.GetContinue(); options.Continue == "" {
-			all.ResourceVersion = position.GetResourceVersion()
+		if position.GetContinue() == "" {
+			all.ResourceVersion, i.listed = position.GetResourceVersion(), true
 			return all, nil
 		}
+		options.Continue, options.ResourceVersion = position.GetContinue(), ""
 	}
 }
 

@@ -54,13 +54,9 @@ type store struct {
 	known   map[types.NamespacedName]content
 }
 
-func (s *store) itemOf(object any) (*item, error) {
-	metadata, err := meta.Accessor(object)
-	if err != nil {
-		return nil, err
-	}
-	value, problems := s.convert(metadata)
-	return &item{nameOf(metadata), content{value, problems}}, nil
+func (s *store) itemOf(object metav1.Object) *item {
+	value, problems := s.convert(object)
+	return &item{nameOf(object), content{value, problems}}
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {
@@ -87,7 +83,7 @@ func (s *store) set(name types.NamespacedName, c content) {
 }
 
 func (s *store) replace(items []any) {
-	var records []registry.Record
+	records := make([]registry.Record, 0, max(0, len(items)-len(s.known)))
 	next := make(map[types.NamespacedName]content, len(items))
 	for _, listed := range items {
 		switch it, _ := listed.(*item); {
@@ -113,8 +109,9 @@ func (s *store) replace(items []any) {
 func (s *store) Add(object any) error { return s.Update(object) }
 
 func (s *store) Update(object any) error {
-	it, err := s.itemOf(object)
+	metadata, err := meta.Accessor(object)
 	if err == nil {
+		it := s.itemOf(metadata)
 		s.set(it.name, it.content)
 	}
 	return err
