@@ -71,6 +71,8 @@ type conditionField struct {
 
 func (f conditionField) isSet() bool { return len(*f.values)+len(*f.notValues) > 0 }
 
+func (f conditionField) clear() { *f.values, *f.notValues = nil, nil }
+
 func conditions(fields []conditionField) []Condition {
 	var set []Condition
 	for _, f := range fields {

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -64,11 +66,12 @@ func implemented[S proto.Message](kind kinds.Kind, domain string, check func(*Ru
 	}
 	kind.Convert = func(o kinds.Object) (registry.Value, []registry.Problem) {
 		rule := &Rule[S]{Namespace: o.Meta.Namespace, Name: o.Meta.Name, Created: o.Meta.CreationTimestamp.Time, Spec: o.Spec.(S)}
-		r := &review{Object: o, domain: domain, problems: o.Unreadable}
-		if !check(rule, field{r, "spec"}) {
-			return nil, r.problems
+		spec := field{&review{Object: o, domain: domain, problems: slices.Clone(o.Unreadable)}, "spec"}
+		spec.wellFormed(o.Spec.ProtoReflect())
+		if !check(rule, spec) {
+			return nil, spec.problems
 		}
-		return rule, r.problems
+		return rule, spec.problems
 	}
 	return kind
 }

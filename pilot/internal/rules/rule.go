@@ -6,6 +6,7 @@
 package rules
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -20,8 +21,14 @@ type Rule[S proto.Message] struct {
 	Namespace, Name string
 	Created         time.Time
 	Spec            S
-	DryRun          bool // an AuthorizationPolicy that is evaluated but not enforced
+
+	// Only for an AuthorizationPolicy.
+	DryRun  bool     // it is evaluated but not enforced
+	Targets []Target // its targetRefs; a policy that has any refuses everything
 }
+
+// A Target is an object, in a policy's own namespace, that the policy is attached to.
+type Target struct{ Kind, Name string }
 
 // The kinds of rule.
 type (
@@ -36,5 +43,5 @@ type (
 func (r *Rule[S]) Equal(other registry.Value) bool {
 	o, ok := other.(*Rule[S])
 	return ok && r.Namespace == o.Namespace && r.Name == o.Name && r.Created.Equal(o.Created) &&
-		r.DryRun == o.DryRun && proto.Equal(r.Spec, o.Spec)
+		r.DryRun == o.DryRun && slices.Equal(r.Targets, o.Targets) && proto.Equal(r.Spec, o.Spec)
 }

@@ -9,16 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 )
 
-// A selector is the part of an HTTP, TLS or TCP match that is settled when routes are built, and
-// not for each request.
-type selector interface {
-	GetPort() uint32
-	GetGateways() []string
-	GetSourceLabels() map[string]string
-	GetSourceNamespace() string
-}
-
-func (c Context) selectedBy(s selector) bool {
+func (c Context) selectedBy(s rules.ClientMatch) bool {
 	return (s.GetPort() == 0 || s.GetPort() == uint32(c.Port)) &&
 		rules.BindsToMesh(s.GetGateways()) &&
 		(s.GetSourceNamespace() == "" || s.GetSourceNamespace() == c.Namespace) &&
@@ -45,11 +36,11 @@ func SourceLabelKeys(vs *networking.VirtualService) []string {
 
 // UsesSourceNamespace reports whether the routes of vs depend on the client's namespace.
 func UsesSourceNamespace(vs *networking.VirtualService) bool {
-	return slices.ContainsFunc(selectors(vs), func(s selector) bool { return s.GetSourceNamespace() != "" })
+	return slices.ContainsFunc(selectors(vs), func(s rules.ClientMatch) bool { return s.GetSourceNamespace() != "" })
 }
 
-func selectors(vs *networking.VirtualService) []selector {
-	var all []selector
+func selectors(vs *networking.VirtualService) []rules.ClientMatch {
+	var all []rules.ClientMatch
 	for _, rule := range vs.GetHttp() {
 		all = appendSelectors(all, rule.GetMatch())
 	}
@@ -62,7 +53,7 @@ func selectors(vs *networking.VirtualService) []selector {
 	return all
 }
 
-func appendSelectors[S selector](all []selector, matches []S) []selector {
+func appendSelectors[S rules.ClientMatch](all []rules.ClientMatch, matches []S) []rules.ClientMatch {
 	for _, m := range matches {
 		if rules.BindsToMesh(m.GetGateways()) {
 			all = append(all, m)
