@@ -1,0 +1,128 @@
+package controller
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// InformerConfig says what an [Informer] follows, and what it keeps of each object.
+type InformerConfig[Listed runtime.Object, Kept cache.Object] struct {
+	Source  Source
+	Keep    func(Listed) Kept
+	Indexes cache.TypedIndexers[Kept]
+}
+
+// An Informer is a shared informer that sends no request until something subscribes to it.
+// The objects that it hands out must not be modified.
+type Informer[T cache.Object] struct {
+	shared   cache.TypedSharedIndexInformer[T]
+	handlers prometheus.Gauge
+
+	wanted chan struct{} // closed by the first subscription
+	want   sync.Once
+}
+
+// NewInformer returns an idle informer.
+func NewInformer[Listed runtime.Object, Kept cache.Object](reporter *Reporter, config InformerConfig[Listed, Kept]) *Informer[Kept] {
+	source := persistent{config.Source, reporter.Logger}
+	shared := cache.NewSharedIndexInformerWithOptions(source.listWatch(), nil, cache.SharedIndexInformerOptions{
+		ObjectDescription: config.Source.resource,
+		Indexers:          cache.TypedIndexersToIndexers(config.Indexes),
+	})
+	_ = shared.SetTransform(func(object any) (any, error) { // fails only once the informer has started
+		if listed, ok := object.(Listed); ok {
+			return config.Keep(listed), nil
+		}
+		return object, nil
+	})
+	return &Informer[Kept]{
+		shared:   cache.NewTypedSharedIndexInformer[Kept](shared),
+		handlers: reporter.handlers,
+		wanted:   make(chan struct{}),
+	}
+}
+
+// Run waits for the first subscription, and from then on lists and watches until ctx ends.
+// Give it the process's context, never a term's.
+func (i *Informer[T]) Run(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-i.wanted:
+		i.shared.RunWithContext(ctx)
+	}
+}
+
+// A Subscription is one term's use of an informer.
+type Subscription struct {
+	synced <-chan struct{}
+	// Cancel returns once the handler has been removed and is no longer running.
+	Cancel func()
+}
+
+// Subscribe wakes the informer if need be. It calls changed with the name of every object that
+// exists, and then with that of each one that is added, updated or deleted.
+func (i *Informer[T]) Subscribe(changed func(cache.ObjectName)) Subscription {
+	present := func(object T) { changed(cache.NewObjectName(object.GetNamespace(), object.GetName())) }
+	handler, err := i.shared.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[T]{
+		AddFunc:    present,
+		UpdateFunc: func(_, object T) { present(object) },
+		DeleteFunc: func(gone cache.DeletedObject[T]) { changed(gone.GetObjectName()) },
+	})
+	if err != nil { // the informer has stopped, so the process is ending and the term with it
+		return Subscription{Cancel: func() {}}
+	}
+	i.handlers.Inc()
+	i.want.Do(func() { close(i.wanted) })
+	return Subscription{
+		synced: handler.HasSyncedChecker().Done(),
+		Cancel: func() {
+			if cache.ShutDownEventHandler(i.shared, handler) == nil {
+				i.handlers.Dec()
+			}
+		},
+	}
+}
+
+// AwaitSync waits until each subscription has heard of every object. It is false if the term ends first.
+func AwaitSync(term context.Context, subscriptions ...Subscription) bool {
+	for _, subscription := range subscriptions {
+		select {
+		case <-subscription.synced:
+		case <-term.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// Get returns a cached object, or the zero value if there is none.
+func (i *Informer[T]) Get(name cache.ObjectName) T {
+	object, _, _ := i.shared.GetStore().GetByKey(name.String()) // an in-memory store has no errors
+	kept, _ := object.(T)
+	return kept
+}
+
+// All yields the cached objects in no particular order.
+func (i *Informer[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, object := range i.shared.GetStore().List() {
+			if !yield(object.(T)) {
+				return
+			}
+		}
+	}
+}
+
+// Lookup returns the cached objects that have a key in one of the informer's indexes.
+func (i *Informer[T]) Lookup(index, key string) []T {
+	objects, err := i.shared.GetTypedIndexer().ByTypedIndex(index, key)
+	if err != nil {
+		panic(err) // there is no such index
+	}
+	return objects
+}
