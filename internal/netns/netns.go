@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/vishvananda/netlink"
 	nshandle "github.com/vishvananda/netns"
@@ -65,20 +66,23 @@ func FromFile(file *os.File) (*Namespace, error) {
 // ID identifies the namespace.
 func (ns *Namespace) ID() ID { return ns.id }
 
-// Close releases the descriptor, once no call is using it.
-func (ns *Namespace) Close() { _ = ns.file.Close() }
+// Close releases the descriptor, once no call is using it. Closing nil does nothing.
+func (ns *Namespace) Close() {
+	if ns != nil {
+		_ = ns.file.Close()
+	}
+}
 
-// Dup returns another descriptor of the namespace, which the caller closes.
-func (ns *Namespace) Dup() (*os.File, error) {
-	var file *os.File
-	err := ns.WithFD(func(fd int) error {
+// Clone returns a handle on the same namespace with a lifetime of its own.
+func (ns *Namespace) Clone() (clone *Namespace, err error) {
+	err = ns.WithFD(func(fd int) error {
 		dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		if err == nil {
-			file = os.NewFile(uintptr(dup), ns.file.Name())
+			clone = &Namespace{file: os.NewFile(uintptr(dup), ns.file.Name()), id: ns.id}
 		}
 		return err
 	})
-	return file, err
+	return clone, err
 }
 
 // WithFD calls f with the descriptor, which is valid until f returns.
@@ -104,10 +108,9 @@ func (ns *Namespace) WithRouting(f func(*netlink.Handle) error) error {
 	})
 }
 
-// Held returns those of the addresses that an interface of the namespace has.
-func (ns *Namespace) Held(addrs []netip.Addr) ([]netip.Addr, error) {
-	assigned := map[netip.Addr]bool{}
-	err := ns.WithRouting(func(routing *netlink.Handle) error {
+// Addresses returns the addresses of the namespace's interfaces.
+func (ns *Namespace) Addresses() (addrs []netip.Addr, err error) {
+	err = ns.WithRouting(func(routing *netlink.Handle) error {
 		found, err := routing.AddrList(nil, netlink.FAMILY_ALL)
 		// A dump is interrupted when an address changes, as IPv6 addresses do in a new namespace.
 		for errors.Is(err, netlink.ErrDumpInterrupted) {
@@ -115,18 +118,18 @@ func (ns *Namespace) Held(addrs []netip.Addr) ([]netip.Addr, error) {
 		}
 		for _, a := range found {
 			addr, _ := netip.AddrFromSlice(a.IP)
-			assigned[addr.Unmap()] = true
+			addrs = append(addrs, addr.Unmap())
 		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listing addresses: %w", err)
 	}
-	var held []netip.Addr
-	for _, addr := range addrs {
-		if assigned[addr] {
-			held = append(held, addr)
-		}
-	}
-	return held, nil
+	return addrs, nil
+}
+
+// Held returns those of the addresses that an interface of the namespace has.
+func (ns *Namespace) Held(addrs []netip.Addr) ([]netip.Addr, error) {
+	assigned, err := ns.Addresses()
+	return slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return !slices.Contains(assigned, addr) }), err
 }

@@ -28,7 +28,7 @@ func Ambient(plan capture.AmbientPlan) Redirection {
 	if plan.DNS {
 		chains = append(chains, upstreamDNSChains(fromZtunnel())...)
 	}
-	return Redirection{table: nft.Table{Name: "fairway-ambient", Chains: chains}, returnRoute: true}
+	return Redirection{table: nft.Table{Name: "fairway-ambient", Chains: chains}, routing: returnRoutes{}}
 }
 
 func fromZtunnel() nft.Term { return nft.Mark(proxyMark, markMask) }

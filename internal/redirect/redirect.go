@@ -4,15 +4,19 @@
 package redirect
 
 import (
+	"fmt"
 	"net/netip"
+
+	"github.com/vishvananda/netlink"
 
 	"github.com/fairway-mesh/fairway/internal/netns"
 	"github.com/fairway-mesh/fairway/internal/nft"
 )
 
 const (
-	loopback = "lo"
-	dnsPort  = 53
+	loopback      = "lo"
+	loopbackIndex = 1 // in every namespace
+	dnsPort       = 53
 
 	// upstreamDNSZone keeps a proxy's own DNS queries apart from the redirected ones. Otherwise two
 	// queries from one port to one server, the application's and the proxy's, count as one flow.
@@ -21,6 +25,10 @@ const (
 
 var localhosts = []netip.Prefix{host("127.0.0.1"), host("::1")}
 
+func loopbackLink() netlink.Link {
+	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: loopback, Index: loopbackIndex}}
+}
+
 func host(addr string) netip.Prefix {
 	parsed := netip.MustParseAddr(addr)
 	return netip.PrefixFrom(parsed, parsed.BitLen())
@@ -28,32 +36,38 @@ func host(addr string) netip.Prefix {
 
 // A Redirection is everything that one mode puts in a pod's namespace.
 type Redirection struct {
-	table nft.Table
-	// returnRoute is needed by a proxy that dials the application from the client's address.
-	returnRoute bool
+	table   nft.Table
+	routing routing
 }
 
-// Install puts the redirection in a namespace, and reports whether its table had to be written.
-func (r Redirection) Install(ns *netns.Namespace) (wrote bool, err error) {
-	// The route does nothing until the table marks a packet, so it goes first.
-	if r.returnRoute {
-		if err := ns.WithRouting(addReturnRoutes); err != nil {
-			return false, err
-		}
+// routing is what a mode needs beside its table. It does nothing until the table is there.
+type routing interface {
+	add(*netns.Namespace) error
+	check(*netns.Namespace) error
+	remove(*netns.Namespace) error
+}
+
+// Install puts the redirection in a namespace.
+func (r Redirection) Install(ns *netns.Namespace) error {
+	// A runtime may bring the loopback interface up only after, or while, it runs the plugin chain.
+	if err := ns.WithRouting(func(h *netlink.Handle) error { return h.LinkSetUp(loopbackLink()) }); err != nil {
+		return fmt.Errorf("bringing up the loopback interface: %w", err)
 	}
-	err = nft.With(ns, func(c nft.Conn) (err error) {
-		wrote, err = c.Ensure(r.table)
+	if err := r.routing.add(ns); err != nil {
+		return err
+	}
+	return nft.With(ns, func(c nft.Conn) error {
+		_, err := c.Ensure(r.table)
 		return err
 	})
-	return wrote, err
 }
 
 // Check returns an error unless the namespace holds exactly this redirection.
 func (r Redirection) Check(ns *netns.Namespace) error {
-	if err := nft.With(ns, func(c nft.Conn) error { return c.Check(r.table) }); err != nil || !r.returnRoute {
+	if err := nft.With(ns, func(c nft.Conn) error { return c.Check(r.table) }); err != nil {
 		return err
 	}
-	return ns.WithRouting(checkReturnRoutes)
+	return r.routing.check(ns)
 }
 
 // Present reports whether the namespace holds a redirection of this mode, by whatever plan.
@@ -67,13 +81,15 @@ func (r Redirection) Present(ns *netns.Namespace) (present bool, err error) {
 
 // Remove takes a redirection of this mode, by whatever plan, out of a namespace.
 func (r Redirection) Remove(ns *netns.Namespace) error {
-	if err := nft.With(ns, func(c nft.Conn) error { return c.Delete(r.table.Name) }); err != nil || !r.returnRoute {
+	if err := nft.With(ns, func(c nft.Conn) error { return c.Delete(r.table.Name) }); err != nil {
 		return err
 	}
-	return ns.WithRouting(removeReturnRoutes)
+	return r.routing.remove(ns)
 }
 
 // rules is a chain under construction.
 type rules []nft.Rule
 
-func (r *rules) add(purpose string, terms ...nft.Term) { *r = append(*r, nft.NewRule(purpose, terms...)) }
+func (r *rules) add(purpose string, terms ...nft.Term) {
+	*r = append(*r, nft.NewRule(purpose, terms...))
+}

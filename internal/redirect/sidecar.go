@@ -17,7 +17,7 @@ func Sidecar(plan capture.SidecarPlan) Redirection {
 	if plan.DNS {
 		chains = append(chains, upstreamDNSChains(nft.User(plan.UID), nft.Group(plan.GID))...)
 	}
-	return Redirection{table: nft.Table{Name: "fairway-sidecar", Chains: chains}}
+	return Redirection{table: nft.Table{Name: "fairway-sidecar", Chains: chains}, routing: inboundSource{}}
 }
 
 func sidecarArriving(plan capture.SidecarPlan) (r rules) {

@@ -1,0 +1,76 @@
+package enrol
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/fairway-mesh/fairway/cni/internal/member"
+	"github.com/fairway-mesh/fairway/cni/internal/procscan"
+	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/redirect"
+)
+
+// Recover takes over from an earlier agent. Afterwards the ZDS server knows every pod that a ztunnel
+// should go on serving, and each of them that could be found has had its rules checked.
+func (e *Enroller) Recover(ctx context.Context) error {
+	processes, err := procscan.Scan(e.ProcDir)
+	if err != nil {
+		return fmt.Errorf("reading the node's processes: %w", err)
+	}
+	exempted, err := e.Probes.Pods()
+	if err != nil {
+		return err
+	}
+	for _, pod := range e.Pods.AllCached() {
+		if pod.Finished() || pod.Spec.HostNetwork {
+			continue
+		}
+		err := e.ledger.work(ctx, pod.UID, func(r *record) error {
+			// The kubelet reports an address some time after ADD, but the probe set has it from the start.
+			err := e.recoverPod(r, pod, processes, slices.Concat(pod.IPs(), exempted[pod.UID]))
+			if r.sandbox != nil && r.sandbox.mode == member.Ambient {
+				e.Ztunnel.Put(new(r.sandbox.workload()))
+				delete(exempted, pod.UID)
+			}
+			return err
+		})
+		if err != nil {
+			e.Log.Info("cannot take over a pod yet", "pod", pod.Namespace+"/"+pod.Name, "error", err)
+		}
+	}
+	for uid := range exempted {
+		if err := e.Probes.Assign(uid, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Enroller) recoverPod(r *record, pod *member.Pod, processes procscan.Index, ips []netip.Addr) error {
+	mode, err := e.cachedMode(pod)
+	if err != nil || len(ips) == 0 {
+		return err
+	}
+	slices.SortFunc(ips, netip.Addr.Compare)
+	s := &sandbox{pod: pod, mode: mode}
+	s.netns, s.ips, err = processes.Find(pod.UID, slices.Compact(ips))
+	if mode != member.Outside {
+		if r.sandbox = s; err != nil {
+			return err
+		}
+		return e.repair(r)
+	}
+	if err != nil {
+		return nil
+	}
+	// A pod that lost its label while no agent ran still has rules. Run will release it.
+	enrolled, err := redirect.Ambient(capture.AmbientPlan{}).Present(s.netns)
+	if enrolled {
+		s.mode, r.sandbox = member.Ambient, s
+	} else {
+		s.netns.Close()
+	}
+	return err
+}
