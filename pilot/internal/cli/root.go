@@ -30,6 +30,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 	root.AddCommand(
 		agentCommand(),
 		bootstrapCommand(),
+		injectCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(streams.In)

@@ -1,0 +1,198 @@
+// Package inject adds the sidecar to a pod.
+//
+// The result is a JSON patch that touches only what it must, so fields of a Kubernetes newer than
+// this program survive. It depends on nothing but the pod and the settings, and a pod that has been
+// through it needs no patch.
+package inject
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
+)
+
+const (
+	tlsModeLabel = "security.istio.io/tlsMode"
+	tlsModeIstio = "istio"
+)
+
+// Settings are the same for every pod, except where its annotations say otherwise.
+type Settings struct {
+	AgentImage    string // Fairway's own
+	EnvoyImage    string
+	PullPolicy    corev1.PullPolicy
+	PullSecrets   []string
+	Resources     corev1.ResourceRequirements
+	DNSCapture    bool
+	DiscoveryAddr string
+	RootConfigMap string
+	Domain        string
+	Cluster       string // empty for the control plane's own
+}
+
+// A Result is what to do with one pod.
+type Result struct {
+	Patch    Patch    // empty if the pod stays as it is
+	Warnings []string // what the pod asks for and does not get
+}
+
+// A pod is a Pod or the template of one.
+type pod struct {
+	Metadata *metav1.ObjectMeta `json:"metadata"`
+	Spec     corev1.PodSpec     `json:"spec"`
+}
+
+// An injection is the work on one pod.
+type injection struct {
+	Settings
+	Result
+	options
+	meta metav1.ObjectMeta
+	spec corev1.PodSpec
+	errs []error
+}
+
+// Pod injects a Pod or a pod template, given as JSON. Whether its namespace asks for sidecars is
+// the caller's to decide. An error names everything that the pod's author must mend.
+func (s Settings) Pod(object []byte) (Result, error) {
+	var p pod
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(object, &p); err != nil {
+		return Result{}, fmt.Errorf("read the pod: %w", err)
+	}
+	if len(p.Spec.Containers) == 0 {
+		return Result{}, errors.New("the pod has no spec.containers")
+	}
+	in := &injection{Settings: s, spec: p.Spec}
+	in.Resources = *s.Resources.DeepCopy()
+	if p.Metadata == nil {
+		in.Patch.add("/metadata", struct{}{})
+	} else {
+		in.meta = *p.Metadata
+	}
+	if !in.wanted() {
+		return Result{Warnings: in.Warnings}, nil
+	}
+	if proxy, injected := in.injectedProxy(); injected {
+		// A copy of an injected pod, such as kubectl debug makes, has lost the marks.
+		in.proxyless = slices.Contains(proxy.Env, disableEnvoy)
+	} else {
+		in.readOptions()
+		in.addSidecar()
+	}
+	in.mark()
+	if len(in.errs) > 0 {
+		return Result{}, errors.Join(in.errs...)
+	}
+	return in.Result, nil
+}
+
+func (in *injection) wanted() bool {
+	choice, set := in.meta.Labels[capture.InjectKey]
+	if !set {
+		choice = in.meta.Annotations[capture.InjectKey]
+	}
+	switch {
+	case slices.Contains([]string{"false", "no", "n", "off"}, strings.ToLower(choice)):
+		return false
+	case in.spec.HostNetwork:
+		in.warn("no sidecar: the pod uses the host's network, whose traffic must not be redirected")
+		return false
+	case in.spec.OS != nil && in.spec.OS.Name != corev1.Linux:
+		in.warn("no sidecar: it runs only on Linux")
+		return false
+	}
+	return true
+}
+
+// injectedProxy finds a sidecar that is complete, be it Fairway's or Istio's. The annotation alone
+// proves nothing, as it may have been copied from another pod.
+func (in *injection) injectedProxy() (corev1.Container, bool) {
+	_, marked := in.meta.Annotations[capture.StatusAnnotation]
+	for _, c := range in.containers() {
+		if c.Name == capture.ProxyContainer && len(c.Args) > 0 && (marked || c.Args[0] == agentCommand) {
+			return c.Container, true
+		}
+	}
+	return corev1.Container{}, false
+}
+
+func (in *injection) addSidecar() {
+	probes := in.rewriteProbes()
+	if in.proxyless {
+		in.shareBootstrap()
+	} else {
+		in.checkCapture()
+	}
+	remaining := len(in.spec.InitContainers)
+	if in.override != nil {
+		in.Patch.remove(in.override.path)
+		if in.override.init {
+			remaining--
+		}
+	}
+	// They go first, so that the pod's own init containers have the mesh too.
+	prepend(&in.Patch, "/spec/initContainers", remaining, in.sidecarContainers(probes))
+	extend(&in.Patch, "/spec/volumes", len(in.spec.Volumes), in.volumes())
+
+	var secrets []corev1.LocalObjectReference
+	for _, name := range in.PullSecrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(in.spec.ImagePullSecrets, secret) {
+			secrets = append(secrets, secret)
+		}
+	}
+	extend(&in.Patch, "/spec/imagePullSecrets", len(in.spec.ImagePullSecrets), secrets)
+}
+
+// mark tells the CNI plugin to capture the pod, and its clients to use mutual TLS.
+func (in *injection) mark() {
+	in.setDefault("/metadata/annotations", in.meta.Annotations, capture.StatusAnnotation,
+		`{"initContainers":["`+capture.ProxyContainer+`"]}`)
+	// Whether a gRPC server takes TLS is up to its code.
+	if !in.proxyless {
+		in.setDefault("/metadata/labels", in.meta.Labels, tlsModeLabel, tlsModeIstio)
+	}
+}
+
+func (in *injection) setDefault(path string, entries map[string]string, key, value string) {
+	if _, set := entries[key]; !set {
+		merged := map[string]string{key: value}
+		maps.Copy(merged, entries)
+		in.Patch.add(path, merged)
+	}
+}
+
+// A container is one of the pod's own, with its place.
+type container struct {
+	corev1.Container
+	path string
+	init bool
+}
+
+func (in *injection) containers() []container {
+	var all []container
+	for i, c := range in.spec.InitContainers {
+		all = append(all, container{c, "/spec/initContainers/" + strconv.Itoa(i), true})
+	}
+	for i, c := range in.spec.Containers {
+		all = append(all, container{c, "/spec/containers/" + strconv.Itoa(i), false})
+	}
+	return all
+}
+
+// applications returns the containers but for the one that only adjusts the sidecar.
+func (in *injection) applications() []container {
+	return slices.DeleteFunc(in.containers(), func(c container) bool { return c.Name == capture.ProxyContainer })
+}
+
+func (in *injection) warn(format string, args ...any) {
+	in.Warnings = append(in.Warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,70 @@
+package inject
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	mesh "istio.io/api/mesh/v1alpha1"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/internal/manifest"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+const proxyConfigAnnotation = "proxy.istio.io/config"
+
+func (in *injection) readProxyConfig(text string) error {
+	documents, err := manifest.Parse("line", []byte(text))
+	if err != nil {
+		return err
+	}
+	var config mesh.ProxyConfig
+	for _, document := range documents {
+		for _, problem := range kinds.DecodeMessage(document.JSON, &config, "config") {
+			if problem.Severity == registry.Invalid {
+				return errors.New(problem.String())
+			}
+			in.warn("annotation %s: %s", proxyConfigAnnotation, problem)
+		}
+	}
+	if threads := config.GetConcurrency(); threads != nil {
+		if threads.GetValue() < 0 {
+			return errWant("a concurrency of 0 or more")
+		}
+		in.args = append(in.args, fmt.Sprint("--concurrency=", threads.GetValue()))
+	}
+	if drain := config.GetTerminationDrainDuration(); drain != nil {
+		if in.maxDrain = drain.AsDuration(); in.maxDrain < 0 {
+			return errWant("a terminationDrainDuration of 0s or more")
+		}
+	}
+	for _, field := range unimplemented(&config) {
+		in.warn("annotation %s: %s is not implemented and has no effect", proxyConfigAnnotation, field)
+	}
+	if value, set := config.GetProxyMetadata()[capture.DNSCaptureEnv]; set {
+		return in.setDNSCapture(value)
+	}
+	return nil
+}
+
+// unimplemented lists what is set in vain. Some settings ask for what is always so: the application
+// waits for the sidecar, and automatic addresses come with DNS capture.
+func unimplemented(config *mesh.ProxyConfig) []string {
+	var fields []string
+	config.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool {
+		if !slices.Contains([]string{"concurrency", "terminationDrainDuration", "proxyMetadata", "holdApplicationUntilProxyStarts"}, field.JSONName()) {
+			fields = append(fields, field.JSONName())
+		}
+		return true
+	})
+	for key := range config.GetProxyMetadata() {
+		if key != capture.DNSCaptureEnv && key != "ISTIO_META_DNS_AUTO_ALLOCATE" {
+			fields = append(fields, "proxyMetadata."+key)
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
