@@ -134,7 +134,7 @@ metadata:
 	if diff := cmp.Diff([]string{"other", "250m", "2Gi", "false", "certs", "db"}, got); diff != "" {
 		t.Error(diff)
 	}
-	if !slices.Contains(proxy.VolumeMounts, corev1.VolumeMount{Name: "certs", MountPath: "/certs"}) {
+	if !slices.ContainsFunc(proxy.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == "certs" && m.MountPath == "/certs" }) {
 		t.Errorf("mounts: %v", proxy.VolumeMounts)
 	}
 }
