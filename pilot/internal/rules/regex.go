@@ -64,7 +64,6 @@ func knownToRE2(class string) bool {
 
 // regexCost estimates the size of RE2's program, which matches bytes where Go's matches runes.
 func regexCost(re *syntax.Regexp) int {
-	const multibyte = 8 // what a range of characters beyond ASCII takes
 	cost := 1
 	for _, sub := range re.Sub {
 		cost += regexCost(sub)
@@ -76,16 +75,24 @@ func regexCost(re *syntax.Regexp) int {
 			cost *= 3
 		}
 	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
-		cost += multibyte
+		cost += rangeCost(0, unicode.MaxRune)
 	case syntax.OpCharClass:
 		for i := 1; i < len(re.Rune); i += 2 {
-			cost++
-			if re.Rune[i] > unicode.MaxASCII {
-				cost += multibyte
-			}
+			cost += rangeCost(re.Rune[i-1], re.Rune[i])
 		}
 	case syntax.OpRepeat:
 		cost *= max(re.Min, re.Max, 1)
 	}
 	return cost
+}
+
+func rangeCost(first, last rune) int {
+	const lastByteValues = 64 // in UTF-8
+	switch {
+	case last <= unicode.MaxASCII:
+		return 1
+	case last-first < lastByteValues:
+		return 3
+	}
+	return 9
 }
