@@ -14,7 +14,8 @@ const (
 	maxNames                = 500_000         // per type
 	maxNameBytes            = maxRequestBytes // per type
 	maxStreamsPerConnection = 100
-	maxUnanswered           = 64 // responses remembered per type; the oldest are forgotten
+	maxUnanswered           = 64              // responses remembered per type; the oldest are forgotten
+	maxUnansweredBytes      = maxRequestBytes // of their lists
 	maxRejectionBytes       = 4 << 10
 )
 

@@ -23,10 +23,15 @@ type Rejection struct {
 }
 
 func (p *replies) expect(r *response) {
-	if len(p.unanswered) == maxUnanswered {
-		p.unanswered = slices.Delete(p.unanswered, 0, 1)
+	size, kept := r.footprint, 0
+	for _, older := range slices.Backward(p.unanswered) {
+		if size += older.footprint; size > maxUnansweredBytes || kept == maxUnanswered-1 {
+			break
+		}
+		kept++
 	}
-	p.lastNonce, p.unanswered = r.nonce, append(p.unanswered, r)
+	p.unanswered = append(slices.Delete(p.unanswered, 0, len(p.unanswered)-kept), r)
+	p.lastNonce = r.nonce
 }
 
 // settle returns the response that r is the first reply to, if any. Older ones count as answered.
@@ -42,7 +47,7 @@ func (p *replies) settle(r *request, now time.Time) *response {
 	switch {
 	case r.nack:
 		text := r.nackMessage[:min(len(r.nackMessage), maxRejectionBytes)]
-		p.rejection = &Rejection{Message: strings.Clone(text), Names: sent.names(), At: now}
+		p.rejection = &Rejection{Message: strings.Clone(strings.ToValidUTF8(text, "")), Names: sent.names(), At: now}
 		slices.Sort(p.rejection.Names)
 	case p.rejection != nil && p.rejection.mendedBy(sent):
 		p.rejection = nil

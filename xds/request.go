@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"cmp"
 	"iter"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -73,14 +74,20 @@ func (r *request) decodeNode() (*corev3.Node, error) {
 	if len(r.node) > maxNodeBytes {
 		return nil, status.Errorf(codes.InvalidArgument, "node is over the limit of %d bytes", maxNodeBytes)
 	}
-	node := new(corev3.Node)
-	if err := proto.Unmarshal(r.node, node); err != nil {
+	// Envoy lists hundreds of extensions, which would cost more than the rest of an idle stream.
+	var lean []byte
+	node, err := new(corev3.Node), r.node.scan(func(field protowire.Number, value message) bool {
+		if field != nodeExtensions {
+			lean = appendString(lean, field, value.view())
+		}
+		return true
+	})
+	if err = cmp.Or(err, proto.Unmarshal(lean, node)); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "node: %v", err)
 	}
 	if node.GetId() == "" {
 		return nil, status.Error(codes.InvalidArgument, "the first request of a stream must carry a node with an id")
 	}
-	node.Extensions = nil // Envoy lists hundreds, which would outweigh the rest of an idle stream
 	return node, nil
 }
 

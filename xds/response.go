@@ -17,6 +17,7 @@ type response struct {
 	removed   []string // only delta can say so on the wire
 
 	label     string    // of the type, in metrics
+	footprint int       // the size of the two lists, which only this stream holds
 	changedAt time.Time // zero unless a new snapshot caused the response
 }
 

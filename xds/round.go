@@ -62,6 +62,9 @@ func (s *session) runRound(now time.Time) time.Time {
 	if until := s.patience(tierOthers); until.After(now) {
 		return until
 	}
+	if s.opening.After(now) {
+		return s.opening
+	}
 	for _, w := range s.watches {
 		if w.keeping() {
 			s.release(w, now)

@@ -21,6 +21,9 @@ type session struct {
 	latest  Snapshot
 	target  Snapshot // of the round that is under way
 	inRound bool
+	// opening is how long to wait for the client's first reply. Until that comes, it may have more
+	// types to request, and may hold resources of them that refer to what is about to be removed.
+	opening time.Time
 
 	nonce  uint64 // starts at random, so that a nonce from an earlier stream matches nothing
 	outbox []*response
@@ -76,6 +79,7 @@ type receipt struct {
 	watch        *watch
 	resubscribed bool
 	rejected     *response // what it was a NACK of, if anything
+	rejection    *Rejection
 }
 
 // receive applies a request. It sends nothing: the caller plans next, if s.needsPlan.
@@ -94,6 +98,9 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 		return receipt{}, errTooManyNames
 	}
 	if first {
+		if len(s.watches) == 1 {
+			s.opening = now.Add(s.options.AckTimeout)
+		}
 		w.resume(r, base)
 		w.due = true
 		if w == s.endpoints {
@@ -103,8 +110,14 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 	}
 
 	settled := w.settle(r, now)
-	if r.nack {
-		result.rejected = settled
+	if settled != nil {
+		s.opening = time.Time{}
+	}
+	if r.nack && settled != nil {
+		result.rejected, result.rejection = settled, w.rejection
+	}
+	if result.resubscribed && w.rejection != nil && !slices.ContainsFunc(w.rejection.Names, w.covers) {
+		w.rejection = nil
 	}
 	if w.coversAll() && !coveredAll {
 		w.widen()

@@ -143,11 +143,11 @@ func (s *Stream) apply(r *request) error {
 	}
 	w, demand := result.watch, s.onDemand[r.typeURL]
 	demanding := demand != nil && result.resubscribed
-	needsPlan, rejection := s.session.needsPlan(w), w.rejection
+	needsPlan := s.session.needsPlan(w)
 	s.demanding = demanding
 	s.mu.Unlock()
 
-	if result.rejected != nil {
+	if rejection := result.rejection; rejection != nil {
 		s.server.metrics.nacks.WithLabelValues(result.rejected.label).Inc()
 		s.server.options.Logger.Warn("client rejected configuration", "node", s.node.GetId(), "type", w.typeURL,
 			"resources", rejection.Names[:min(len(rejection.Names), loggedNames)], "error", rejection.Message)

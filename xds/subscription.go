@@ -22,7 +22,8 @@ type subscription struct {
 	// owed are the names that the next response must speak of, changed or not. Nil when there are none.
 	owed nameSet
 
-	nameBytes   int
+	nameBytes   int    // of names
+	partedBytes int    // of the names in owed that were unsubscribed from
 	everNamed   bool   // state of the world: an empty list no longer means the wildcard
 	fingerprint uint64 // state of the world: of the last list
 }
@@ -32,7 +33,7 @@ func (s *subscription) coversAll() bool { return s.wildcard || s.sendAll }
 func (s *subscription) covers(name string) bool { return s.coversAll() || s.names.has(name) }
 
 func (s *subscription) tooLarge() bool {
-	return len(s.names) > maxNames || len(s.owed) > maxNames || s.nameBytes > maxNameBytes
+	return len(s.names) > maxNames || len(s.owed) > maxNames || s.nameBytes+s.partedBytes > maxNameBytes
 }
 
 func (s *subscription) owe(name string) {
@@ -101,6 +102,7 @@ func (s *subscription) amend(r *request, known Set) (changed bool) {
 			changed = true
 			if s.coversAll() { // the client cannot tell whether the wildcard still covers it
 				s.owe(intern(name, known))
+				s.partedBytes += len(name)
 			}
 		}
 	}

@@ -1,6 +1,9 @@
 package xds
 
-import "time"
+import (
+	"maps"
+	"time"
+)
 
 // Envoy does not use a new or changed cluster until it is sent that cluster's endpoints, even if it
 // holds the very same ones, and it does not reliably ask for them. warming tracks who may be waiting.
@@ -41,15 +44,15 @@ func (s *session) oweEndpoints(clusters []*Resource) {
 // resumeWarming decides which of the versions in a first request for endpoints to disregard.
 //
 // Envoy makes no cluster request while any cluster warms. So if it asks for endpoints first, it
-// lost its last stream in mid-warming, and nothing says which cluster waits.
+// lost its last stream in mid-warming, and nothing says which cluster waits. The exception is an
+// Envoy that has yet to start, which gives itself away by lacking some of its endpoints.
 func (s *session) resumeWarming(now time.Time) {
 	if s.clusters == nil {
 		s.warming.patience = now.Add(s.options.AckTimeout)
 	}
-	if s.clusters == nil || s.warming.unsure {
-		for name := range s.endpoints.names {
-			s.endpoints.owe(name)
-		}
+	w := s.endpoints
+	if len(w.owed) < len(w.names) && (s.clusters == nil || s.warming.unsure || w.lacksSome()) {
+		w.owed = maps.Clone(w.names)
 	}
 	if s.variant == Delta {
 		s.repeatWarming()

@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"math/bits"
 	"strings"
 	"time"
 
@@ -28,7 +29,17 @@ type watch struct {
 func (w *watch) behind(want Set) bool { return w.due || w.source != want }
 
 // keeping reports whether the client still holds resources that the provider has removed.
-func (w *watch) keeping() bool { return w.sent.Len() > w.source.Len() }
+func (w *watch) keeping() bool { return w.tier <= tierEndpoints && w.sent.Len() > w.source.Len() }
+
+// lacksSome reports whether a client that has just resumed names an existing resource that it does not hold.
+func (w *watch) lacksSome() bool {
+	for name := range w.owed {
+		if _, exists := w.sent.Get(name); exists {
+			return true
+		}
+	}
+	return false
+}
 
 // resume works out what the client holds from its first request. The closer that is to base, the
 // less it costs, now and in the first update.
@@ -108,7 +119,7 @@ func (w *watch) moveTo(want Set, keep func(name string) bool) update {
 			u.removed = append(u.removed, name)
 		}
 	}
-	w.owed, w.due = nil, false
+	w.owed, w.partedBytes, w.due = nil, 0, false
 	if !w.keeping() {
 		w.lingering = nil
 	}
@@ -128,6 +139,10 @@ func (w *watch) express(u update, variant Variant) *response {
 	r := &response{variant: variant, typeURL: w.typeURL, resources: u.changed, removed: u.removed}
 	if complete {
 		r.resources = w.held()
+	}
+	r.footprint = len(r.resources) * bits.UintSize / 8
+	for _, name := range r.removed {
+		r.footprint += len(name)
 	}
 	return r
 }

@@ -39,9 +39,10 @@ const (
 	deltaNonce       protowire.Number = 6
 	deltaError       protowire.Number = 7
 
-	mapKey        protowire.Number = 1
-	mapValue      protowire.Number = 2
-	statusMessage protowire.Number = 2
+	mapKey         protowire.Number = 1
+	mapValue       protowire.Number = 2
+	statusMessage  protowire.Number = 2
+	nodeExtensions protowire.Number = 9
 )
 
 var errMalformed = errors.New("malformed protobuf")
