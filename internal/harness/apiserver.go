@@ -114,16 +114,16 @@ func startEtcd(t testing.TB) (url string) {
 func writeSigningKey(t testing.TB) string {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	Must(t, err)
 	der, err := x509.MarshalECPrivateKey(key)
-	must(t, err)
+	Must(t, err)
 	return WriteFile(t, "signing.key", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})))
 }
 
 func (s *APIServer) connect(t testing.TB, token string) {
 	t.Helper()
 	ca, err := os.ReadFile(s.CAFile)
-	must(t, err)
+	Must(t, err)
 	s.Config = &rest.Config{
 		Host:            "https://" + s.Address,
 		BearerToken:     token,
@@ -133,9 +133,9 @@ func (s *APIServer) connect(t testing.TB, token string) {
 	}
 	s.Kubeconfig = s.WriteKubeconfig(t, s.Address, token)
 	s.Client, err = kubernetes.NewForConfig(s.Config)
-	must(t, err)
+	Must(t, err)
 	s.Dynamic, err = dynamic.NewForConfig(s.Config)
-	must(t, err)
+	Must(t, err)
 }
 
 func (s *APIServer) awaitReady(t testing.TB) {
@@ -162,7 +162,7 @@ func (s *APIServer) Restart(t testing.TB) {
 func (s *APIServer) WriteKubeconfig(t testing.TB, address, token string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	must(t, clientcmd.WriteToFile(clientcmdapi.Config{
+	Must(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: "https://" + address, CertificateAuthorityData: s.Config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
@@ -185,6 +185,6 @@ func (s *APIServer) Token(t testing.TB, namespace, account string, audiences ...
 	s.Apply(t, namespace, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: "+account+"}}")
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}
 	issued, err := s.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), account, request, metav1.CreateOptions{})
-	must(t, err)
+	Must(t, err)
 	return issued.Status.Token
 }

@@ -31,14 +31,14 @@ type AuditEvent struct {
 func (s *APIServer) AuditLog(t testing.TB) []AuditEvent {
 	t.Helper()
 	log, err := os.ReadFile(s.auditPath)
-	must(t, err)
+	Must(t, err)
 	var events []AuditEvent
 	for line := range bytes.Lines(log) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			break // still being written
 		}
 		var event AuditEvent
-		must(t, json.Unmarshal(line, &event))
+		Must(t, json.Unmarshal(line, &event))
 		events = append(events, event)
 	}
 	return events

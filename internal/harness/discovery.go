@@ -59,7 +59,7 @@ func (d *Discovery) AwaitReady(t testing.TB) {
 func (d *Discovery) Metric(t testing.TB, name string, labels ...string) float64 {
 	t.Helper()
 	exposition, err := Get("http://" + d.Address(t, "monitoringAddr") + "/metrics")
-	must(t, err)
+	Must(t, err)
 	return SumMetric(exposition, name, labels...)
 }
 
@@ -67,6 +67,6 @@ func (d *Discovery) Metric(t testing.TB, name string, labels ...string) float64 
 func Fairway(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := Command{Path: Binary(t, "fairway"), Args: args}.Output(t.Context())
-	must(t, err)
+	Must(t, err)
 	return out
 }

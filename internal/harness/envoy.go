@@ -72,12 +72,12 @@ func LaunchEnvoy(t testing.TB, options EnvoyOptions) *Envoy {
 func writeForAnyUser(t testing.TB, bootstrap string) string {
 	t.Helper()
 	file, err := os.CreateTemp("", "envoy-*.yaml")
-	must(t, err)
+	Must(t, err)
 	defer file.Close()
 	t.Cleanup(func() { _ = os.Remove(file.Name()) })
 	_, err = file.WriteString(bootstrap)
-	must(t, err)
-	must(t, file.Chmod(0o644))
+	Must(t, err)
+	Must(t, file.Chmod(0o644))
 	return file.Name()
 }
 
@@ -97,7 +97,7 @@ func (e *Envoy) Get(path string) (string, error) { return e.pod.Get("http://" + 
 func (e *Envoy) ConfigDump(t testing.TB) string {
 	t.Helper()
 	dump, err := e.Get("/config_dump?include_eds")
-	must(t, err)
+	Must(t, err)
 	return dump
 }
 
@@ -105,7 +105,7 @@ func (e *Envoy) ConfigDump(t testing.TB) string {
 func (e *Envoy) Stat(t testing.TB, pattern string) int {
 	t.Helper()
 	stats, err := e.Get("/stats?filter=" + url.QueryEscape(pattern))
-	must(t, err)
+	Must(t, err)
 	sum := 0
 	for line := range strings.Lines(stats) {
 		if value, err := strconv.Atoi(strings.TrimSpace(line[strings.LastIndexByte(line, ':')+1:])); err == nil {

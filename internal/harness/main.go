@@ -91,7 +91,7 @@ func (f *fixture) Context() context.Context {
 
 func (f *fixture) TempDir() string {
 	dir, err := os.MkdirTemp("", "fairway-test-")
-	must(f, err)
+	Must(f, err)
 	f.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
 }

@@ -159,8 +159,8 @@ func AddIP(t testing.TB, ip netip.Addr) {
 	t.Helper()
 	RequirePrivateNetwork(t)
 	loopback, err := netlink.LinkByName("lo")
-	must(t, err)
+	Must(t, err)
 	address := &netlink.Addr{IPNet: netlink.NewIPNet(ip.AsSlice())}
-	must(t, netlink.AddrAdd(loopback, address))
+	Must(t, netlink.AddrAdd(loopback, address))
 	t.Cleanup(func() { _ = netlink.AddrDel(loopback, address) })
 }

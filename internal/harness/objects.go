@@ -25,7 +25,7 @@ func (s *APIServer) Namespace(t testing.TB) string {
 	t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	made, err := s.Client.CoreV1().Namespaces().Create(t.Context(), namespace, metav1.CreateOptions{})
-	must(t, err)
+	Must(t, err)
 	return made.Name
 }
 
@@ -34,7 +34,7 @@ func (s *APIServer) Namespace(t testing.TB) string {
 // makes namespaces that are missing.
 func (s *APIServer) Apply(t testing.TB, namespace, documents string) {
 	t.Helper()
-	must(t, s.TryApply(t.Context(), namespace, documents))
+	Must(t, s.TryApply(t.Context(), namespace, documents))
 }
 
 // TryApply is Apply for objects that the server may refuse.
@@ -60,7 +60,7 @@ func (s *APIServer) TryApply(ctx context.Context, namespace, documents string) e
 // period. Those that are already gone are no error. It may be used in a cleanup.
 func (s *APIServer) Delete(t testing.TB, namespace, documents string) {
 	t.Helper()
-	must(t, s.forEachObject(namespace, documents, func(client dynamic.ResourceInterface, object *unstructured.Unstructured) error {
+	Must(t, s.forEachObject(namespace, documents, func(client dynamic.ResourceInterface, object *unstructured.Unstructured) error {
 		err := client.Delete(context.Background(), object.GetName(), *metav1.NewDeleteOptions(0))
 		if apierrors.IsNotFound(err) {
 			return nil
@@ -73,9 +73,9 @@ func (s *APIServer) Delete(t testing.TB, namespace, documents string) {
 func (s *APIServer) InstallIstioCRDs(t testing.TB) {
 	t.Helper()
 	crds, err := os.ReadFile(filepath.Join(ModuleDir(t, "istio.io/api"), "kubernetes", "customresourcedefinitions.gen.yaml"))
-	must(t, err)
+	Must(t, err)
 	var collections []string
-	must(t, s.forEachObject("", string(crds), func(client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
+	Must(t, s.forEachObject("", string(crds), func(client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
 		plural, group, _ := strings.Cut(crd.GetName(), ".")
 		versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
 		version, _, _ := unstructured.NestedString(versions[0].(map[string]any), "name")

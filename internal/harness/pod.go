@@ -31,21 +31,30 @@ func NewPod(t testing.TB) *Pod {
 	if pod.IP, pod.IPv6 = nextAddresses(); !privateNetwork.hasIPv6 {
 		pod.IPv6 = netip.Addr{}
 	}
-	must(t, onBorrowedThread(func() (err error) {
+	Must(t, onBorrowedThread(func() (err error) {
 		pod.namespace, err = netns.New()
 		return err
 	}))
 	t.Cleanup(func() { _ = pod.namespace.Close() })
 
 	bridge, err := netlink.LinkByName(bridgeName)
-	must(t, err)
+	Must(t, err)
 	veth := &netlink.Veth{LinkAttrs: netlink.NewLinkAttrs(), PeerName: "eth0", PeerNamespace: netlink.NsFd(pod.namespace)}
 	veth.Name, veth.MasterIndex = fmt.Sprintf("veth%x", pod.IP.AsSlice()[2:]), bridge.Attrs().Index
-	must(t, netlink.LinkAdd(veth))
+	Must(t, netlink.LinkAdd(veth))
 	t.Cleanup(func() { _ = netlink.LinkDel(veth) })
-	must(t, netlink.LinkSetUp(veth))
-	must(t, pod.Do(pod.configure))
+	Must(t, netlink.LinkSetUp(veth))
+	Must(t, pod.Do(pod.configure))
 	return pod
+}
+
+// OpenPod is a Pod for a network namespace that something else made, such as a container runtime.
+func OpenPod(t testing.TB, path string, ip netip.Addr) *Pod {
+	t.Helper()
+	namespace, err := netns.GetFromPath(path)
+	Must(t, err)
+	t.Cleanup(func() { _ = namespace.Close() })
+	return &Pod{IP: ip, namespace: namespace}
 }
 
 func (p *Pod) configure() error {
@@ -100,7 +109,7 @@ func onBorrowedThread(f func() error) error {
 func (p *Pod) Listen(t testing.TB, address string) net.Listener {
 	t.Helper()
 	var listener net.Listener
-	must(t, p.Do(func() (err error) {
+	Must(t, p.Do(func() (err error) {
 		listener, err = net.Listen("tcp", address)
 		return err
 	}))

@@ -21,7 +21,7 @@ func FreePort(t testing.TB) int {
 		}
 		t.Cleanup(release)
 		if probe, err := net.Listen("tcp", Loopback(port)); err == nil {
-			must(t, probe.Close())
+			Must(t, probe.Close())
 			return port
 		}
 	}

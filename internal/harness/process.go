@@ -84,10 +84,10 @@ func (p *Process) name() string { return filepath.Base(p.command.Path) }
 func (p *Process) launch(t testing.TB) {
 	t.Helper()
 	log, err := os.OpenFile(p.logPath, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	must(t, err)
+	Must(t, err)
 	defer log.Close()
 	info, err := log.Stat()
-	must(t, err)
+	Must(t, err)
 
 	cmd := p.command.prepare(context.Background())
 	cmd.Stdout, cmd.Stderr = log, log

@@ -134,7 +134,7 @@ func StaticBinary(t testing.TB, name string) string {
 		}
 		return nil
 	}))
-	must(t, build.(func() error)())
+	Must(t, build.(func() error)())
 	return path
 }
 
@@ -142,7 +142,7 @@ func StaticBinary(t testing.TB, name string) string {
 func ModuleDir(t testing.TB, module string) string {
 	t.Helper()
 	out, err := Command{Path: "go", Args: []string{"list", "-m", "-f", "{{.Dir}}", module}, Dir: Root(t)}.Output(t.Context())
-	must(t, err)
+	Must(t, err)
 	return strings.TrimSpace(out)
 }
 
@@ -150,11 +150,12 @@ func ModuleDir(t testing.TB, module string) string {
 func WriteFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
-func must(t testing.TB, err error) {
+// Must ends the test if there is an error.
+func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -21,7 +21,7 @@ type Relay struct {
 func StartRelay(t testing.TB, target string) *Relay {
 	t.Helper()
 	listener, err := net.Listen("tcp", Loopback(0))
-	must(t, err)
+	Must(t, err)
 	r := &Relay{Address: listener.Addr().String(), target: target, open: map[net.Conn]struct{}{}}
 	var running sync.WaitGroup
 	running.Go(func() {
