@@ -1,8 +1,6 @@
 package informer
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,14 +16,12 @@ type content struct {
 	problems []registry.Problem
 }
 
-func (c content) gone() bool { return c.value == nil && len(c.problems) == 0 }
-
-func (c content) equal(other content) bool {
-	if c.value == nil || other.value == nil {
-		return c.value == nil && other.value == nil && slices.Equal(c.problems, other.problems)
-	}
-	return c.value.Equal(other.value) && slices.Equal(c.problems, other.problems)
+func (c content) record() registry.Record {
+	return registry.Record{Value: c.value, Problems: c.problems}
 }
+
+func (c content) gone() bool               { return c.record().Gone() }
+func (c content) equal(other content) bool { return c.record().Equal(other.record()) }
 
 // An item is a converted object, in the shape that a reflector passes from a list to its store.
 type item struct {
@@ -64,10 +60,9 @@ func nameOf(object metav1.Object) types.NamespacedName {
 }
 
 func (s *store) record(name types.NamespacedName, c content) registry.Record {
-	return registry.Record{
-		Ref:   registry.Ref{Kind: s.kind, Namespace: name.Namespace, Name: name.Name},
-		Value: c.value, Problems: c.problems,
-	}
+	record := c.record()
+	record.Ref = registry.Ref{Kind: s.kind, Namespace: name.Namespace, Name: name.Name}
+	return record
 }
 
 func (s *store) set(name types.NamespacedName, c content) {
