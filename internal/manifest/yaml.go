@@ -94,6 +94,9 @@ func diagnose(text []byte, err error) fault {
 	}
 	f.line = max(1, min(f.line, len(lines)))
 	f.remedy = syntaxRemedy(string(lines[f.line-1]), parts[2])
+	if strings.HasPrefix(parts[2], "exceeded max depth") { // the parser's own limit, far beyond ours
+		f.reason, f.remedy = tooDeep, "flatten it"
+	}
 	return f
 }
 
