@@ -23,7 +23,7 @@ const (
 	filePairPrefix  = "file-cert:" // then <certificate path>~<key path>
 )
 
-// load returns a secret as it is now, unchecked. It is nil without an error while the CA has not answered.
+// load returns a secret as it is now. It is nil without an error while the CA has not answered.
 func load(name string, material identity.Material) (*tlsv3.Secret, error) {
 	switch {
 	case name == workloadName && material.Chain == nil:
@@ -47,12 +47,18 @@ func load(name string, material identity.Material) (*tlsv3.Secret, error) {
 		workloadName, rootsName, fileRootsPrefix, filePairPrefix)
 }
 
+// loadRoots does not parse them, since system stores hold old ones that Envoy accepts and Go does not.
+// It drops any key that shares their file, which Envoy's admin pages would show.
 func loadRoots(name, path string) (*tlsv3.Secret, error) {
-	roots, err := pemfile.Read(path)
+	text, err := pemfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	return rootsSecret(name, roots), nil
+	roots, err := pemfile.Certificates(text)
+	if err != nil {
+		return nil, err
+	}
+	return rootsSecret(name, pemfile.Encode(roots)), nil
 }
 
 func loadPair(name, paths string) (*tlsv3.Secret, error) {
@@ -71,13 +77,11 @@ func loadPair(name, paths string) (*tlsv3.Secret, error) {
 	return pairSecret(name, chain, key), nil
 }
 
-// check catches files that are half written, and a pair of which only one has been replaced so far.
-// Roots are not parsed, since system stores hold old ones that Envoy accepts and Go does not.
-func check(secret *tlsv3.Secret) error {
+// checkPair catches a chain that is half written, and a pair of which only one has been replaced so far.
+func checkPair(secret *tlsv3.Secret) error {
 	pair := secret.GetTlsCertificate()
 	if pair == nil {
-		_, err := pemfile.Certificates(secret.GetValidationContext().GetTrustedCa().GetInlineBytes())
-		return err
+		return nil
 	}
 	chain := pair.GetCertificateChain().GetInlineBytes()
 	if _, err := pemfile.Certificates(chain); err != nil {

@@ -80,7 +80,7 @@ func (s *subscription) refresh(name string, material identity.Material) (*anypb.
 	if secret == nil || proto.Equal(secret, s.sent) {
 		return nil, err
 	}
-	if err := check(secret); err != nil {
+	if err := checkPair(secret); err != nil {
 		return nil, err
 	}
 	s.sent = secret

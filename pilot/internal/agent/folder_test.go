@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// shortDir returns a folder whose sockets' paths fit, which the test's name could prevent.
+func shortDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "agent")
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+func TestIdentityIsPrivateUnlessShared(t *testing.T) {
+	for shared, want := range map[bool][2]fs.FileMode{false: {0o600, 0o600}, true: {0o644, 0o666}} {
+		f, err := openFolder(shortDir(t), shared)
+		must(t, err)
+		must(t, f.write("key.pem", []byte("key")))
+		listener, err := f.listen(sdsSocket)
+		must(t, err)
+		entries, err := os.ReadDir(f.dir)
+		if err != nil || len(entries) != len(want) {
+			t.Fatal(entries, err)
+		}
+		for i, entry := range entries {
+			if info, _ := entry.Info(); info.Mode().Perm() != want[i] {
+				t.Errorf("shared %v: %s has mode %s, want %s", shared, entry.Name(), info.Mode(), want[i])
+			}
+		}
+		must(t, listener.Close())
+	}
+}
+
+func TestOnlyADeadAgentsSocketIsReplaced(t *testing.T) {
+	f, err := openFolder(shortDir(t), false)
+	must(t, err)
+	first, err := f.listen(xdsSocket)
+	must(t, err)
+	if _, err := f.listen(xdsSocket); err == nil || !strings.Contains(err.Error(), "another agent") {
+		t.Fatalf("got %v", err)
+	}
+	first.(*net.UnixListener).SetUnlinkOnClose(false)
+	must(t, first.Close())
+	second, err := f.listen(xdsSocket)
+	must(t, err)
+	must(t, second.Close())
+}
+
+func TestFolderTooDeepForSocketsIsRefused(t *testing.T) {
+	if _, err := openFolder(filepath.Join(t.TempDir(), strings.Repeat("x", 100)), false); err == nil || !strings.Contains(err.Error(), "limit of 103") {
+		t.Errorf("got %v", err)
+	}
+}
