@@ -119,6 +119,9 @@ func TestValuesMeanWhatTheyDoToKubectl(t *testing.T) {
 
 // faults each follow a good document, so their first line is the file's seventh.
 var faults = map[string]string{
+	"```yaml\na: 1\n":             `f.yaml:7: not valid YAML: found character that cannot start any token; remove the lines of Markdown's code fence`,
+	"a:\u00a01\nb: 2\n":           `f.yaml:8: not valid YAML: mapping values are not allowed in this context; replace the no-break spaces here or just above by plain ones`,
+	"// note\n{\n\"a\": 1}\n":     `f.yaml:9: not valid YAML: mapping values are not allowed in this context; remove the comment that starts with "//"`,
 	"a:\n\tb: 1\n":                `f.yaml:8: not valid YAML: found character that cannot start any token; indent with spaces, not tabs`,
 	"a:\n  b: 1\n  c: 2\n d: 3\n": `f.yaml:10: not valid YAML: did not find expected key; check the indentation, quotes and brackets here and just above`,
 	"hosts:\n- *.example.com\n":   `f.yaml:8: not valid YAML: did not find expected alphabetic or numeric character; put a value that starts with "*" in quotes, or define its anchor earlier in this document`,

@@ -93,20 +93,26 @@ func diagnose(text []byte, err error) fault {
 		})
 	}
 	f.line = max(1, min(f.line, len(lines)))
-	f.remedy = syntaxRemedy(string(lines[f.line-1]), parts[2])
+	f.remedy = syntaxRemedy(lines[:f.line], parts[2])
 	if strings.HasPrefix(parts[2], "exceeded max depth") { // the parser's own limit, far beyond ours
 		f.reason, f.remedy = tooDeep, "flatten it"
 	}
 	return f
 }
 
-func syntaxRemedy(line, reason string) string {
+// syntaxRemedy is given the lines up to the one at fault. A slip often shows only on the next line.
+func syntaxRemedy(lines [][]byte, reason string) string {
+	line, near := string(lines[len(lines)-1]), string(bytes.Join(lines[max(0, len(lines)-2):], nil))
 	content := strings.TrimLeft(line, " ")
 	switch {
 	case strings.HasPrefix(content, "\t"):
 		return "indent with spaces, not tabs"
-	case strings.Contains(line, "\u00a0"):
-		return "replace the no-break spaces in this line by plain ones"
+	case strings.Contains(near, "\u00a0"):
+		return "replace the no-break spaces here or just above by plain ones"
+	case strings.HasPrefix(content, "```"):
+		return "remove the lines of Markdown's code fence"
+	case slices.ContainsFunc(lines, func(l []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(l), []byte("//")) }):
+		return `remove the comment that starts with "//"`
 	case strings.Contains(line, "{{"):
 		return "render the template first"
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):

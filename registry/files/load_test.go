@@ -68,10 +68,13 @@ var folders = map[string]struct {
 ---
 {apiVersion: install.istio.io/v1alpha1, kind: IstioOperator, metadata: {name: c}}
 ---
-replicas: 2`},
+replicas: 2
+---
+{apiVersion: v1, kind: Ｐｏｄ, metadata: {name: d}}`},
 		[]string{
+			`invalid a.yaml:1: kind: "ServiceEnrty": unknown kind; did you mean "ServiceEntry"?`,
+			`invalid a.yaml:9: kind: "Ｐｏｄ": unknown kind; use one of Service, Pod, Namespace, Node`,
 			`warning a.yaml:7: skipped, as it is not a Kubernetes object; move it out of this folder`,
-			`unsupported a.yaml:1: kind: "ServiceEnrty": unknown kind; did you mean "ServiceEntry"?`,
 			`unsupported a.yaml:3: kind: "Endpoints": Fairway does not implement this kind; write an EndpointSlice instead`,
 			`unsupported a.yaml:5: kind: "IstioOperator": Fairway does not implement this kind; it has no effect, so remove it`,
 		},

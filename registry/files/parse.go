@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,10 +57,7 @@ func (p *parser) parse(path string, data []byte) content {
 				Reason: "skipped, as it is not a Kubernetes object", Remedy: "move it out of this folder",
 			})
 		default:
-			if problem, matters := p.unknownKind(document.Kind, group); matters {
-				record := registry.Record{Ref: refOf(document, true), Problems: document.Locate([]registry.Problem{problem})}
-				c.objects = append(c.objects, object{Record: record, position: document.Position("")})
-			}
+			c.addUnknown(document, group, p.kindsLike(group))
 		}
 	}
 	return c
@@ -93,27 +91,38 @@ func (c *content) add(document manifest.Document, d decoder) {
 	}
 }
 
-// unknownKind describes a kind that is not read, and says whether its author would expect it to be.
-func (p *parser) unknownKind(kind, group string) (problem registry.Problem, matters bool) {
-	problem = registry.Problem{
-		Severity: registry.Unsupported, Field: "kind", Value: kind,
+// addUnknown reports a kind that is not read, if its author would expect it to be. A misspelt kind
+// is an error like a misspelt field: a slip while editing must not delete the object.
+func (c *content) addUnknown(document manifest.Document, group string, known []string) {
+	kind := document.Kind
+	problem := registry.Problem{
+		Severity: registry.Unsupported, Position: document.Position("kind"), Field: "kind", Value: kind,
 		Reason: "Fairway does not implement this kind", Remedy: "it has no effect, so remove it",
 	}
-	var known []string
+	switch {
+	case kind == "Endpoints" && group == "":
+		problem.Remedy = "write an EndpointSlice instead"
+	case len(spelling.Near(kind, known)) > 0, len(known) > 0 && !kindPattern.MatchString(kind):
+		problem.Severity, problem.Reason, problem.Remedy = registry.Invalid, "unknown kind", spelling.Remedy(kind, known)
+		c.errors = append(c.errors, problem)
+		return
+	case !isIstio(group):
+		return
+	}
+	record := registry.Record{Ref: refOf(document, true), Problems: []registry.Problem{problem}}
+	c.objects = append(c.objects, object{Record: record, position: document.Position("")})
+}
+
+var kindPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+// kindsLike returns the kinds that are read of a group, counting all of Istio's groups as one.
+func (p *parser) kindsLike(group string) (known []string) {
 	for _, d := range p.decoders {
 		if d.group == group || isIstio(d.group) && isIstio(group) {
 			known = append(known, d.kind)
 		}
 	}
-	switch {
-	case kind == "Endpoints" && group == "":
-		problem.Remedy = "write an EndpointSlice instead"
-	case len(spelling.Near(kind, known)) > 0:
-		problem.Reason, problem.Remedy = "unknown kind", spelling.Remedy(kind, known)
-	default:
-		return problem, isIstio(group)
-	}
-	return problem, true
+	return known
 }
 
 func refOf(document manifest.Document, namespaced bool) registry.Ref {

@@ -45,6 +45,7 @@ func TestLastGoodContentStays(t *testing.T) {
 	r, at := follow(t, folder{"a.yaml": entry("a", 80) + entry("b", 80), "c.yaml": entry("c", 80)})
 	r.Always(serves("a:80 b:80 c:80", "a:80 b:80 c:81", "a:82 c:81"))
 	for text, problem := range map[string]string{
+		strings.Replace(entry("a", 81), "ServiceEntry", "ServiceEntyr", 1): "a.yaml:2: kind",
 		entry("a", 81) + "\tb: 1": "a.yaml:8: not valid YAML",
 		entry("a", 81) + strings.Replace(entry("b", 81), "81", "http", 1): "a.yaml:13: spec.ports[0].number",
 		entry("a", 81) + strings.Repeat(" ", manifest.MaxSize):            "larger than the limit of 16 MiB",
