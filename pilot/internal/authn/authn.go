@@ -1,5 +1,5 @@
 // Package authn finds out who is calling the TLS port, from a Kubernetes service account token or a
-// mesh certificate. Its interceptors let no call through without a [proxy.Credential] in the
+// mesh certificate. Its interceptor lets no call through without a [proxy.Credential] in the
 // context, and no stream outlive that credential. What a caller may then do is not decided here.
 package authn
 
@@ -38,7 +38,7 @@ type Config struct {
 	Registerer prometheus.Registerer
 }
 
-// An Authenticator provides the gRPC interceptors of the TLS port.
+// An Authenticator provides the gRPC interceptor of the TLS port, on which every method is a stream.
 type Authenticator struct {
 	config   Config
 	tokens   *tokenChecker
@@ -55,16 +55,6 @@ func New(config Config) *Authenticator {
 			Help: "Calls refused or ended for want of a credential, by gRPC status code.",
 		}, []string{"code"}),
 	}
-}
-
-// Unary is a [grpc.UnaryServerInterceptor]. It takes only a token, since the one unary call is the
-// request for a certificate.
-func (a *Authenticator) Unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	credential, err := a.tokens.check(ctx)
-	if err != nil {
-		return nil, a.refuse(ctx, err)
-	}
-	return handler(proxy.WithCredential(ctx, credential), request)
 }
 
 // Stream is a [grpc.StreamServerInterceptor]. It takes a token or a mesh certificate. When that

@@ -38,9 +38,9 @@ func newPool(certificates []*x509.Certificate) *x509.CertPool {
 
 const certificateBlock = "CERTIFICATE"
 
-// parseCertificates reads every block of text. One damaged block fails them all: to skip it, as
+// ParseCertificates reads every block of text. One damaged block fails them all: to skip it, as
 // encoding/pem does, would quietly stop trusting a root.
-func parseCertificates(text []byte) ([]*x509.Certificate, error) {
+func ParseCertificates(text []byte) ([]*x509.Certificate, error) {
 	var certificates []*x509.Certificate
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != certificateBlock {

@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rsa"
@@ -31,18 +32,25 @@ func parseCSR(text string) (*x509.CertificateRequest, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch key := csr.PublicKey.(type) {
+	if err := checkKey(csr.PublicKey); err != nil {
+		return nil, err
+	}
+	return csr, csr.CheckSignature()
+}
+
+func checkKey(key crypto.PublicKey) error {
+	switch key := key.(type) {
 	case *rsa.PublicKey:
 		if bits := key.N.BitLen(); bits < minRSABits || bits > maxRSABits {
-			return nil, fmt.Errorf("its RSA key has %d bits; use %d to %d", bits, minRSABits, maxRSABits)
+			return fmt.Errorf("its RSA key has %d bits; use %d to %d", bits, minRSABits, maxRSABits)
 		}
 	case *ecdsa.PublicKey:
 		if key.Params().BitSize < minCurveBits {
-			return nil, fmt.Errorf("its key is on curve %s; use P-256 or a larger one", key.Params().Name)
+			return fmt.Errorf("its key is on curve %s; use P-256 or a larger one", key.Params().Name)
 		}
 	case ed25519.PublicKey:
 	default:
-		return nil, errors.New("its key is not ECDSA, RSA or Ed25519")
+		return errors.New("its key is not ECDSA, RSA or Ed25519")
 	}
-	return csr, csr.CheckSignature()
+	return nil
 }

@@ -1,7 +1,6 @@
 package ca
 
 import (
-	"context"
 	"crypto/x509"
 	"log/slog"
 	"net/url"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	securityapi "istio.io/api/security/v1alpha1"
@@ -31,11 +31,9 @@ type ServiceConfig struct {
 	Registerer prometheus.Registerer
 }
 
-// A Service is Istio's certificate service. It must be served behind an interceptor that puts a
-// [proxy.Credential] in the context.
+// A Service is Istio's certificate service. It must be served behind a stream interceptor that puts
+// a [proxy.Credential] in the context.
 type Service struct {
-	securityapi.UnimplementedIstioCertificateServiceServer
-
 	config   ServiceConfig
 	requests *prometheus.CounterVec
 }
@@ -51,21 +49,32 @@ func NewService(config ServiceConfig) *Service {
 	}
 }
 
-// CreateCertificate answers with the leaf, each intermediate, and last all trusted roots together.
-func (s *Service) CreateCertificate(
-	ctx context.Context, request *securityapi.IstioCertificateRequest,
-) (*securityapi.IstioCertificateResponse, error) {
-	caller, _ := proxy.CredentialFrom(ctx)
+// Register adds the service to a gRPC server. Its unary method is registered as a stream, which is
+// the same on the wire. That way a stranger is refused before its request has been read into memory.
+func (s *Service) Register(registrar grpc.ServiceRegistrar) {
+	service := securityapi.IstioCertificateService_ServiceDesc
+	service.Streams = []grpc.StreamDesc{{StreamName: service.Methods[0].MethodName, Handler: s.createCertificate}}
+	service.Methods = nil
+	registrar.RegisterService(&service, nil)
+}
+
+func (s *Service) createCertificate(_ any, call grpc.ServerStream) error {
+	request := &securityapi.IstioCertificateRequest{}
+	if err := call.RecvMsg(request); err != nil {
+		return err
+	}
+	caller, _ := proxy.CredentialFrom(call.Context())
 	chain, err := s.issue(caller, request)
 	s.requests.WithLabelValues(status.Code(err).String()).Inc()
 	if err != nil {
 		s.config.Logger.Warn("certificate refused", "namespace", caller.Namespace, "serviceAccount", caller.ServiceAccount,
 			"pod", caller.Pod, "reason", status.Convert(err).Message())
-		return nil, err
+		return err
 	}
-	return &securityapi.IstioCertificateResponse{CertChain: chain}, nil
+	return call.SendMsg(&securityapi.IstioCertificateResponse{CertChain: chain})
 }
 
+// issue returns the leaf, each intermediate, and last all trusted roots together.
 func (s *Service) issue(caller proxy.Credential, request *securityapi.IstioCertificateRequest) ([]string, error) {
 	// A certificate that could renew itself would outlive its pod and its account.
 	if caller.Cluster == "" {

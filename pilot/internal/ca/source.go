@@ -55,7 +55,7 @@ func readSource(secret *corev1.Secret, now time.Time) (*source, error) {
 	if isBlank(secret.Data[istioLayout.certificate]) && !isBlank(secret.Data[tlsLayout.certificate]) {
 		keys = tlsLayout
 	}
-	certificates, err := parseCertificates(secret.Data[keys.certificate])
+	certificates, err := ParseCertificates(secret.Data[keys.certificate])
 	if err != nil {
 		return nil, unreadable(secret, keys.certificate, err)
 	}
@@ -68,7 +68,7 @@ func readSource(secret *corev1.Secret, now time.Time) (*source, error) {
 		return nil, unreadable(secret, keys.key, err)
 	}
 	if text := secret.Data[keys.chain]; !isBlank(text) {
-		more, err := parseCertificates(text)
+		more, err := ParseCertificates(text)
 		if err != nil {
 			return nil, unreadable(secret, keys.chain, err)
 		}
@@ -90,7 +90,7 @@ func readSource(secret *corev1.Secret, now time.Time) (*source, error) {
 func readRoots(text []byte, own *x509.Certificate) (*Bundle, error) {
 	switch {
 	case !isBlank(text):
-		roots, err := parseCertificates(text)
+		roots, err := ParseCertificates(text)
 		return newBundle(roots), err
 	case own.CheckSignatureFrom(own) == nil:
 		return newBundle([]*x509.Certificate{own}), nil

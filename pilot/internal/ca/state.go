@@ -61,7 +61,7 @@ func readState(secret *corev1.Secret) (*state, error) {
 	if stored.Version != stateVersion {
 		return nil, unreadable(secret, stateKey, fmt.Errorf("version %d, but this release reads %d", stored.Version, stateVersion))
 	}
-	chain, err := parseCertificates(secret.Data[istioLayout.chain])
+	chain, err := ParseCertificates(secret.Data[istioLayout.chain])
 	if err != nil {
 		return nil, unreadable(secret, istioLayout.chain, err)
 	}

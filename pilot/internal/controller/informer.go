@@ -34,7 +34,9 @@ func NewInformer[Listed runtime.Object, Kept cache.Object](reporter *Reporter, c
 		ObjectDescription: config.Source.resource,
 		Indexers:          cache.TypedIndexersToIndexers(config.Indexes),
 	})
-	_ = shared.SetTransform(func(object any) (any, error) { // fails only once the informer has started
+	// These two fail only once the informer has started.
+	_ = shared.SetWatchErrorHandlerWithContext(source.report)
+	_ = shared.SetTransform(func(object any) (any, error) {
 		if listed, ok := object.(Listed); ok {
 			return config.Keep(listed), nil
 		}

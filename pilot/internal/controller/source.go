@@ -93,3 +93,9 @@ func (p persistent) watchOrRelist(ctx context.Context, options metav1.ListOption
 	}
 	return watcher, nil
 }
+
+func (p persistent) report(ctx context.Context, _ *cache.Reflector, err error) {
+	if ctx.Err() == nil {
+		p.logger.Warn("cannot watch, and will list again", "resource", p.resource, "err", err)
+	}
+}
