@@ -1,0 +1,188 @@
+package manifests
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/release"
+)
+
+const withZtunnel = "--set=ztunnel.enabled=true"
+
+func controlPlane(t *testing.T, args ...string) corev1.PodSpec {
+	t.Helper()
+	return render[*appsv1.Deployment](t, args...)["fairway"].Spec.Template.Spec
+}
+
+func requireArgs(t *testing.T, container corev1.Container, want ...string) {
+	t.Helper()
+	for _, arg := range want {
+		if !slices.Contains(container.Args, arg) {
+			t.Errorf("%s lacks %s among %q", container.Name, arg, container.Args)
+		}
+	}
+}
+
+func TestDefaultsNameTheBuiltImages(t *testing.T) {
+	discovery := controlPlane(t).Containers[0]
+	daemonSets := render[*appsv1.DaemonSet](t)
+	agent := daemonSets["fairway-node"].Spec.Template.Spec.Containers[0]
+	for image, container := range map[string]corev1.Container{release.ControlPlaneImage: discovery, release.NodeAgentImage: agent} {
+		if container.Image != image || container.ImagePullPolicy != corev1.PullIfNotPresent {
+			t.Errorf("%s runs %s with %s, want %s if not present", container.Name, container.Image, container.ImagePullPolicy, image)
+		}
+	}
+	requireArgs(t, discovery, "--agentImage="+release.ControlPlaneImage, "--envoyImage="+release.EnvoyImage)
+	requireArgs(t, agent, "--ambient=true")
+	if daemonSets["ztunnel"] != nil {
+		t.Error("ztunnel runs without being asked for")
+	}
+}
+
+func TestRBACHasNoWildcardAndNoClusterWideSecrets(t *testing.T) {
+	check := func(role string, rules []rbacv1.PolicyRule, forbidden ...string) {
+		for _, rule := range rules {
+			for _, word := range slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs, rule.ResourceNames, rule.NonResourceURLs) {
+				if strings.Contains(word, "*") || slices.Contains(forbidden, word) {
+					t.Errorf("%s grants %q in %v", role, word, rule)
+				}
+			}
+		}
+	}
+	for name, role := range render[*rbacv1.ClusterRole](t, withZtunnel) {
+		check(name, role.Rules, "secrets", "serviceaccounts/token", "delete", "impersonate", "escalate", "bind")
+	}
+	for name, role := range render[*rbacv1.Role](t, withZtunnel) {
+		check(name, role.Rules, "delete", "impersonate", "escalate", "bind")
+	}
+}
+
+func TestPlaintextXDSIsOff(t *testing.T) {
+	requireArgs(t, controlPlane(t).Containers[0], "--grpcAddr=")
+	var ports []int32
+	for _, port := range render[*corev1.Service](t)["fairway"].Spec.Ports {
+		ports = append(ports, port.Port)
+	}
+	if diff := cmp.Diff([]int32{15012, 443, 15014}, ports); diff != "" {
+		t.Errorf("the Service's ports (-want +got):\n%s", diff)
+	}
+}
+
+func TestNoContainerIsPrivilegedOrWritesItsRoot(t *testing.T) {
+	pod := controlPlane(t)
+	if !*pod.SecurityContext.RunAsNonRoot {
+		t.Error("the control plane may run as root")
+	}
+	containers := pod.Containers
+	for _, daemonSet := range render[*appsv1.DaemonSet](t, withZtunnel) {
+		containers = append(containers, daemonSet.Spec.Template.Spec.Containers...)
+	}
+	for _, container := range containers {
+		context := container.SecurityContext
+		if context.Privileged != nil || !*context.ReadOnlyRootFilesystem || !slices.Contains(context.Capabilities.Drop, "ALL") {
+			t.Errorf("%s has %v", container.Name, context)
+		}
+	}
+}
+
+func TestDrainDoesNotHangOnASingleReplica(t *testing.T) {
+	budget := render[*policyv1.PodDisruptionBudget](t, "--set=controlPlane.replicas=1")["fairway"].Spec
+	if budget.MinAvailable != nil || budget.MaxUnavailable.IntValue() != 1 {
+		t.Errorf("the budget does not allow exactly one eviction: %v", budget)
+	}
+}
+
+func TestInjectionFollowsIstiosLabelsAndSparesFairway(t *testing.T) {
+	webhooks := render[*admissionv1.MutatingWebhookConfiguration](t, "--namespace=mesh")["fairway"].Webhooks
+	matches := func(selector *metav1.LabelSelector, set string) bool {
+		compiled, err := metav1.LabelSelectorAsSelector(selector)
+		harness.Must(t, err)
+		parsed, err := labels.ConvertSelectorToLabelsMap(set)
+		harness.Must(t, err)
+		return compiled.Matches(parsed)
+	}
+	const enabled, asks, declines = ",istio-injection=enabled", "sidecar.istio.io/inject=true", "sidecar.istio.io/inject=false"
+	for _, c := range []struct {
+		namespace, pod string
+		calls          int
+	}{
+		{"shop", "", 0},
+		{"shop", asks, 1},
+		{"shop" + enabled, "", 1},
+		{"shop" + enabled, asks, 1},
+		{"shop" + enabled, declines, 0},
+		{"shop,istio-injection=disabled", asks, 0},
+		{"mesh" + enabled, "", 0},
+		{"mesh", asks, 0},
+		{"kube-system" + enabled, asks, 0},
+	} {
+		calls := 0
+		for _, webhook := range webhooks {
+			if matches(webhook.NamespaceSelector, corev1.LabelMetadataName+"="+c.namespace) && matches(webhook.ObjectSelector, c.pod) {
+				calls++
+			}
+		}
+		if calls != c.calls {
+			t.Errorf("namespace %q, pod %q: %d calls of the webhook, want %d", c.namespace, c.pod, calls, c.calls)
+		}
+	}
+}
+
+func TestValuesReachThePods(t *testing.T) {
+	values := "--values=" + harness.WriteFile(t, "values.yaml", `
+registry: registry.example.com/mesh/
+tag: "2"
+imagePullSecrets: [a, b]
+excludeNamespaces: []
+controlPlane:
+  replicas: null
+  priorityClassName: ""
+  podAnnotations: {prometheus.io/scrape: "false"}
+  extraArgs: ["--tlsNames=a: b"]
+  extraEnv: [{name: TOKEN, value: x}]
+  extraVolumes: [{name: extra, emptyDir: {}}]
+  extraVolumeMounts: [{name: extra, mountPath: /extra}]
+sidecar: {resources: {requests: {cpu: 0.5}, limits: null}}
+node: {cniBinDir: /home/kubernetes/bin}`)
+	deployment := render[*appsv1.Deployment](t, values)["fairway"].Spec
+	pod := deployment.Template.Spec
+	requireArgs(t, pod.Containers[0], "--agentImage=registry.example.com/mesh/fairway:2", "--imagePullSecrets=a,b",
+		"--sidecarRequests=cpu=0.5,memory=128Mi", "--sidecarLimits=", "--tlsNames=a: b")
+	if deployment.Replicas != nil || deployment.Template.Annotations["prometheus.io/scrape"] != "false" ||
+		len(pod.ImagePullSecrets) != 2 || len(pod.Volumes) != 2 || len(pod.Containers[0].VolumeMounts) != 2 || len(pod.Containers[0].Env) != 2 {
+		t.Errorf("deployment: %v", deployment)
+	}
+	node := render[*appsv1.DaemonSet](t, values)["fairway-node"].Spec.Template.Spec
+	requireArgs(t, node.Containers[0], "--cniBinDir=/home/kubernetes/bin", "--excludeNamespaces=")
+	if path := node.Volumes[0].HostPath.Path; path != "/home/kubernetes/bin" || node.Containers[0].VolumeMounts[0].MountPath != path {
+		t.Errorf("volumes %v are mounted as %v", node.Volumes, node.Containers[0].VolumeMounts)
+	}
+}
+
+func TestBadValuesAreNamed(t *testing.T) {
+	for values, want := range map[string]string{
+		"ztunel.enabled=true":                        "ztunel",
+		"controlPlane.replica=3":                     "replica",
+		"controlPlane.replicas=0":                    "replicas",
+		"node.cniBinDir=bin":                         "cniBinDir",
+		"ztunnel.enabled=true,ambient.enabled=false": "needs ambient.enabled",
+	} {
+		_, err := template(t, "--set="+values)
+		if err == nil {
+			t.Errorf("%s was accepted", values)
+		} else if _, message, _ := strings.Cut(err.Error(), "\n"); !strings.Contains(message, want) {
+			t.Errorf("%s: want %q in %q", values, want, message)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+{{- $self := list . "fairway" }}
+{{ include "fairway.account" $self }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "fairway.clusterMetadata" $self | nindent 2 }}
+rules:
+  # The registry and the rules.
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [networking.istio.io]
+    resources: [destinationrules, envoyfilters, gateways, proxyconfigs, serviceentries, sidecars, virtualservices, workloadentries, workloadgroups]
+    verbs: [list, watch]
+  - apiGroups: [security.istio.io]
+    resources: [authorizationpolicies, peerauthentications, requestauthentications]
+    verbs: [list, watch]
+  - apiGroups: [telemetry.istio.io]
+    resources: [telemetries]
+    verbs: [list, watch]
+  - apiGroups: [extensions.istio.io]
+    resources: [trafficextensions, wasmplugins]
+    verbs: [list, watch]
+  # Who a caller is, and whether it may use the debug API.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # What the leader writes. RBAC cannot limit a create by name.
+  - apiGroups: [networking.istio.io]
+    resources: [serviceentries/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ .Values.rootCertConfigMap }}]
+    verbs: [list, watch, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [fairway]
+    verbs: [list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "fairway.metadata" $self | nindent 2 }}
+rules:
+  # The CA's keys, and the credentials of other clusters, which have no fixed names.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [fairway-ca-state]
+    verbs: [update]
+  # The lease's name depends on discoverySelectors.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]

@@ -1,0 +1,61 @@
+{{- /* Fairway writes each caBundle and nothing else. The chart writes everything else and no caBundle. */}}
+{{- define "fairway.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: Fail
+timeoutSeconds: 10
+clientConfig:
+  service: {namespace: {{ (first .).Release.Namespace | quote }}, name: fairway, port: 443, path: {{ last . }}}
+{{- end }}
+
+{{- define "fairway.injector" -}}
+{{ include "fairway.webhook" (list . "/inject") }}
+reinvocationPolicy: Never
+rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+{{- end }}
+
+{{- /* The webhook must never hold back the pods that it needs in order to run. */}}
+{{- $spared := prepend (.Values.excludeNamespaces | default list) .Release.Namespace | uniq | toJson }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "fairway.clusterMetadata" (list . "fairway") | nindent 2 }}
+webhooks:
+  - name: namespace.inject.fairway.svc
+    {{- include "fairway.injector" . | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $spared }}}
+        - {key: istio-injection, operator: In, values: [enabled]}
+    objectSelector:
+      matchExpressions:
+        - {key: sidecar.istio.io/inject, operator: NotIn, values: ["false"]}
+  - name: pod.inject.fairway.svc
+    {{- include "fairway.injector" . | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $spared }}}
+        - {key: istio-injection, operator: DoesNotExist}
+    objectSelector:
+      matchExpressions:
+        - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "fairway.clusterMetadata" (list . "fairway") | nindent 2 }}
+webhooks:
+  - name: validate.fairway.svc
+    {{- include "fairway.webhook" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [networking.istio.io]
+        apiVersions: [v1, v1beta1, v1alpha3]
+        resources: [destinationrules, serviceentries, sidecars, virtualservices, workloadentries]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [security.istio.io]
+        apiVersions: [v1, v1beta1]
+        resources: [authorizationpolicies, peerauthentications]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
