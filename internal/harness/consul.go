@@ -48,7 +48,7 @@ func StartConsul(t testing.TB, options ConsulOptions) *Consul {
 	c := &Consul{Process: Start(t, Command{Path: program, Args: args}), Address: Loopback(port)}
 	var err error
 	c.Client, err = api.NewClient(&api.Config{Scheme: "http", Address: c.Address, Token: options.Token})
-	must(t, err)
+	Must(t, err)
 	c.AwaitReady(t)
 	return c
 }

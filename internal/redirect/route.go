@@ -84,7 +84,8 @@ func (routes returnRoutes) remove(ns *netns.Namespace) error {
 		if err := h.RuleDel(r.rule); err != nil && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("removing routing rule %d: %w", returnPriority, err)
 		}
-		if err := h.RouteDel(r.route); err != nil && !errors.Is(err, unix.ESRCH) {
+		// Which of the two a missing route gives depends on the IP version.
+		if err := h.RouteDel(r.route); err != nil && !errors.Is(err, unix.ESRCH) && !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("removing a route from table %d: %w", returnTable, err)
 		}
 		return nil

@@ -41,9 +41,9 @@ func TestAmbientPod(t *testing.T) {
 			t.Errorf("a probe of %s came from %s: %v", ip, probe.Remote, err)
 		}
 		call, err := echo.Call(echo.Request{Address: harness.HostPort(ip, 8080), Dial: neighbour.DialContext}.Do).Once(t.Context())
-		must(t, errors.Join(err, call.From(standin.Name("web", capture.InboundPort))))
+		harness.Must(t, errors.Join(err, call.From(standin.Name("web", capture.InboundPort))))
 	}
-	must(t, s.check())
+	harness.Must(t, s.check())
 
 	s.run().report()
 	if got := n.status(); !regexp.MustCompile(n.ambient + `/web +ambient +captured +` + s.IP.String()).MatchString(got) {
@@ -98,7 +98,7 @@ func TestRunningPodsJoinAndLeave(t *testing.T) {
 		s.awaitAnnotation("")
 		n.awaitOnly(z)
 		s.awaitTables("")
-		must(t, s.Do(func() error {
+		harness.Must(t, s.Do(func() error {
 			rules, err := netlink.RuleListFiltered(netlink.FAMILY_ALL, &netlink.Rule{Table: 100}, netlink.RT_FILTER_TABLE)
 			if len(rules) > 0 {
 				return fmt.Errorf("routing rules are left: %v", rules)
@@ -180,7 +180,7 @@ func TestLateDeleteLeavesAReusedAddress(t *testing.T) {
 	old.kill()
 	heir := n.createPod(n.ambient, "heir").newSandbox()
 	move := func(s *sandbox, change func(netlink.Link, *netlink.Addr) error) {
-		must(t, s.Do(func() error {
+		harness.Must(t, s.Do(func() error {
 			eth0, err := netlink.LinkByName("eth0")
 			for _, cidr := range []string{old.IP.String() + "/16", old.IPv6.String() + "/64"} {
 				address, _ := netlink.ParseAddr(cidr)

@@ -127,7 +127,7 @@ func TestRestartTrustsTheNamespaceNotTheAnnotation(t *testing.T) {
 	})
 	n.startAgent()
 	z.AwaitSnapshots(t, 2)
-	must(t, <-atSnapshot)
+	harness.Must(t, <-atSnapshot)
 	for _, s := range []*sandbox{intact, stripped, unreported, hidden} {
 		s.wantCaptured()
 	}
@@ -141,7 +141,7 @@ func TestRestartTrustsTheNamespaceNotTheAnnotation(t *testing.T) {
 func TestTurningAmbientOffReleasesItsPods(t *testing.T) {
 	n, _ := startNode(t)
 	s := n.createPod(n.ambient, "web").start()
-	must(t, n.agent.Stop(t))
+	harness.Must(t, n.agent.Stop(t))
 	n.startAgent("--ambient=false")
 	s.awaitTables("")
 	s.awaitAnnotation("")
@@ -227,7 +227,7 @@ func TestReboot(t *testing.T) {
 
 	n.agent.Kill()
 	z.Stop()
-	must(t, os.RemoveAll(n.path("run")))
+	harness.Must(t, os.RemoveAll(n.path("run")))
 	n.dropHostRules()
 	for _, s := range append(before, outside) {
 		s.kill()

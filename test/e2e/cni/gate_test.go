@@ -29,7 +29,7 @@ type gate struct {
 func startGate(t testing.TB, api *harness.APIServer) *gate {
 	g := &gate{}
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(api.Config))
-	must(t, err)
+	harness.Must(t, err)
 	quiet := log.New(io.Discard, "", 0)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: api.Address})
 	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = transport, -1, quiet
@@ -47,7 +47,7 @@ func startGate(t testing.TB, api *harness.APIServer) *gate {
 		}
 	}))
 	certificate, err := tls.LoadX509KeyPair(api.CAFile, strings.TrimSuffix(api.CAFile, ".crt")+".key")
-	must(t, err)
+	harness.Must(t, err)
 	server.TLS, server.EnableHTTP2, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{certificate}}, true, quiet
 	server.StartTLS()
 	t.Cleanup(server.Close)

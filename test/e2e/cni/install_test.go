@@ -15,13 +15,13 @@ import (
 
 func (n *node) config() string {
 	text, err := os.ReadFile(n.path("conf/10-primary.conflist"))
-	must(n.t, err)
+	harness.Must(n.t, err)
 	return string(text)
 }
 
 func (n *node) taints() (keys []string) {
 	found, err := n.api.Client.CoreV1().Nodes().Get(background, n.system, metav1.GetOptions{})
-	must(n.t, err)
+	harness.Must(n.t, err)
 	for _, taint := range found.Spec.Taints {
 		keys = append(keys, taint.Key)
 	}
@@ -48,7 +48,7 @@ func (n *node) revoke(account string) {
 func TestStartupTaintStaysUntilThePluginIsChained(t *testing.T) {
 	n := newNode(t)
 	const halfWritten = `{"cniVersion": "1.0.0", "plug`
-	must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(halfWritten), 0o644))
+	harness.Must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(halfWritten), 0o644))
 	n.launchAgent()
 	n.agent.AwaitLog(t, "cannot be read.*10-primary.conflist")
 	if err := n.ready(); err == nil || !strings.Contains(err.Error(), "10-primary.conflist") {
@@ -58,21 +58,21 @@ func TestStartupTaintStaysUntilThePluginIsChained(t *testing.T) {
 		t.Fatalf("the taints are %s, and the configuration is %s", taints, n.config())
 	}
 
-	must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(primaryConfig), 0o644))
+	harness.Must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(primaryConfig), 0o644))
 	harness.Eventually(t, "the taint to be lifted", func() error {
 		if taints := strings.Join(n.taints(), " "); strings.Contains(taints, "cni.istio.io") || !strings.Contains(taints, "other") {
 			return fmt.Errorf("the taints are %s", taints)
 		}
 		return nil
 	})
-	must(t, n.ready())
+	harness.Must(t, n.ready())
 }
 
 func TestChainIsRepaired(t *testing.T) {
 	n, _ := startNode(t)
 	chained := n.config()
-	must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(primaryConfig), 0o644))
-	must(t, os.Remove(n.path("bin/fairway-cni")))
+	harness.Must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(primaryConfig), 0o644))
+	harness.Must(t, os.Remove(n.path("bin/fairway-cni")))
 	harness.Eventually(t, "the repair", func() error {
 		if got := n.config(); got != chained {
 			return fmt.Errorf("the configuration is %s", got)
@@ -105,7 +105,7 @@ func TestStopLeavesTheChainOnlyOnUninstall(t *testing.T) {
 			chained := n.config()
 			cni, list := n.cni()
 			c.before(n)
-			must(t, n.agent.Stop(t))
+			harness.Must(t, n.agent.Stop(t))
 
 			_, credentialsErr := os.Stat(n.path("conf/fairway-cni.credentials"))
 			if !c.leaves {
@@ -117,8 +117,8 @@ func TestStopLeavesTheChainOnlyOnUninstall(t *testing.T) {
 			if rules := n.nft(nil, "list", "ruleset"); n.config() != primaryConfig || credentialsErr == nil || rules != "" {
 				t.Errorf("left configuration %s, credentials %v and rules %s", n.config(), credentialsErr, rules)
 			}
-			must(t, cni.DelNetworkList(t.Context(), list, old.conf())) // with the chain that set it up
-			must(t, n.createPod(n.ambient, "new").newSandbox().add())
+			harness.Must(t, cni.DelNetworkList(t.Context(), list, old.conf())) // with the chain that set it up
+			harness.Must(t, n.createPod(n.ambient, "new").newSandbox().add())
 		})
 	}
 }

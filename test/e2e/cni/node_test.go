@@ -82,14 +82,14 @@ func newNode(t testing.TB) *node {
 	n := &node{t: t, api: api, system: api.Namespace(t), ambient: api.Namespace(t), plain: api.Namespace(t), gate: startGate(t, api), pids: 1}
 	var err error
 	n.dir, err = os.MkdirTemp("", "cni") // a socket's path must be short
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(n.dir) })
 	t.Cleanup(n.dropHostRules)
 	for _, dir := range []string{"bin", "conf", "proc"} {
-		must(t, os.Mkdir(n.path(dir), 0o755))
+		harness.Must(t, os.Mkdir(n.path(dir), 0o755))
 	}
-	must(t, os.Symlink(harness.Program(t, "static"), n.path("bin/static")))
-	must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(primaryConfig), 0o644))
+	harness.Must(t, os.Symlink(harness.Program(t, "static"), n.path("bin/static")))
+	harness.Must(t, os.WriteFile(n.path("conf/10-primary.conflist"), []byte(primaryConfig), 0o644))
 
 	n.labelNamespace(n.ambient, "ambient")
 	api.Apply(t, n.system, installation+"---"+n.bindings()+fmt.Sprintf(`
@@ -162,7 +162,7 @@ func (n *node) status(args ...string) string {
 	n.t.Helper()
 	args = append([]string{"status", "--runDir=" + n.path("run")}, args...)
 	out, err := harness.Command{Path: harness.StaticBinary(n.t, "fairway-node"), Args: args}.Output(n.t.Context())
-	must(n.t, err)
+	harness.Must(n.t, err)
 	return out
 }
 
@@ -170,7 +170,7 @@ func (n *node) status(args ...string) string {
 func (n *node) nft(in *harness.Pod, args ...string) string {
 	n.t.Helper()
 	out, err := harness.Command{Path: harness.Program(n.t, "nft"), Args: args, Pod: in}.Output(background)
-	must(n.t, err)
+	harness.Must(n.t, err)
 	return out
 }
 
@@ -187,7 +187,7 @@ func (n *node) exempted() (entries []string) {
 			}
 		}
 	}
-	must(n.t, json.Unmarshal([]byte(n.nft(nil, "--json", "list", "ruleset")), &listing))
+	harness.Must(n.t, json.Unmarshal([]byte(n.nft(nil, "--json", "list", "ruleset")), &listing))
 	for _, object := range listing.Nftables {
 		for _, element := range object.Set.Elem {
 			entries = append(entries, element.Elem.Val+" "+element.Elem.Comment)
@@ -227,11 +227,4 @@ func (n *node) awaitOnly(z *standin.Ztunnel, sandboxes ...*sandbox) {
 		}
 		return nil
 	})
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

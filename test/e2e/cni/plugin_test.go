@@ -30,18 +30,18 @@ func TestSidecarPod(t *testing.T) {
 
 	cni, list := n.cni()
 	cached, err := cni.GetNetworkListCachedResult(list, s.conf())
-	must(t, err)
+	harness.Must(t, err)
 	if ips := cached.(*types100.Result).IPs; len(ips) != 2 || ips[0].Address.IP.String() != s.IP.String() {
 		t.Errorf("the chain's result has the addresses %v, want the primary's", ips)
 	}
 
-	must(t, s.check())
+	harness.Must(t, s.check())
 	n.nft(s.Pod, "flush chain inet fairway-sidecar outbound")
 	if err := s.check(); err == nil || !strings.Contains(err.Error(), "chain outbound") {
 		t.Errorf("CHECK of damaged rules returned %v", err)
 	}
 	s.mustAdd()
-	must(t, s.check())
+	harness.Must(t, s.check())
 
 	s.del()
 	s.del()
@@ -74,7 +74,7 @@ func TestAgentAway(t *testing.T) {
 	sidecar := n.createPod(n.plain, "sidecar", withSidecar).newSandbox()
 	ambient := n.createPod(n.ambient, "ambient").newSandbox()
 	outside := n.createPod(n.plain, "outside").newSandbox()
-	must(t, n.agent.Stop(t))
+	harness.Must(t, n.agent.Stop(t))
 
 	outside.mustAdd()
 	sidecar.wantRefusal(types.ErrTryAgainLater, "it is in the mesh (sidecar), and the node agent")
@@ -87,7 +87,7 @@ func TestAgentAway(t *testing.T) {
 	n.gate.Cut()
 	outside.wantRefusal(types.ErrTryAgainLater, "the API server cannot say")
 	for _, exempt := range []*pod{{n, "kube-system", "coredns-1", "1"}, {n, n.system, "fairway-node-1", "2"}, {n, n.system, "ztunnel-1", "3"}} {
-		must(t, exempt.newSandbox().add())
+		harness.Must(t, exempt.newSandbox().add())
 	}
 	for _, impostor := range []*pod{{n, n.ambient, "fairway-node-1", "4"}, {n, n.system, "other", "5"}} {
 		impostor.newSandbox().wantRefusal(types.ErrTryAgainLater, "the API server cannot say")
@@ -149,7 +149,7 @@ func TestSpecification(t *testing.T) {
 	}
 
 	info, err := libcni.NewCNIConfig([]string{strings.TrimSuffix(plugin, "fairway-cni")}, nil).GetVersionInfo(t.Context(), "fairway-cni")
-	must(t, err)
+	harness.Must(t, err)
 	if diff := cmp.Diff([]string{"0.1.0", "0.2.0", "0.3.0", "0.3.1", "0.4.0", "1.0.0", "1.1.0"}, info.SupportedVersions()); diff != "" {
 		t.Error(diff)
 	}
@@ -159,7 +159,7 @@ func TestSocketsAndCredentialsAreRootOnly(t *testing.T) {
 	n, _ := startNode(t)
 	for _, name := range []string{"run/agent.sock", "run/ztunnel.sock", "conf/fairway-cni.credentials"} {
 		info, err := os.Stat(n.path(name))
-		must(t, err)
+		harness.Must(t, err)
 		if info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has mode %v", name, info.Mode())
 		}
@@ -167,11 +167,11 @@ func TestSocketsAndCredentialsAreRootOnly(t *testing.T) {
 
 	// The agent checks its callers too, in case the modes are loosened.
 	for _, name := range []string{"", "run", "run/agent.sock"} {
-		must(t, os.Chmod(n.path(name), 0o777))
+		harness.Must(t, os.Chmod(n.path(name), 0o777))
 	}
 	program, err := os.ReadFile(harness.StaticBinary(t, "fairway-node")) // the clone may be where only root can look
-	must(t, err)
-	must(t, os.WriteFile(n.path("fairway-node"), program, 0o755))
+	harness.Must(t, err)
+	harness.Must(t, os.WriteFile(n.path("fairway-node"), program, 0o755))
 	nobody := syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	_, err = harness.Command{Path: n.path("fairway-node"), Args: []string{"status", "--runDir=" + n.path("run")}, Dir: n.dir, Attr: nobody}.Output(t.Context())
 	if err == nil || !strings.Contains(err.Error(), "does not answer") {

@@ -42,7 +42,7 @@ func (n *node) createPod(namespace, name string, edits ...func(*corev1.Pod)) *po
 		edit(object)
 	}
 	created, err := n.api.Client.CoreV1().Pods(namespace).Create(background, object, metav1.CreateOptions{})
-	must(n.t, err)
+	harness.Must(n.t, err)
 	return &pod{n, namespace, name, string(created.UID)}
 }
 
@@ -58,7 +58,7 @@ func annotated(key, value string) func(*corev1.Pod) {
 func (p *pod) patch(patch string, subresource ...string) {
 	p.node.t.Helper()
 	_, err := p.node.api.Client.CoreV1().Pods(p.namespace).Patch(background, p.name, k8stypes.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
-	must(p.node.t, err)
+	harness.Must(p.node.t, err)
 }
 
 func (p *pod) label(mode string) {
@@ -66,12 +66,12 @@ func (p *pod) label(mode string) {
 }
 
 func (p *pod) delete() {
-	must(p.node.t, p.node.api.Client.CoreV1().Pods(p.namespace).Delete(background, p.name, *metav1.NewDeleteOptions(0)))
+	harness.Must(p.node.t, p.node.api.Client.CoreV1().Pods(p.namespace).Delete(background, p.name, *metav1.NewDeleteOptions(0)))
 }
 
 func (p *pod) annotation() string {
 	found, err := p.node.api.Client.CoreV1().Pods(p.namespace).Get(background, p.name, metav1.GetOptions{})
-	must(p.node.t, err)
+	harness.Must(p.node.t, err)
 	return found.Annotations[capture.RedirectionAnnotation]
 }
 
@@ -110,13 +110,15 @@ func (p *pod) start() *sandbox {
 // run gives the sandbox a process, in the folder that the agent takes for /proc.
 func (s *sandbox) run() *sandbox {
 	t, process := s.node.t, filepath.Join(s.node.path("proc"), s.id)
-	must(t, os.MkdirAll(process+"/ns", 0o755))
-	must(t, os.Symlink(s.Path(), process+"/ns/net"))
-	must(t, os.WriteFile(process+"/cgroup", []byte("0::/kubepods/besteffort/pod"+s.uid+"/"+s.id+"\n"), 0o644))
+	harness.Must(t, os.MkdirAll(process+"/ns", 0o755))
+	harness.Must(t, os.Symlink(s.Path(), process+"/ns/net"))
+	harness.Must(t, os.WriteFile(process+"/cgroup", []byte("0::/kubepods/besteffort/pod"+s.uid+"/"+s.id+"\n"), 0o644))
 	return s
 }
 
-func (s *sandbox) kill() { must(s.node.t, os.RemoveAll(filepath.Join(s.node.path("proc"), s.id))) }
+func (s *sandbox) kill() {
+	harness.Must(s.node.t, os.RemoveAll(filepath.Join(s.node.path("proc"), s.id)))
+}
 
 func (s *sandbox) report() *sandbox {
 	s.patch(fmt.Sprintf(`{"status":{"phase":"Running","podIP":%[1]q,"podIPs":[{"ip":%[1]q},{"ip":%q}]}}`, s.IP, s.IPv6), "status")
@@ -125,7 +127,7 @@ func (s *sandbox) report() *sandbox {
 
 func (n *node) cni() (*libcni.CNIConfig, *libcni.NetworkConfigList) {
 	list, err := libcni.ConfListFromFile(n.path("conf/10-primary.conflist"))
-	must(n.t, err)
+	harness.Must(n.t, err)
 	exec := &invoke.DefaultExec{RawExec: &invoke.RawExec{Stderr: io.Discard}, PluginDecoder: version.PluginDecoder{}}
 	return libcni.NewCNIConfigWithCacheDir([]string{n.path("bin")}, n.path("cache"), exec), list
 }
@@ -151,7 +153,7 @@ func (s *sandbox) check() error {
 func (s *sandbox) del() {
 	s.node.t.Helper()
 	cni, list := s.node.cni()
-	must(s.node.t, cni.DelNetworkList(background, list, s.conf()))
+	harness.Must(s.node.t, cni.DelNetworkList(background, list, s.conf()))
 }
 
 // mustAdd tries again if told to, as a kubelet does: a loaded machine can outlast the plugin's patience.
