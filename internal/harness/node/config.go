@@ -9,7 +9,8 @@ import (
 	"github.com/fairway-mesh/fairway/internal/harness"
 )
 
-const primaryCNI = `{
+// PrimaryCNI is what CNIConfig holds at first.
+const PrimaryCNI = `{
   "cniVersion": "1.0.0",
   "name": "primary",
   "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "` + podRange + `", "routes": [{"dst": "0.0.0.0/0"}]}}]
@@ -72,7 +73,7 @@ func (n *Node) writeDisk(t testing.TB) {
 	write("kubeconfig", read(n.Kubeconfig), 0o600)
 	write("containerd.toml", []byte(containerdConfig), 0o600)
 	write("kubelet.yaml", fmt.Appendf(nil, kubeletConfig, n.cgroup.name, harness.HostIP), 0o600)
-	write("disk"+CNIConfig, []byte(primaryCNI), 0o644)
+	write("disk"+CNIConfig, []byte(PrimaryCNI), 0o644)
 	for _, plugin := range []string{"ptp", "host-local", "loopback"} {
 		write("disk/opt/cni/bin/"+plugin, read(harness.Program(t, plugin)), 0o755)
 	}
