@@ -7,30 +7,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/fairway-mesh/fairway/internal/harness"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// shortDir returns a folder whose sockets' paths fit, which the test's name could prevent.
-func shortDir(t *testing.T) string {
-	dir, err := os.MkdirTemp("", "agent")
-	must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
 
 func TestIdentityIsPrivateUnlessShared(t *testing.T) {
 	for shared, want := range map[bool][2]fs.FileMode{false: {0o600, 0o600}, true: {0o644, 0o666}} {
-		f, err := openFolder(shortDir(t), shared)
-		must(t, err)
-		must(t, f.write("key.pem", []byte("key")))
+		f, err := openFolder(harness.SocketDir(t), shared)
+		harness.Must(t, err)
+		harness.Must(t, f.write("key.pem", []byte("key")))
 		listener, err := f.listen(sdsSocket)
-		must(t, err)
+		harness.Must(t, err)
 		entries, err := os.ReadDir(f.dir)
 		if err != nil || len(entries) != len(want) {
 			t.Fatal(entries, err)
@@ -40,23 +27,23 @@ func TestIdentityIsPrivateUnlessShared(t *testing.T) {
 				t.Errorf("shared %v: %s has mode %s, want %s", shared, entry.Name(), info.Mode(), want[i])
 			}
 		}
-		must(t, listener.Close())
+		harness.Must(t, listener.Close())
 	}
 }
 
 func TestOnlyADeadAgentsSocketIsReplaced(t *testing.T) {
-	f, err := openFolder(shortDir(t), false)
-	must(t, err)
+	f, err := openFolder(harness.SocketDir(t), false)
+	harness.Must(t, err)
 	first, err := f.listen(xdsSocket)
-	must(t, err)
+	harness.Must(t, err)
 	if _, err := f.listen(xdsSocket); err == nil || !strings.Contains(err.Error(), "another agent") {
 		t.Fatalf("got %v", err)
 	}
 	first.(*net.UnixListener).SetUnlinkOnClose(false)
-	must(t, first.Close())
+	harness.Must(t, first.Close())
 	second, err := f.listen(xdsSocket)
-	must(t, err)
-	must(t, second.Close())
+	harness.Must(t, err)
+	harness.Must(t, second.Close())
 }
 
 func TestFolderTooDeepForSocketsIsRefused(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fairway-mesh/fairway/internal/manifest"
+	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/pilot/internal/controller"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
 )
 
@@ -64,7 +66,7 @@ through. It needs no cluster.`,
 	flags.StringVar(&namespace, "fairwayNamespace", "istio-system", "the control plane's namespace")
 	flags.StringVar(&f.settings.Domain, "domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringVar(&f.settings.Cluster, "clusterID", "", "the pods' cluster, if not the control plane's own")
-	flags.StringVar(&f.settings.RootConfigMap, "rootCertConfigMap", "istio-ca-root-cert", "the ConfigMap with the mesh's roots")
+	flags.StringVar(&f.settings.RootConfigMap, "rootCertConfigMap", controller.DefaultConfigMap, "the ConfigMap with the mesh's roots")
 	return cmd
 }
 
@@ -77,8 +79,8 @@ type sidecarFlags struct {
 
 func (f *sidecarFlags) register(flags *pflag.FlagSet) {
 	s := &f.settings
-	flags.StringVar(&s.AgentImage, "agentImage", "localhost/fairway:dev", "Fairway's own image, from which injected pods take the agent")
-	flags.StringVar(&s.EnvoyImage, "envoyImage", "envoyproxy/envoy:distroless-v1.40.2", "the sidecar's image: any that has envoy on its PATH")
+	flags.StringVar(&s.AgentImage, "agentImage", release.ControlPlaneImage, "Fairway's own image, from which injected pods take the agent")
+	flags.StringVar(&s.EnvoyImage, "envoyImage", release.EnvoyImage, "the sidecar's image: any that has envoy on its PATH")
 	flags.StringVar(&f.pullPolicy, "imagePullPolicy", string(corev1.PullIfNotPresent), "pull policy of both images")
 	flags.StringSliceVar(&s.PullSecrets, "imagePullSecrets", nil, "Secrets to add to injected pods for pulling both images")
 	flags.StringSliceVar(&f.requests, "sidecarRequests", []string{"cpu=100m", "memory=128Mi"}, "the sidecar's resource requests")
