@@ -38,7 +38,7 @@ lint: ## Run golangci-lint, which includes vet, on source and tests
 
 bench: build ## Measure the control plane with BENCHFLAGS, beside ISTIOD if that is set
 	hack/fetch-tools.sh etcd kube-apiserver
-	$(STATIC) go run ./test/bench $(BENCHFLAGS)
+	$(STATIC) go test ./test/bench -run='^$$' -bench=. -benchtime=1x -timeout=1h $(BENCHFLAGS)
 
 images: ## Write dist/*.tar for ARCH, and push them to REGISTRY if that is set
 	$(ROOMY) $(STATIC) GOOS=linux GOARCH=$(ARCH) go build -buildvcs=false -ldflags='-s -w' -o bin/linux-$(ARCH)/ $(PROGRAMS)

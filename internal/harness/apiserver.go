@@ -39,6 +39,7 @@ type APIServer struct {
 	*Process
 
 	Address    string // host:port
+	Etcd       string // URL
 	Kubeconfig string // path of an administrator's kubeconfig
 	Config     *rest.Config
 	Client     kubernetes.Interface
@@ -59,6 +60,7 @@ func StartAPIServer(t testing.TB, options APIServerOptions) *APIServer {
 	ip := cmp.Or(options.IP, netip.MustParseAddr("127.0.0.1"))
 	s := &APIServer{
 		Address:        HostPort(ip, port),
+		Etcd:           etcd,
 		CAFile:         filepath.Join(dir, "apiserver.crt"),
 		SigningKeyFile: writeSigningKey(t),
 		auditPath:      filepath.Join(dir, "audit.log"),
