@@ -66,6 +66,9 @@ func (e *Enroller) reconcile(ctx context.Context, uid string, r *record) error {
 	if err != nil {
 		return err
 	}
+	if s := r.sandbox; s != nil && s.mode == member.Sidecar && s.netns != nil {
+		mode = member.Sidecar // no edit of its metadata takes the sidecar out of a running pod
+	}
 	captured := r.sandbox != nil && r.sandbox.mode != mode
 	annotated := mode != member.Ambient && pod.Annotations[capture.RedirectionAnnotation] != ""
 	if captured || annotated {
@@ -117,7 +120,7 @@ func (e *Enroller) withdraw(ctx context.Context, r *record, cached *member.Pod, 
 	if err != nil {
 		return err
 	}
-	if current != mode {
+	if current != mode && mode != member.Sidecar {
 		return errCacheBehind
 	}
 	// The annotation goes first: clients send through the tunnel for as long as they see it.
@@ -168,7 +171,7 @@ func (e *Enroller) maintain(ctx context.Context, r *record) error {
 // locate makes sure that the record holds the namespace that the pod runs in now.
 func (e *Enroller) locate(r *record) error {
 	if s := r.sandbox; s.netns != nil {
-		if connected, err := s.connected(); connected || err != nil {
+		if inUse, err := s.refresh(); inUse || err != nil {
 			return err
 		}
 		if err := e.forget(r); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/cni/internal/procscan"
@@ -29,13 +28,16 @@ func (e *Enroller) Recover(ctx context.Context) error {
 		}
 		err := e.ledger.work(ctx, pod.UID, func(r *record) error {
 			// The kubelet reports an address some time after ADD, but the probe set has it from the start.
-			err := e.recoverPod(r, pod, processes, slices.Concat(pod.IPs(), exempted[pod.UID]))
+			err := e.recoverPod(r, pod, processes, union(pod.IPs(), exempted[pod.UID]))
 			if r.sandbox != nil && r.sandbox.mode == member.Ambient {
 				e.Ztunnel.Put(new(r.sandbox.workload()))
 				delete(exempted, pod.UID)
 			}
 			return err
 		})
+		if ctx.Err() != nil {
+			return ctx.Err() // what is left in exempted may still be running
+		}
 		if err != nil {
 			e.Log.Info("cannot take over a pod yet", "pod", pod.Namespace+"/"+pod.Name, "error", err)
 		}
@@ -53,9 +55,8 @@ func (e *Enroller) recoverPod(r *record, pod *member.Pod, processes procscan.Ind
 	if err != nil || len(ips) == 0 {
 		return err
 	}
-	slices.SortFunc(ips, netip.Addr.Compare)
 	s := &sandbox{pod: pod, mode: mode}
-	s.netns, s.ips, err = processes.Find(pod.UID, slices.Compact(ips))
+	s.netns, s.ips, err = processes.Find(pod.UID, ips)
 	if mode != member.Outside {
 		if r.sandbox = s; err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
@@ -52,14 +51,17 @@ func (e *Enroller) add(ctx context.Context, request agentapi.Sandbox) error {
 	defer e.Changed(pod.UID)
 	return e.ledger.work(ctx, pod.UID, func(r *record) error {
 		if r.wasOutside = mode == member.Outside; r.wasOutside {
-			return nil
+			if r.sandbox.is(request.Netns) {
+				return nil
+			}
+			return e.forget(r)
 		}
 		rules, err := e.redirection(pod, mode)
 		if err != nil {
 			return err
 		}
 		if r.sandbox.is(request.Netns) { // a further network of a pod, or the same one again
-			r.sandbox.ips = slices.Concat(r.sandbox.ips, slices.DeleteFunc(request.IPs, r.sandbox.has))
+			r.sandbox.ips = union(r.sandbox.ips, request.IPs)
 			return e.capture(ctx, r.sandbox, rules)
 		}
 

@@ -45,13 +45,18 @@ func (s *sandbox) is(ns *netns.Namespace) bool {
 	return s != nil && s.netns != nil && s.netns.ID() == ns.ID()
 }
 
-func (s *sandbox) has(ip netip.Addr) bool { return slices.Contains(s.ips, ip) }
-
-// connected reports whether the namespace still has an address of the pod. The agent's descriptor
-// keeps a namespace alive after the runtime has torn it down.
-func (s *sandbox) connected() (bool, error) {
-	held, err := s.netns.Held(s.ips)
+// refresh finds out which of the pod's addresses the namespace has, and reports whether it is still in
+// use. The agent's descriptor keeps a namespace alive after the runtime has torn it down.
+func (s *sandbox) refresh() (inUse bool, err error) {
+	held, err := s.netns.Held(union(s.ips, s.pod.IPs()))
+	if len(held) > 0 {
+		s.ips = held
+	}
 	return len(held) > 0 || len(s.ips) == 0, err
+}
+
+func union(a, b []netip.Addr) []netip.Addr {
+	return slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(a, b)), netip.Addr.Compare))
 }
 
 func (s *sandbox) workload() zds.Workload {

@@ -48,6 +48,20 @@ func TestSidecarPod(t *testing.T) {
 	n.awaitOnly(z)
 }
 
+func TestEditingARunningSidecarPodLeavesItsRules(t *testing.T) {
+	n, _ := startNode(t)
+	s := n.createPod(n.plain, "web", withSidecar).start()
+	before := n.nft(s.Pod, "list", "ruleset")
+	// The agent clears the last of these, which shows that it has seen them all.
+	s.patch(fmt.Sprintf(`{"metadata":{"annotations":{%q:"false",%q:"",%q:"enabled"}}}`,
+		capture.InjectKey, capture.IncludeInboundPorts, capture.RedirectionAnnotation))
+	s.awaitAnnotation("")
+	harness.Must(t, n.agent.Stop(t))
+	if diff := cmp.Diff(before, n.nft(s.Pod, "list", "ruleset")); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestBadAnnotationFailsAdd(t *testing.T) {
 	n, _ := startNode(t)
 	n.createPod(n.plain, "sidecar", withSidecar, annotated(capture.ExcludeInboundPorts, "80,http")).
