@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -33,6 +34,7 @@ type Service struct {
 
 	Distribution Distribution
 	NodeLocal    bool // only endpoints on the client's own node are used
+	ServeUnready bool // its workloads get traffic before they are ready
 }
 
 // Equal implements [Value].
@@ -99,6 +101,25 @@ const (
 	ProtocolTLS     Protocol = "TLS" // HTTPS too: routed by SNI, never terminated
 	ProtocolTCP     Protocol = "TCP" // and every protocol that is proxied as opaque bytes
 )
+
+// ParseProtocol reads one of Istio's names for a protocol over TCP, in any case.
+func ParseProtocol(name string) (protocol Protocol, known bool) {
+	switch strings.ToLower(name) {
+	case "http", "http_proxy":
+		return ProtocolHTTP, true
+	case "http2":
+		return ProtocolHTTP2, true
+	case "grpc":
+		return ProtocolGRPC, true
+	case "grpc-web":
+		return ProtocolGRPCWeb, true
+	case "https", "tls":
+		return ProtocolTLS, true
+	case "tcp", "mongo", "mysql", "redis":
+		return ProtocolTCP, true
+	}
+	return ProtocolAuto, false
+}
 
 // IsHTTP reports whether the port is known to carry some version of HTTP.
 func (p Protocol) IsHTTP() bool { return p == ProtocolHTTP || p.IsHTTP2() }

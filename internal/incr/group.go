@@ -33,7 +33,7 @@ func (g *Groups[V]) Map() pmap.Map[pmap.Map[V]] {
 	return g.all.Map()
 }
 
-// A Lookup finds the values of an [Index] group by their tags. It costs nothing for groups that
+// A Lookup finds the values of a group by their tags. It costs nothing for groups that
 // nobody searches, and a reader depends only on the values with its tag.
 type Lookup[K, V comparable] struct {
 	tagged *Memo[lookupKey[K], pmap.Map[V]]
@@ -44,10 +44,10 @@ type lookupKey[K comparable] struct {
 	tag   string
 }
 
-// NewLookup returns a lookup over index.
-func NewLookup[K, V comparable](index Index[K, V], tags func(V) []string) Lookup[K, V] {
-	byTag := NewFold(index.graph, FoldSpec[K, V, V, pmap.Map[pmap.Map[V]]]{
-		Items: func(c *Ctx, key K) []pmap.Map[V] { return []pmap.Map[V]{index.Get(c, key)} },
+// NewLookup returns a lookup over the groups that group returns, such as those of an [Index].
+func NewLookup[K, V comparable](g *Graph, group func(*Ctx, K) pmap.Map[V], tags func(V) []string) Lookup[K, V] {
+	byTag := NewFold(g, FoldSpec[K, V, V, pmap.Map[pmap.Map[V]]]{
+		Items: func(c *Ctx, key K) []pmap.Map[V] { return []pmap.Map[V]{group(c, key)} },
 		Map:   func(_ *Ctx, _ K, _ string, value V) V { return value },
 		Equal: Same[V],
 		Reducer: func(K) func([]Delta[V]) pmap.Map[pmap.Map[V]] {
@@ -70,7 +70,7 @@ func NewLookup[K, V comparable](index Index[K, V], tags func(V) []string) Lookup
 			}
 		},
 	})
-	return Lookup[K, V]{NewMemo(index.graph, func(c *Ctx, key lookupKey[K]) pmap.Map[V] {
+	return Lookup[K, V]{NewMemo(g, func(c *Ctx, key lookupKey[K]) pmap.Map[V] {
 		values, _ := byTag.Get(c, key.group).Get(key.tag)
 		return values
 	}, Same)}

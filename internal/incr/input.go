@@ -1,10 +1,6 @@
 package incr
 
-import (
-	"slices"
-
-	"github.com/fairway-mesh/fairway/internal/pmap"
-)
+import "github.com/fairway-mesh/fairway/internal/pmap"
 
 // A Table is a set of inputs. A key that was never set holds the zero value.
 type Table[K, V comparable] struct {
@@ -85,13 +81,15 @@ func (x Index[K, V]) Put(key K, id string, value V) {
 // Move takes id out of the groups in from and puts value in those in to. A group that is in both
 // and already holds that value does not change.
 func (x Index[K, V]) Move(id string, value V, from, to []K) {
-	var zero V
-	for _, key := range from {
-		if !slices.Contains(to, key) {
-			x.Put(key, id, zero)
-		}
-	}
+	kept := map[K]bool{}
 	for _, key := range to {
 		x.Put(key, id, value)
+		kept[key] = true
+	}
+	var zero V
+	for _, key := range from {
+		if !kept[key] {
+			x.Put(key, id, zero)
+		}
 	}
 }

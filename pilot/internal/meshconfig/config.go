@@ -127,3 +127,8 @@ type Selectors []labels.Selector
 func (s Selectors) Selects(namespace registry.Labels) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(one labels.Selector) bool { return one.Matches(labels.Set(namespace)) })
 }
+
+// TrustDomains returns the mesh's trust domain and then its aliases.
+func (c *Config) TrustDomains() []string {
+	return append([]string{c.TrustDomain}, c.TrustDomainAliases...)
+}

@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -58,4 +59,22 @@ func (n Node) ID() string {
 		ip = n.IPs[0].String()
 	}
 	return string(role) + "~" + ip + "~" + n.Name + "." + n.Namespace + "~" + n.Namespace + ".svc." + n.Domain
+}
+
+// Families are the IP versions that a client has addresses of.
+type Families struct{ IPv4, IPv6 bool }
+
+// Families returns those of the node's addresses.
+func (n Node) Families() Families {
+	return Families{IPv4: slices.ContainsFunc(n.IPs, netip.Addr.Is4), IPv6: slices.ContainsFunc(n.IPs, netip.Addr.Is6)}
+}
+
+// Has reports whether an address is of one of the families.
+func (f Families) Has(address netip.Addr) bool {
+	return address.Is4() && f.IPv4 || address.Is6() && f.IPv6
+}
+
+// Pick returns those of two addresses that are of the families.
+func (f Families) Pick(ipv4, ipv6 netip.Addr) []netip.Addr {
+	return slices.DeleteFunc([]netip.Addr{ipv4, ipv6}, func(address netip.Addr) bool { return !f.Has(address) })
 }

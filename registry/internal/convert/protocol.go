@@ -11,25 +11,12 @@ import (
 // ProtocolUDP is what [ParseProtocol] returns for a port that has to be left out of the mesh.
 const ProtocolUDP registry.Protocol = "UDP"
 
-// ParseProtocol reads one of Istio's protocol names, in any case.
+// ParseProtocol is [registry.ParseProtocol], and knows UDP too.
 func ParseProtocol(name string) (protocol registry.Protocol, known bool) {
-	switch strings.ToLower(name) {
-	case "http", "http_proxy":
-		return registry.ProtocolHTTP, true
-	case "http2":
-		return registry.ProtocolHTTP2, true
-	case "grpc":
-		return registry.ProtocolGRPC, true
-	case "grpc-web":
-		return registry.ProtocolGRPCWeb, true
-	case "https", "tls":
-		return registry.ProtocolTLS, true
-	case "tcp", "mongo", "mysql", "redis":
-		return registry.ProtocolTCP, true
-	case "udp":
+	if strings.EqualFold(name, "udp") {
 		return ProtocolUDP, true
 	}
-	return registry.ProtocolAuto, false
+	return registry.ParseProtocol(name)
 }
 
 // portProtocol tells what a Service's TCP port carries.

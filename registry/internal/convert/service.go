@@ -36,6 +36,7 @@ func Service(service *corev1.Service, domain string, class registry.Class) (regi
 		ExportTo:        r.annotatedExportTo(service.Annotations[exportToAnnotation]),
 		SubjectAltNames: splitList(service.Annotations[subjectAltNamesAnnotation]),
 		ServiceAccounts: splitList(service.Annotations[serviceAccountsAnnotation]),
+		ServeUnready:    spec.PublishNotReadyAddresses,
 		NodeLocal:       r.nodeLocal(ptr.Deref(spec.InternalTrafficPolicy, "")),
 	}
 	if spec.TrafficDistribution != nil {

@@ -1,12 +1,12 @@
 package route
 
 import (
-	"maps"
 	"slices"
 
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/registry"
 )
 
 func (c Context) selectedBy(s rules.ClientMatch) bool {
@@ -24,14 +24,14 @@ func orEverything[M any](matches []*M) []*M {
 	return matches
 }
 
-// SourceLabelKeys returns, sorted, the keys of the client labels that the routes of vs depend on.
-func SourceLabelKeys(vs *networking.VirtualService) []string {
-	var keys []string
+// SourceLabels returns the selectors of client labels that the routes of vs depend on.
+func SourceLabels(vs *networking.VirtualService) (all []registry.Labels) {
 	for _, s := range selectors(vs) {
-		keys = slices.AppendSeq(keys, maps.Keys(s.GetSourceLabels()))
+		if labels := s.GetSourceLabels(); len(labels) > 0 {
+			all = append(all, labels)
+		}
 	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return all
 }
 
 // UsesSourceNamespace reports whether the routes of vs depend on the client's namespace.

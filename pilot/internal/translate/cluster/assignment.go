@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// Backends are a service's endpoints, and what decides how a client uses each.
+type Backends struct {
+	Endpoints []aggregate.Endpoint
+	Peers     *rulebook.Peers // of the service's namespace
+	From      Place           // the client's
+}
+
+func (b Backends) acceptsMTLS(e *aggregate.Endpoint) bool {
+	return mtls.Capable(e.Labels) && b.Peers.For(e.Labels).On(e.Port) != rulebook.Disable
+}
+
+// members returns the endpoints that the client is told of.
+func (p Pool) members(backends Backends) (members []*aggregate.Endpoint) {
+	worst := registry.Unhealthy
+	if p.outliers.GetMinHealthPercent() > 0 || p.Client.Proxyless || p.Discovery() == ByDNS {
+		worst = registry.Healthy // in these cases a client might use an unready endpoint that it knows of
+	}
+	for i := range backends.Endpoints {
+		e := &backends.Endpoints[i]
+		switch {
+		case e.ServicePort != p.Name.Port || e.Health > worst || !e.Labels.Contains(p.labels):
+		case p.Service.Owner.NodeLocal && (e.Node != backends.From.Node || e.Cluster != backends.From.Cluster):
+		case p.Client.Proxyless && strings.HasPrefix(e.Address, "unix://"):
+		default:
+			members = append(members, e)
+		}
+	}
+	return members
+}
+
+// A group is the endpoints of one priority in one locality.
+type group struct {
+	priority  int
+	locality  registry.Locality
+	weight    uint32
+	endpoints []*endpointv3.LbEndpoint
+}
+
+var meshTLSMetadata = &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{"envoy.transport_socket_match": meshTLSMatch}}
+
+// Assignment returns the pool's endpoints.
+func (p Pool) Assignment(backends Backends) *endpointv3.ClusterLoadAssignment {
+	assignment := &endpointv3.ClusterLoadAssignment{ClusterName: p.Name.String()}
+	if p.Discovery() == Nowhere {
+		return assignment
+	}
+	var groups []*group
+	members, rank := p.members(backends), p.ranking(backends.From)
+	for _, e := range members {
+		priority := rank(e)
+		i := slices.IndexFunc(groups, func(g *group) bool { return g.priority == priority && g.locality == e.Locality })
+		if i < 0 {
+			i, groups = len(groups), append(groups, &group{priority: priority, locality: e.Locality})
+		}
+		weight := min(e.Weight, math.MaxUint32/uint32(len(members))) // their sum must fit too
+		groups[i].weight += weight
+		groups[i].endpoints = append(groups[i].endpoints, p.endpoint(e, weight, backends))
+	}
+	groups = distribute(groups, p.locality().GetDistribute(), backends.From.Locality)
+	slices.SortFunc(groups, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.locality.String(), b.locality.String()))
+	})
+
+	var priority uint32 // they must be numbered without gaps
+	for i, g := range groups {
+		if i > 0 && g.priority != groups[i-1].priority {
+			priority++
+		}
+		assignment.Endpoints = append(assignment.Endpoints, &endpointv3.LocalityLbEndpoints{
+			Locality:            &corev3.Locality{Region: g.locality.Region, Zone: g.locality.Zone, SubZone: g.locality.Subzone},
+			LbEndpoints:         g.endpoints,
+			LoadBalancingWeight: wrapperspb.UInt32(g.weight),
+			Priority:            priority,
+		})
+	}
+	return assignment
+}
+
+func (p Pool) endpoint(e *aggregate.Endpoint, weight uint32, backends Backends) *endpointv3.LbEndpoint {
+	out := endpointAt(e.Address, e.Port)
+	out.HealthStatus, out.LoadBalancingWeight = corev3.HealthStatus_HEALTHY, wrapperspb.UInt32(weight)
+	if e.Health != registry.Healthy {
+		out.HealthStatus = corev3.HealthStatus_UNHEALTHY
+	}
+	if !p.Client.Proxyless && backends.acceptsMTLS(e) {
+		out.Metadata = meshTLSMetadata
+	}
+	return out
+}
+
+func endpointAt(address string, port uint16) *endpointv3.LbEndpoint {
+	return &endpointv3.LbEndpoint{
+		HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{Address: typed.Address(address, port)}},
+	}
+}

@@ -1,0 +1,123 @@
+package cluster
+
+import (
+	"cmp"
+	"math"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	httpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/protobuf/types/known/anypb"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// limit applies a connection pool's settings, which may be nil. What they leave out has no limit.
+func limit(c *clusterv3.Cluster, pool *networking.ConnectionPoolSettings, mesh *meshconfig.Config) {
+	atMost := func(n int32) *wrapperspb.UInt32Value {
+		return cmp.Or(positive(int64(n)), wrapperspb.UInt32(math.MaxUint32))
+	}
+	c.ConnectTimeout = cmp.Or(pool.GetTcp().GetConnectTimeout(), durationpb.New(mesh.ConnectTimeout))
+	c.CircuitBreakers = &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
+		MaxConnections:     atMost(pool.GetTcp().GetMaxConnections()),
+		MaxPendingRequests: atMost(pool.GetHttp().GetHttp1MaxPendingRequests()),
+		MaxRequests:        atMost(pool.GetHttp().GetHttp2MaxRequests()),
+		MaxRetries:         atMost(pool.GetHttp().GetMaxRetries()),
+	}}}
+	if keepalive := pool.GetTcp().GetTcpKeepalive(); keepalive != nil {
+		c.UpstreamConnectionOptions = &clusterv3.UpstreamConnectionOptions{TcpKeepalive: &corev3.TcpKeepalive{
+			KeepaliveProbes:   positive(int64(keepalive.GetProbes())),
+			KeepaliveTime:     positive(keepalive.GetTime().GetSeconds()),
+			KeepaliveInterval: positive(keepalive.GetInterval().GetSeconds()),
+		}}
+	}
+}
+
+func positive(n int64) *wrapperspb.UInt32Value {
+	if n <= 0 {
+		return nil
+	}
+	return wrapperspb.UInt32(uint32(min(n, math.MaxUint32)))
+}
+
+func retryBudget(in *networking.TrafficPolicy_RetryBudget) *clusterv3.CircuitBreakers_Thresholds_RetryBudget {
+	if in == nil {
+		return nil
+	}
+	out := &clusterv3.CircuitBreakers_Thresholds_RetryBudget{MinRetryConcurrency: positive(int64(in.GetMinRetryConcurrency()))}
+	if percent := in.GetPercent(); percent != nil {
+		out.BudgetPercent = &typev3.Percent{Value: percent.GetValue()}
+	}
+	return out
+}
+
+// An httpVersion is the HTTP that a cluster speaks to its endpoints.
+type httpVersion uint8
+
+const (
+	http1 httpVersion = iota
+	http2
+	asDownstream
+)
+
+type protocolOptions struct {
+	version httpVersion
+	pool    *networking.ConnectionPoolSettings
+	autoSNI bool // the server name is the request's host
+}
+
+func httpOptions(protocol registry.Protocol, pool *networking.ConnectionPoolSettings) protocolOptions {
+	upgrade := pool.GetHttp().GetH2UpgradePolicy() == networking.ConnectionPoolSettings_HTTPSettings_UPGRADE
+	options := protocolOptions{pool: pool}
+	switch {
+	case pool.GetHttp().GetUseClientProtocol():
+		options.version = asDownstream
+	case protocol.IsHTTP2(), upgrade && (protocol.IsHTTP() || protocol == registry.ProtocolAuto):
+		options.version = http2
+	case protocol == registry.ProtocolAuto:
+		options.version = asDownstream
+	}
+	return options
+}
+
+func (o protocolOptions) apply(c *clusterv3.Cluster) {
+	if o == (protocolOptions{}) {
+		return
+	}
+	settings, options := o.pool.GetHttp(), new(httpv3.HttpProtocolOptions)
+	if o.pool != nil {
+		options.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{
+			IdleTimeout:              cmp.Or(settings.GetIdleTimeout(), o.pool.GetTcp().GetIdleTimeout()),
+			MaxConnectionDuration:    o.pool.GetTcp().GetMaxConnectionDuration(),
+			MaxRequestsPerConnection: positive(int64(settings.GetMaxRequestsPerConnection())),
+		}
+	}
+	if o.autoSNI {
+		options.UpstreamHttpProtocolOptions = &corev3.UpstreamHttpProtocolOptions{AutoSni: true}
+	}
+	h2 := &corev3.Http2ProtocolOptions{MaxConcurrentStreams: positive(int64(settings.GetMaxConcurrentStreams()))}
+	if ping := settings.GetHttp2KeepAlive(); ping.GetTimeout() != nil {
+		h2.ConnectionKeepalive = &corev3.KeepaliveSettings{Interval: ping.GetInterval(), Timeout: ping.GetTimeout()}
+	}
+	explicit := new(httpv3.HttpProtocolOptions_ExplicitHttpConfig)
+	options.UpstreamProtocolOptions = &httpv3.HttpProtocolOptions_ExplicitHttpConfig_{ExplicitHttpConfig: explicit}
+	switch o.version {
+	case http1:
+		explicit.ProtocolConfig = &httpv3.HttpProtocolOptions_ExplicitHttpConfig_HttpProtocolOptions{HttpProtocolOptions: &corev3.Http1ProtocolOptions{}}
+	case http2:
+		explicit.ProtocolConfig = &httpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{Http2ProtocolOptions: h2}
+	case asDownstream:
+		options.UpstreamProtocolOptions = &httpv3.HttpProtocolOptions_UseDownstreamProtocolConfig{
+			UseDownstreamProtocolConfig: &httpv3.HttpProtocolOptions_UseDownstreamHttpConfig{
+				HttpProtocolOptions: &corev3.Http1ProtocolOptions{}, Http2ProtocolOptions: h2,
+			},
+		}
+	}
+	c.TypedExtensionProtocolOptions = map[string]*anypb.Any{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed.Any(options)}
+}

@@ -1,0 +1,40 @@
+package cluster
+
+import (
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// fillForGRPC sets only what a proxyless client understands: it rejects much of the rest.
+func (p Pool) fillForGRPC(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
+	useEDS(c)
+	if p.Discovery() == ByDNS {
+		// gRPC resolves one name to a cluster, so the first has to do.
+		if names := p.Assignment(backends); len(names.GetEndpoints()) > 0 {
+			names.Endpoints = names.GetEndpoints()[:1]
+			names.Endpoints[0].LbEndpoints, names.Endpoints[0].Priority = names.GetEndpoints()[0].GetLbEndpoints()[:1], 0
+			c.ClusterDiscoveryType, c.EdsClusterConfig, c.LoadAssignment = &clusterv3.Cluster_Type{Type: clusterv3.Cluster_LOGICAL_DNS}, nil, names
+		}
+	}
+	switch {
+	case p.Balancer.GetConsistentHash() != nil:
+		useRingHash(c, p.Balancer.GetConsistentHash())
+	case p.Balancer.GetSimple() == networking.LoadBalancerSettings_LEAST_REQUEST:
+		c.LbPolicy = clusterv3.Cluster_LEAST_REQUEST
+	}
+	if requests := p.Connections.GetHttp().GetHttp2MaxRequests(); requests > 0 {
+		c.CircuitBreakers = &clusterv3.CircuitBreakers{
+			Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{MaxRequests: wrapperspb.UInt32(uint32(requests))}},
+		}
+	}
+	if p.outliers.GetFailurePercentageThreshold() != nil {
+		c.OutlierDetection = outlierDetection(p.outliers)
+	}
+	if p.tls.GetMode() == networking.ClientTLSSettings_ISTIO_MUTUAL && p.canSecure() {
+		c.TransportSocket = mtls.GRPCClient(p.servers(identities))
+	}
+}

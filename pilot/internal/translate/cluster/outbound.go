@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"time"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// Cluster returns the pool's cluster. The backends may be left zero for one found [ByAssignment].
+func (p Pool) Cluster(identities aggregate.Identities, backends Backends) *clusterv3.Cluster {
+	c := &clusterv3.Cluster{Name: p.Name.String()}
+	if p.Client.Proxyless {
+		p.fillForGRPC(c, identities, backends)
+		return c
+	}
+	switch p.Discovery() {
+	case ByAssignment:
+		useEDS(c)
+		p.balance(c)
+	case ByDNS:
+		p.useDNS(c, p.Assignment(backends))
+		p.balance(c)
+	case ByOriginalDestination:
+		useOriginalDestination(c, p.portOverride())
+	case Nowhere:
+		return c // static, and empty
+	}
+	c.OutlierDetection = outlierDetection(p.outliers)
+	limit(c, p.Connections, p.Mesh)
+	c.CircuitBreakers.Thresholds[0].RetryBudget = retryBudget(p.retryBudget)
+	p.secure(c, identities, backends)
+	options := httpOptions(p.port.Protocol, p.Connections)
+	options.autoSNI = p.originatesTLS() && p.tls.GetSni() == ""
+	options.apply(c)
+	return c
+}
+
+func useEDS(c *clusterv3.Cluster) {
+	c.ClusterDiscoveryType = &clusterv3.Cluster_Type{Type: clusterv3.Cluster_EDS}
+	c.EdsClusterConfig = &clusterv3.Cluster_EdsClusterConfig{EdsConfig: typed.ADS(), ServiceName: c.GetName()}
+}
+
+// useOriginalDestination keeps the address that the application dialled and, unless port is set, its port.
+func useOriginalDestination(c *clusterv3.Cluster, port uint16) {
+	c.ClusterDiscoveryType = &clusterv3.Cluster_Type{Type: clusterv3.Cluster_ORIGINAL_DST}
+	c.LbPolicy = clusterv3.Cluster_CLUSTER_PROVIDED
+	if port != 0 {
+		c.LbConfig = &clusterv3.Cluster_OriginalDstLbConfig_{
+			OriginalDstLbConfig: &clusterv3.Cluster_OriginalDstLbConfig{UpstreamPortOverride: wrapperspb.UInt32(uint32(port))},
+		}
+	}
+}
+
+func (p Pool) portOverride() uint16 {
+	if p.Service.Owner.Kubernetes() || p.port.Target == p.port.Number {
+		return 0 // Kubernetes ignores a headless Service's target port
+	}
+	return p.port.Target
+}
+
+//nolint:staticcheck // The extension that replaces these fields is unknown to gRPC and to older Envoys.
+func (p Pool) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment) {
+	if len(names.GetEndpoints()) == 0 {
+		return // a DNS cluster may not be empty, but a static one may
+	}
+	kind := clusterv3.Cluster_STRICT_DNS
+	if p.Service.Owner.Resolution == registry.ResolveDNSRoundRobin {
+		kind = clusterv3.Cluster_LOGICAL_DNS
+	}
+	c.ClusterDiscoveryType, c.LoadAssignment = &clusterv3.Cluster_Type{Type: kind}, names
+	c.RespectDnsTtl, c.DnsRefreshRate, c.DnsJitter = true, durationpb.New(time.Minute), durationpb.New(100*time.Millisecond)
+	c.DnsFailureRefreshRate = &clusterv3.Cluster_RefreshRate{BaseInterval: durationpb.New(time.Second), MaxInterval: durationpb.New(time.Minute)}
+	switch p.Client.Families {
+	case proxy.Families{IPv4: true}:
+		c.DnsLookupFamily = clusterv3.Cluster_V4_ONLY
+	case proxy.Families{IPv6: true}:
+		c.DnsLookupFamily = clusterv3.Cluster_V6_ONLY
+	default:
+		c.DnsLookupFamily = clusterv3.Cluster_V4_PREFERRED
+	}
+}

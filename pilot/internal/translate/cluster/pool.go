@@ -1,0 +1,141 @@
+// Package cluster translates a service and its DestinationRule into clusters and endpoint
+// assignments, for Envoy and for proxyless gRPC. Its functions are pure.
+package cluster
+
+import (
+	"cmp"
+	"iter"
+	"strconv"
+	"strings"
+
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// A Client is all that clusters depend on in the proxy that gets them.
+type Client struct {
+	Families  proxy.Families
+	Proxyless bool
+	NoSDS     bool
+}
+
+// A Name identifies an outbound cluster, and its assignment.
+type Name struct {
+	Port             uint16
+	Subset, Hostname string
+}
+
+func (n Name) String() string {
+	return "outbound|" + strconv.Itoa(int(n.Port)) + "|" + n.Subset + "|" + n.Hostname
+}
+
+// ParseName is the inverse of [Name.String].
+func ParseName(text string) (Name, bool) {
+	parts := strings.Split(text, "|")
+	if len(parts) != 4 {
+		return Name{}, false
+	}
+	port, _ := strconv.ParseUint(parts[1], 10, 16)
+	name := Name{uint16(port), parts[2], parts[3]}
+	return name, name.String() == text
+}
+
+// An Upstream is a service as one kind of client reaches it.
+type Upstream struct {
+	Mesh    *meshconfig.Config
+	Service *aggregate.Service
+	Rule    *networking.DestinationRule // may be nil
+	Client  Client
+}
+
+// A Pool is one cluster of an upstream: a port, of the whole service or of a subset.
+type Pool struct {
+	Upstream
+	Name Name
+
+	Balancer    *networking.LoadBalancerSettings
+	Connections *networking.ConnectionPoolSettings
+	outliers    *networking.OutlierDetection
+	tls         *networking.ClientTLSSettings
+	retryBudget *networking.TrafficPolicy_RetryBudget
+
+	port   registry.Port
+	labels registry.Labels
+}
+
+// Pools yields every cluster of the upstream.
+func (u Upstream) Pools() iter.Seq[Pool] {
+	return func(yield func(Pool) bool) {
+		for _, port := range u.Service.Ports {
+			if !yield(u.pool(port.Port, nil)) {
+				return
+			}
+			for _, subset := range u.Rule.GetSubsets() {
+				if !yield(u.pool(port.Port, subset)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Pool returns one cluster of the upstream, if it has that port and subset.
+func (u Upstream) Pool(port uint16, subset string) (Pool, bool) {
+	for pool := range u.Pools() {
+		if pool.Name.Port == port && pool.Name.Subset == subset {
+			return pool, true
+		}
+	}
+	return Pool{}, false
+}
+
+func (u Upstream) pool(port registry.Port, subset *networking.Subset) Pool {
+	p := Pool{Upstream: u, Name: Name{port.Number, subset.GetName(), u.Service.Hostname}, port: port, labels: subset.GetLabels()}
+	p.apply(u.Rule.GetTrafficPolicy())
+	p.apply(subset.GetTrafficPolicy())
+	return p
+}
+
+// apply lays a policy over the pool's. Settings for its port replace all, even those they leave out.
+func (p *Pool) apply(policy *networking.TrafficPolicy) {
+	p.retryBudget = cmp.Or(policy.GetRetryBudget(), p.retryBudget)
+	for _, own := range policy.GetPortLevelSettings() {
+		if own.GetPort().GetNumber() == uint32(p.Name.Port) {
+			p.Balancer, p.Connections, p.outliers, p.tls = own.GetLoadBalancer(), own.GetConnectionPool(), own.GetOutlierDetection(), own.GetTls()
+			return
+		}
+	}
+	p.Balancer = cmp.Or(policy.GetLoadBalancer(), p.Balancer)
+	p.Connections = cmp.Or(policy.GetConnectionPool(), p.Connections)
+	p.outliers = cmp.Or(policy.GetOutlierDetection(), p.outliers)
+	p.tls = cmp.Or(policy.GetTls(), p.tls)
+}
+
+// Discovery says how a cluster finds its endpoints.
+type Discovery uint8
+
+// The ways to find endpoints.
+const (
+	ByAssignment Discovery = iota // they are sent apart from the cluster
+	ByDNS                         // the cluster lists names for the client to resolve
+	ByOriginalDestination
+	Nowhere // the rule demands TLS that this client cannot do, so it is given nothing to connect to
+)
+
+// Discovery returns how the pool's cluster finds its endpoints.
+func (p Pool) Discovery() Discovery {
+	resolution := p.Service.Owner.Resolution
+	switch {
+	case !p.canSecure():
+		return Nowhere
+	case !p.Client.Proxyless && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
+		return ByOriginalDestination
+	case resolution == registry.ResolveDNS || resolution == registry.ResolveDNSRoundRobin:
+		return ByDNS
+	}
+	return ByAssignment
+}

@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	"google.golang.org/protobuf/types/known/structpb"
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// meshTLSMatch marks, in an endpoint's metadata and in a cluster's socket, the mesh's mutual TLS.
+var meshTLSMatch = &structpb.Struct{Fields: map[string]*structpb.Value{"tlsMode": structpb.NewStringValue("istio")}}
+
+func (p Pool) originatesTLS() bool {
+	return p.tls.GetMode() == networking.ClientTLSSettings_SIMPLE || p.tls.GetMode() == networking.ClientTLSSettings_MUTUAL
+}
+
+// autoMTLS reports whether mutual TLS is used with whichever endpoints accept it.
+func (p Pool) autoMTLS() bool {
+	return p.tls == nil && p.Mesh.AutoMTLS && !p.Service.Owner.External && !p.Client.NoSDS && !p.Client.Proxyless
+}
+
+// AnnouncesHTTP reports whether the pool tells a server's sidecar that its connections carry HTTP,
+// although its port may carry anything. A TCP proxy has to correct that.
+func (p Pool) AnnouncesHTTP() bool {
+	return p.port.Protocol == registry.ProtocolAuto && (p.autoMTLS() || p.tls.GetMode() == networking.ClientTLSSettings_ISTIO_MUTUAL)
+}
+
+// canSecure reports whether the client can do the TLS that the rule demands.
+func (p Pool) canSecure() bool {
+	switch {
+	case p.tls.GetMode() == networking.ClientTLSSettings_DISABLE:
+		return true
+	case p.tls.GetCredentialName() != "" || p.tls.GetCaCertCredentialName() != "" || p.tls.GetCaCrl() != "":
+		return false
+	case p.Client.Proxyless && p.originatesTLS():
+		return false
+	}
+	needsNoSecret := p.tls.GetMode() == networking.ClientTLSSettings_SIMPLE && p.tls.GetInsecureSkipVerify().GetValue()
+	return needsNoSecret || !p.Client.NoSDS
+}
+
+func (p Pool) secure(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
+	speaksHTTP2 := httpOptions(p.port.Protocol, p.Connections).version == http2
+	switch {
+	case p.originatesTLS():
+		var alpn []string
+		if speaksHTTP2 {
+			alpn = []string{"h2"}
+		}
+		sni, names := p.tls.GetSni(), p.tls.GetSubjectAltNames()
+		if sni == "" && !strings.HasPrefix(p.Name.Hostname, "*") {
+			sni = p.Name.Hostname
+		}
+		if len(names) == 0 {
+			names = identities.SubjectAltNames
+		}
+		c.TransportSocket = mtls.Originate(p.tls, sni, names, alpn...)
+		return
+	case !p.autoMTLS() && p.tls.GetMode() != networking.ClientTLSSettings_ISTIO_MUTUAL:
+		return
+	}
+
+	// "http/1.1" is never offered: once it is agreed on, the server cannot detect HTTP/2.
+	alpn := []string{mtls.ALPNMesh}
+	if speaksHTTP2 {
+		alpn = []string{mtls.ALPNHTTP2, mtls.ALPNMesh, "h2"}
+	} else if p.port.Protocol.IsHTTP() || p.port.Protocol == registry.ProtocolAuto {
+		alpn = []string{mtls.ALPNHTTP11, mtls.ALPNMesh}
+	}
+	const maxSNI = 255
+	sni := cmp.Or(p.tls.GetSni(), fmt.Sprintf("outbound_.%d_.%s_.%s", p.Name.Port, p.Name.Subset, p.Name.Hostname))
+	socket := mtls.Client(sni[:min(len(sni), maxSNI)], p.servers(identities), alpn...)
+	switch {
+	case !p.autoMTLS():
+		c.TransportSocket = socket
+	case p.Discovery() != ByOriginalDestination:
+		c.TransportSocketMatches = []*clusterv3.Cluster_TransportSocketMatch{{Name: "tlsMode-istio", Match: meshTLSMatch, TransportSocket: socket}}
+	default:
+		// With no endpoints to mark, it is for all of them or none.
+		members := p.members(backends)
+		if len(members) > 0 && !slices.ContainsFunc(members, func(e *aggregate.Endpoint) bool { return !backends.acceptsMTLS(e) }) {
+			c.TransportSocket = socket
+		}
+	}
+}
+
+// servers returns the identities that the pool's endpoints may present.
+func (p Pool) servers(identities aggregate.Identities) mtls.Peers {
+	if names := p.tls.GetSubjectAltNames(); len(names) > 0 {
+		return mtls.Peers{Names: names}
+	}
+	peers := mtls.Peers{Names: slices.Clip(identities.SubjectAltNames), TrustDomains: p.Mesh.TrustDomains()}
+	for _, account := range identities.ServiceAccounts {
+		for _, domain := range peers.TrustDomains {
+			peers.Names = append(peers.Names, mtls.Identity(domain, p.Service.Owner.Ref.Namespace, account))
+		}
+	}
+	return peers
+}

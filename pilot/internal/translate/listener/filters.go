@@ -1,0 +1,140 @@
+// Package listener builds listeners and the frames of route configurations, for Envoy and for
+// proxyless gRPC. It uses only extensions that upstream Envoy has. Its functions are pure.
+package listener
+
+import (
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
+	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
+	faultv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/fault/v3"
+	grpcstatsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/grpc_stats/v3"
+	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	setstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/set_filter_state/v3"
+	tcpproxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
+)
+
+// A Builder builds the listeners of one mesh.
+type Builder struct {
+	mesh      *meshconfig.Config
+	accessLog []*accesslogv3.AccessLog
+}
+
+// NewBuilder returns a builder for a mesh's settings.
+func NewBuilder(mesh *meshconfig.Config) *Builder { return &Builder{mesh, accessLog(mesh)} }
+
+// Filters are what one filter chain does with a connection.
+type Filters = []*listenerv3.Filter
+
+func networkFilter(name string, config proto.Message) *listenerv3.Filter {
+	return &listenerv3.Filter{Name: name, ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: typed.Any(config)}}
+}
+
+func httpFilter(name string, config proto.Message) *hcmv3.HttpFilter {
+	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: typed.Any(config)}}
+}
+
+const connectionManager = "envoy.filters.network.http_connection_manager"
+
+var (
+	statsFilter  = httpFilter("envoy.filters.http.grpc_stats", &grpcstatsv3.FilterConfig{})
+	faultFilter  = httpFilter(route.FaultFilter, &faultv3.HTTPFault{})
+	corsFilter   = httpFilter(route.CORSFilter, &corsv3.Cors{})
+	routerFilter = httpFilter("envoy.filters.http.router", &routerv3.Router{})
+)
+
+// manager returns the settings that every HTTP chain of a sidecar shares.
+func (b *Builder) manager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+	manager := &hcmv3.HttpConnectionManager{
+		StatPrefix:                   statPrefix,
+		HttpFilters:                  append(filters, routerFilter),
+		AccessLog:                    b.accessLog,
+		UseRemoteAddress:             wrapperspb.Bool(false),
+		UpgradeConfigs:               []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}},
+		StreamIdleTimeout:            durationpb.New(0),
+		NormalizePath:                wrapperspb.Bool(b.mesh.PathNormalization >= meshconfig.NormalizeBase),
+		MergeSlashes:                 b.mesh.PathNormalization >= meshconfig.NormalizeMergeSlashes,
+		PathWithEscapedSlashesAction: hcmv3.HttpConnectionManager_KEEP_UNCHANGED,
+	}
+	if b.mesh.PathNormalization >= meshconfig.NormalizeDecodeAndMergeSlashes {
+		manager.PathWithEscapedSlashesAction = hcmv3.HttpConnectionManager_UNESCAPE_AND_FORWARD
+	}
+	return manager
+}
+
+func byRDS(name string) *hcmv3.HttpConnectionManager_Rds {
+	return &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{ConfigSource: typed.ADS(), RouteConfigName: name}}
+}
+
+// HTTP returns filters that route outbound requests by the route configuration of that name.
+func (b *Builder) HTTP(statPrefix, routes string) Filters {
+	manager := b.manager("outbound_"+statPrefix, statsFilter, faultFilter, corsFilter)
+	manager.RouteSpecifier = byRDS(routes)
+	return Filters{networkFilter(connectionManager, manager)}
+}
+
+// A Forwarding says where a TCP proxy sends its connections.
+type Forwarding struct {
+	Targets     []route.WeightedTarget // at least one
+	Connections *networking.ConnectionPoolSettings
+	// Opaque has the server's sidecar told that the connection is not HTTP, whatever the cluster says.
+	Opaque bool
+}
+
+// To returns a forwarding to one cluster.
+func To(cluster string) Forwarding {
+	return Forwarding{Targets: []route.WeightedTarget{{Target: route.Target{Cluster: cluster}}}}
+}
+
+// TCP returns filters that pass on a connection's bytes.
+func (b *Builder) TCP(f Forwarding) Filters {
+	first := f.Targets[0]
+	proxy := &tcpproxyv3.TcpProxy{
+		StatPrefix:                      first.Cluster,
+		ClusterSpecifier:                &tcpproxyv3.TcpProxy_Cluster{Cluster: first.Cluster},
+		AccessLog:                       b.accessLog,
+		IdleTimeout:                     f.Connections.GetTcp().GetIdleTimeout(),
+		MaxDownstreamConnectionDuration: f.Connections.GetTcp().GetMaxConnectionDuration(),
+	}
+	if len(f.Targets) > 1 {
+		split := new(tcpproxyv3.TcpProxy_WeightedCluster)
+		for _, target := range f.Targets {
+			split.Clusters = append(split.Clusters, &tcpproxyv3.TcpProxy_WeightedCluster_ClusterWeight{Name: target.Cluster, Weight: target.Weight})
+		}
+		proxy.ClusterSpecifier = &tcpproxyv3.TcpProxy_WeightedClusters{WeightedClusters: split}
+	}
+	if first.Hash.GetUseSourceIp() {
+		proxy.HashPolicy = []*typev3.HashPolicy{{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}}}
+	}
+	forward := networkFilter("envoy.filters.network.tcp_proxy", proxy)
+	if f.Opaque {
+		return Filters{announceTCP, forward}
+	}
+	return Filters{forward}
+}
+
+// announceTCP replaces the ALPN list of the upstream connection.
+var announceTCP = networkFilter("envoy.filters.network.set_filter_state", &setstatev3.Config{
+	OnNewConnection: []*statev3.FilterStateValue{{
+		Key:   &statev3.FilterStateValue_ObjectKey{ObjectKey: "envoy.network.application_protocols"},
+		Value: &statev3.FilterStateValue_FormatString{FormatString: textFormat(mtls.ALPNMesh)},
+	}},
+})
+
+func textFormat(text string) *corev3.SubstitutionFormatString {
+	return &corev3.SubstitutionFormatString{Format: &corev3.SubstitutionFormatString_TextFormatSource{
+		TextFormatSource: &corev3.DataSource{Specifier: &corev3.DataSource_InlineString{InlineString: text}},
+	}}
+}

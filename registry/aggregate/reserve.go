@@ -1,0 +1,117 @@
+package aggregate
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// A Kubernetes Service reserves its hostname, its short names, its pods' names if it is headless,
+// and its ClusterIPs: everywhere, even for clients that cannot see it. This file finds the holder.
+
+// NameHolder returns the Kubernetes Service that reserves a name for clients of a namespace, or nil.
+func (r *Registry) NameHolder(c *incr.Ctx, name, namespace string) *Definition {
+	if holder := r.claims.Get(c, name).holder; holder != nil {
+		return holder
+	}
+	return r.localHolder(c, name, namespace)
+}
+
+// globalHolder finds the holder of a name that means the same in every namespace.
+func (r *Registry) globalHolder(c *incr.Ctx, name string) *Definition {
+	if address, err := netip.ParseAddr(name); err == nil {
+		return r.AddressHolder(c, address, r.options.LocalCluster)
+	}
+	if short, qualified := strings.CutSuffix(name, ".svc."+r.options.Domain); qualified {
+		return r.shortHolder(c, short, true)
+	}
+	if short, found := strings.CutSuffix(name, ".svc"); found {
+		if holder := r.shortHolder(c, short, false); holder != nil {
+			return holder
+		}
+	}
+	return r.shortHolder(c, name, false)
+}
+
+// localHolder finds the holder of a name that the client's DNS search path would complete.
+func (r *Registry) localHolder(c *incr.Ctx, name, namespace string) *Definition {
+	if strings.Count(name, ".") > 1 {
+		return nil
+	}
+	return r.shortHolder(c, name+"."+namespace, false)
+}
+
+// shortHolder finds the holder of "[pod.]service.namespace". Below a qualified name a headless
+// Service holds everything. Below a short one, which may also be a public domain, it holds only
+// the wildcard and the names that its pods really have.
+func (r *Registry) shortHolder(c *incr.Ctx, short string, qualified bool) *Definition {
+	labels := strings.Split(short, ".")
+	if len(labels) < 2 || len(labels) > 3 && !qualified {
+		return nil
+	}
+	hostname := r.hostnameOf(labels[len(labels)-2], labels[len(labels)-1])
+	definitions := r.ranked(c, r.byHostname.Get(c, hostname))
+	if len(definitions) == 0 || !definitions[0].Kubernetes() {
+		return nil
+	}
+	holder := definitions[0]
+	if len(labels) == 2 || holder.Headless() && (qualified || labels[0] == "*" || r.hasPodNamed(c, holder, labels[0])) {
+		return holder
+	}
+	return nil
+}
+
+func (r *Registry) hostnameOf(service, namespace string) string {
+	return service + "." + namespace + ".svc." + r.options.Domain
+}
+
+func (r *Registry) hasPodNamed(c *incr.Ctx, service *Definition, name string) bool {
+	for _, s := range r.slicesFor(c, service).All() {
+		if slices.ContainsFunc(s.Members, func(m registry.Member) bool { return m.Hostname == name }) {
+			return true
+		}
+	}
+	return false
+}
+
+// AddressHolder returns the Kubernetes Service that has a ClusterIP, or nil. Clusters may hand out
+// the same address, and then that of the client's cluster holds it.
+func (r *Registry) AddressHolder(c *incr.Ctx, address netip.Addr, cluster string) *Definition {
+	var holder *Definition
+	for _, d := range r.ranked(c, r.byAddress.Get(c, address)) {
+		if d.Kubernetes() && (holder == nil || d.Ref.Source == cluster && holder.Ref.Source != cluster) {
+			holder = d
+		}
+	}
+	return holder
+}
+
+// ReservedOnPort returns every Kubernetes Service that has a port, the best first. A client needs
+// them all only to keep a rival's range or wildcard off their addresses and names.
+func (r *Registry) ReservedOnPort(c *incr.Ctx, port uint16) []*Definition {
+	return slices.DeleteFunc(r.ranked(c, r.byPort.Get(c, port)), func(d *Definition) bool { return !d.Kubernetes() })
+}
+
+// MayStandIn reports whether a rival may use what the holder reserves, for clients of a namespace:
+// only a ServiceEntry beside it may, and only where the holder is not exported.
+func (d *Definition) MayStandIn(holder *Definition, namespace string) bool {
+	return d.Class == registry.ClassEntry && d.Ref.Namespace == holder.Ref.Namespace && !holder.reaches(namespace)
+}
+
+// Covers reports whether a hostname, which may be a wildcard, matches name.
+func Covers(hostname, name string) bool {
+	if suffix, wildcard := strings.CutPrefix(hostname, "*"); wildcard {
+		return strings.HasSuffix(name, suffix)
+	}
+	return hostname == name
+}
+
+// CoversServices reports whether a hostname is a wildcard that could match a Kubernetes Service's.
+func (r *Registry) CoversServices(hostname string) bool {
+	suffix, wildcard := strings.CutPrefix(hostname, "*")
+	services := ".svc." + r.options.Domain
+	return wildcard && (strings.HasSuffix(services, suffix) || strings.HasSuffix(suffix, services))
+}
