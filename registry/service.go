@@ -147,3 +147,16 @@ func (e ExportTo) Reaches(owner, client string) bool {
 
 // Public reports whether the list reaches every namespace.
 func (e ExportTo) Public() bool { return len(e) == 0 || slices.Contains(e, "*") }
+
+// Beyond reports whether the list reaches any namespace but the owner's.
+func (e ExportTo) Beyond(owner string) bool {
+	return e.Public() || slices.ContainsFunc(e, func(to string) bool { return to != "." && to != owner && e.Reaches(owner, to) })
+}
+
+// Audience returns a namespace that the list reaches, if there is any: the owner's, where it can.
+func (e ExportTo) Audience(owner string) string {
+	if e.Reaches(owner, owner) || !e.Beyond(owner) {
+		return owner
+	}
+	return e[0]
+}

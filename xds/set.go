@@ -52,6 +52,12 @@ func (e *SetEditor) Put(r *Resource) {
 	}
 }
 
+// Has reports whether there is a resource of that name.
+func (e *SetEditor) Has(name string) bool {
+	_, found := e.byName.Get(name)
+	return found
+}
+
 // Delete removes a resource, if it is there.
 func (e *SetEditor) Delete(name string) { e.byName.Delete(name) }
 

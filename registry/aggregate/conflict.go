@@ -27,6 +27,12 @@ func (c Conflict) String() string {
 	return fmt.Sprintf("%s: %s loses to %s: %s; %s", c.Hostname, c.Loser, c.Winner, c.Reason, c.Remedy)
 }
 
+// Compare orders conflicts by hostname, loser, rule, winner and reason.
+func (c Conflict) Compare(other Conflict) int {
+	return cmp.Or(cmp.Compare(c.Hostname, other.Hostname), c.Loser.Compare(other.Loser),
+		cmp.Compare(c.Rule, other.Rule), c.Winner.Compare(other.Winner), cmp.Compare(c.Reason, other.Reason))
+}
+
 // A Rule names the part of the precedence rule that decided a conflict.
 type Rule string
 
@@ -118,7 +124,7 @@ func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
 			h.checkSharedPorts(d)
 		}
 	}
-	slices.SortStableFunc(h.found, func(a, b Conflict) int { return cmp.Or(a.Loser.Compare(b.Loser), cmp.Compare(a.Rule, b.Rule)) })
+	slices.SortFunc(h.found, Conflict.Compare)
 	return h.found
 }
 

@@ -89,7 +89,7 @@ func (h *hearing) coveredHolder(d *Definition, prefix netip.Prefix) *Definition 
 
 // coveredName returns the first Service with a name that a wildcard or a dotless hostname matches.
 func (h *hearing) coveredName(d *Definition) *Definition {
-	if !strings.HasPrefix(h.hostname, "*") && strings.Contains(h.hostname, ".") {
+	if !h.CoversNames(h.hostname) && strings.Contains(h.hostname, ".") {
 		return nil
 	}
 	return h.firstReserved(d, func(holder *Definition) bool {

@@ -115,3 +115,10 @@ func (r *Registry) CoversServices(hostname string) bool {
 	services := ".svc." + r.options.Domain
 	return wildcard && (strings.HasSuffix(services, suffix) || strings.HasSuffix(suffix, services))
 }
+
+// CoversNames reports whether a hostname is a wildcard that could match any name of a Kubernetes
+// Service, short ones included.
+func (r *Registry) CoversNames(hostname string) bool {
+	return r.CoversServices(hostname) ||
+		strings.HasPrefix(hostname, "*") && (strings.Count(hostname, ".") == 1 || strings.HasSuffix(hostname, ".svc"))
+}

@@ -30,6 +30,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 	root.AddCommand(
 		agentCommand(),
 		bootstrapCommand(),
+		discoveryCommand(extra),
 		injectCommand(),
 	)
 	root.SetArgs(args)

@@ -111,21 +111,13 @@ func (r *reviewer) checkMerger(rule *DestinationRule) {
 	}
 }
 
-// audience returns a namespace that a rule is exported to: its own, if it can.
-func audience(own string, export registry.ExportTo) string {
-	if export.Reaches(own, own) {
-		return own
-	}
-	return export[0]
-}
-
 func (r *reviewer) checkHosts(rule *VirtualService) {
 	export := r.virtualExport(rule)
-	client := Client{Namespace: audience(rule.Namespace, export)}
+	client := Client{Namespace: export.Audience(rule.Namespace)}
 	if export.Public() {
 		client.Namespace = "" // a private rule overrides a public one on purpose
 	}
-	forOthers := export.Public() || slices.ContainsFunc(export, func(to string) bool { return to != "." && to != "~" && to != rule.Namespace })
+	forOthers := export.Beyond(rule.Namespace)
 	for i, host := range rule.Spec.GetHosts() {
 		field := fmt.Sprintf("spec.hosts[%d]", i)
 		if winner := r.ForHost(r.ctx, host).VirtualService(client); winner != nil && winner != rule && slices.Contains(winner.Spec.GetHosts(), host) {
@@ -170,7 +162,7 @@ func (r *reviewer) foreignService(rule *VirtualService, host string, holder *agg
 }
 
 func (r *reviewer) checkDestinations(rule *VirtualService) {
-	client := Client{Namespace: audience(rule.Namespace, r.virtualExport(rule))}
+	client := Client{Namespace: r.virtualExport(rule).Audience(rule.Namespace)}
 	for field, d := range Destinations(rule.Spec) {
 		service := r.registry.Follow(r.ctx, d.GetHost(), aggregate.Client{Namespace: client.Namespace})
 		number := uint16(d.GetPort().GetNumber())

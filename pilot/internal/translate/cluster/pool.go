@@ -139,3 +139,10 @@ func (p Pool) Discovery() Discovery {
 	}
 	return ByAssignment
 }
+
+// ConnectionsOn returns the connection pool that a rule gives one port of its service, or nil.
+func ConnectionsOn(rule *networking.DestinationRule, port uint16) *networking.ConnectionPoolSettings {
+	p := Pool{Name: Name{Port: port}}
+	p.apply(rule.GetTrafficPolicy())
+	return p.Connections
+}

@@ -7,11 +7,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 )
-
-// maxDirectResponse is the largest body that a VirtualService may answer with.
-const maxDirectResponse = 1 << 20
 
 // Routes returns a sidecar's route configuration.
 func Routes(name string, hosts ...*routev3.VirtualHost) *routev3.RouteConfiguration {
@@ -20,7 +18,7 @@ func Routes(name string, hosts ...*routev3.VirtualHost) *routev3.RouteConfigurat
 		VirtualHosts:                   hosts,
 		IgnorePortInHostMatching:       true,
 		ValidateClusters:               wrapperspb.Bool(false), // a missing cluster fails its own route only
-		MaxDirectResponseBodySizeBytes: wrapperspb.UInt32(maxDirectResponse),
+		MaxDirectResponseBodySizeBytes: wrapperspb.UInt32(rules.MaxDirectResponseBytes),
 	}
 }
 

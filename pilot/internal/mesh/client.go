@@ -1,0 +1,118 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/fairway-mesh/fairway/internal/ambientapi"
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/view"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+// Referenced are the types, besides Envoy's, that must reach a client before what refers to them.
+var Referenced = []string{ambientapi.AuthorizationType}
+
+// A client is an attached stream. Its fields are under the mesh's lock.
+type client struct {
+	mesh     *Mesh
+	stream   *xds.Stream
+	node     proxy.Node
+	verified bool // node's account comes from a credential
+	demands  view.Demands
+
+	watch     *incr.Watch
+	last      xds.Snapshot
+	published bool
+	refusal   error
+}
+
+// Attach implements [xds.Provider].
+func (m *Mesh) Attach(ctx context.Context, stream *xds.Stream) (detach func(), err error) {
+	if !m.isReady() {
+		return nil, status.Error(codes.Unavailable, "the control plane has not read all its sources yet")
+	}
+	c := &client{mesh: m, stream: stream}
+	if c.node, err = proxy.Parse(stream.Node()); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	if credential, found := proxy.CredentialFrom(ctx); found {
+		if err := c.verify(credential); err != nil {
+			return nil, err
+		}
+	}
+	c.takeDemands()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c.follow(); c.refusal != nil {
+		c.watch.Stop()
+		return nil, c.refusal
+	}
+	m.clients[c] = true
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		c.watch.Stop()
+		delete(m.clients, c)
+	}, nil
+}
+
+// verify refuses a node that states what its credential does not prove, and fills in what it left out.
+func (c *client) verify(proof proxy.Credential) error {
+	node, account := &c.node, proof.Namespace+"/"+proof.ServiceAccount
+	switch {
+	case node.Namespace != proof.Namespace:
+		return denied("the node is in namespace %q, but the credential is that of %s", node.Namespace, account)
+	case node.ServiceAccount != "" && node.ServiceAccount != proof.ServiceAccount:
+		return denied("the node has service account %q, but the credential is that of %s", node.ServiceAccount, account)
+	case node.Cluster != "" && proof.Cluster != "" && node.Cluster != proof.Cluster:
+		return denied("the node is in cluster %q, but the credential is from cluster %q", node.Cluster, proof.Cluster)
+	case node.Kind == proxy.Ztunnel && account != c.mesh.options.ZtunnelAccount:
+		return denied("only %s may connect as ztunnel, not %s", c.mesh.options.ZtunnelAccount, account)
+	}
+	node.ServiceAccount, node.Cluster, c.verified = proof.ServiceAccount, cmp.Or(proof.Cluster, node.Cluster), true
+	return nil
+}
+
+func denied(format string, args ...any) error {
+	return status.Errorf(codes.PermissionDenied, format, args...)
+}
+
+func (c *client) takeDemands() {
+	for _, typeURL := range view.OnDemand(c.node.Kind) {
+		c.stream.OnDemand(typeURL, func(names []string, wildcard bool) {
+			c.mesh.mu.Lock()
+			defer c.mesh.mu.Unlock()
+			if c.demands == nil {
+				c.demands = view.Demands{}
+			}
+			c.demands[typeURL] = view.Demand{Names: names, Wildcard: wildcard}
+			c.watch.Rerun()
+		})
+	}
+	if c.node.Kind == proxy.Ztunnel {
+		c.stream.SendAll(ambientapi.AddressType) // it asks by address, and is answered by name
+	}
+}
+
+// follow publishes the client's snapshot in the mesh's present state, now and whenever it changes.
+func (c *client) follow() {
+	follower := c.mesh.state.views.Follow(c.node)
+	c.watch = c.mesh.state.graph.Watch(func(ctx *incr.Ctx) {
+		// The workload that the node names may become known only later, so this is checked each time.
+		if account := follower.Account(ctx); c.verified && account != "" && account != c.node.ServiceAccount {
+			c.refusal = denied("the node names a workload of service account %q, but the credential is that of %q", account, c.node.ServiceAccount)
+			c.stream.Close(c.refusal)
+			return
+		}
+		if snapshot := follower.Snapshot(ctx, c.demands); !c.published || !snapshot.Equal(c.last) {
+			c.last, c.published = snapshot, true
+			c.stream.Publish(snapshot.At(c.mesh.changedAt))
+		}
+	})
+}

@@ -1,0 +1,166 @@
+// Package mesh holds the state of one control plane: it takes in the sources' records, and keeps
+// every attached stream supplied with what follows from them.
+//
+// The records and the mesh config are the only state. All else is derived in one incremental graph,
+// under one lock that is never held across I/O, and can be thrown away and derived again.
+package mesh
+
+import (
+	"cmp"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/fairway-mesh/fairway/internal/feed"
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/serviceentry"
+)
+
+// Kinds returns the custom resources that a mesh with a DNS domain reads.
+func Kinds(domain string) []kinds.Kind { return append(serviceentry.Kinds(), rules.Kinds(domain)...) }
+
+// Options are fixed for the life of a [Mesh].
+type Options struct {
+	LocalCluster   string
+	Domain         string
+	SourceOrder    []string // the registries other than Kubernetes and files, best first
+	ZtunnelAccount string   // as "namespace/name"
+
+	Logger  *slog.Logger          // may be nil
+	Metrics prometheus.Registerer // may be nil
+}
+
+// A Mesh is safe for concurrent use.
+type Mesh struct {
+	options Options
+	metrics *metrics
+	ready   chan struct{}
+
+	mu        sync.Mutex
+	values    map[registry.Ref]registry.Value
+	state     *State
+	clients   map[*client]bool
+	findings  findings
+	changedAt time.Time // of the change that is being applied
+	checks    int       // self-checks so far
+}
+
+// New returns an empty mesh, which serves nobody until a batch says that it is ready.
+func New(config *meshconfig.Config, options Options) *Mesh {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	m := &Mesh{
+		options:  options,
+		ready:    make(chan struct{}),
+		values:   map[registry.Ref]registry.Value{},
+		clients:  map[*client]bool{},
+		findings: newFindings(),
+	}
+	m.state, m.metrics = newState(config, options, nil), newMetrics(m)
+	return m
+}
+
+// Ready is closed once the first listing of every required source has been processed.
+func (m *Mesh) Ready() <-chan struct{} { return m.ready }
+
+func (m *Mesh) isReady() bool {
+	select {
+	case <-m.ready:
+		return true
+	default:
+		return false
+	}
+}
+
+// Apply makes a batch take effect, and publishes what it changes before it returns.
+func (m *Mesh) Apply(batch feed.Batch) {
+	m.change(batch.Since, func() {
+		for _, record := range batch.Records {
+			m.put(record)
+		}
+		if batch.Ready && !m.isReady() {
+			m.watchFindings()
+			close(m.ready)
+		}
+	})
+}
+
+func (m *Mesh) put(record registry.Record) {
+	old := m.values[record.Ref]
+	m.noteRecord(record, old)
+	switch {
+	case record.Value == nil:
+		delete(m.values, record.Ref)
+	case old != nil && old.Equal(record.Value):
+		return
+	default:
+		m.values[record.Ref] = record.Value
+	}
+	m.state.put(record.Ref, record.Value)
+}
+
+// Reconfigure replaces the mesh config. Clients are sent only what that changes for them.
+func (m *Mesh) Reconfigure(config *meshconfig.Config) {
+	m.change(time.Now(), func() {
+		if !config.Equal(m.state.Config) {
+			m.rebuild(config)
+		}
+	})
+}
+
+// rebuild derives everything afresh from the records.
+func (m *Mesh) rebuild(config *meshconfig.Config) {
+	m.state = newState(config, m.options, m.values)
+	for c := range m.clients {
+		c.follow()
+	}
+	if m.isReady() {
+		m.watchFindings()
+		m.touchAll("")
+	}
+}
+
+// change runs edit under the lock, brings everything up to date, and then tells the listeners.
+func (m *Mesh) change(seen time.Time, edit func()) {
+	m.mu.Lock()
+	m.changedAt = seen
+	edit()
+	m.state.graph.Settle()
+	m.changedAt = time.Time{}
+	announce := m.concludeFindings()
+	m.mu.Unlock()
+	announce()
+}
+
+// Read calls query with the present state. Nothing is pushed meanwhile, so it must be brief, and
+// must keep nothing but immutable values.
+func (m *Mesh) Read(query func(*incr.Ctx, *State)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.graph.Query(func(c *incr.Ctx) { query(c, m.state) })
+}
+
+// Pod returns a pod, also one outside the discovery selectors, or nil.
+func (m *Mesh) Pod(cluster, namespace, name string) *registry.Workload {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	pod, _ := m.values[registry.Ref{Source: cluster, Kind: registry.KindPod, Namespace: namespace, Name: name}].(*registry.Workload)
+	return pod
+}
+
+// RunsOnNode reports whether a node has a pod of a service account.
+func (m *Mesh) RunsOnNode(cluster, node, namespace, serviceAccount string) (found bool) {
+	m.Read(func(c *incr.Ctx, s *State) {
+		for _, pod := range s.Registry.Pods(c, namespace).All() {
+			if found = pod.Ref.Source == cluster && pod.Node == node && pod.ServiceAccount == serviceAccount; found {
+				return
+			}
+		}
+	})
+	return found
+}

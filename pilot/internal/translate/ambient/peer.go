@@ -1,0 +1,78 @@
+package ambient
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/fairway-mesh/fairway/internal/ambientapi/securitypb"
+	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// PolicyKey returns the name of a policy's resource, by which workloads refer to it.
+func PolicyKey(policy *securitypb.Authorization) string {
+	return policy.GetNamespace() + "/" + policy.GetName()
+}
+
+// PolicyName returns an object's name within its namespace. A file may reuse a name of the cluster's.
+func PolicyName(ref registry.Ref, localCluster string) string {
+	if ref.Source == localCluster {
+		return ref.Name
+	}
+	return ref.Name + "@" + ref.Source
+}
+
+// PeerPolicies express peer authentication, which ztunnel knows only as policies that deny a peer
+// with no identity.
+type PeerPolicies struct{ RootNamespace, LocalCluster string }
+
+const strictName = "istio_converted_static_strict"
+
+// Name returns the key of the policy that a workload must list, or "" if it needs none.
+func (p PeerPolicies) Name(a rulebook.Authentication) string {
+	switch {
+	case NeedsOwnPolicy(a):
+		return a.Policy.Namespace + "/" + p.ownName(a)
+	case a.Mode == rulebook.Strict:
+		return p.RootNamespace + "/" + strictName
+	}
+	return ""
+}
+
+func (p PeerPolicies) ownName(a rulebook.Authentication) string {
+	return "converted_peer_authentication_" + PolicyName(a.Policy.Ref, p.LocalCluster)
+}
+
+// NeedsOwnPolicy reports whether some of a workload's ports are strict and others are not.
+func NeedsOwnPolicy(a rulebook.Authentication) bool { return len(contraryPorts(a)) > 0 }
+
+func contraryPorts(a rulebook.Authentication) []uint16 {
+	return slices.DeleteFunc(a.Exceptions(), func(port uint16) bool { return a.Mode != rulebook.Strict && a.On(port) != rulebook.Strict })
+}
+
+// Strict returns the policy of every workload whose ports are all strict.
+func (p PeerPolicies) Strict() *securitypb.Authorization {
+	return denyAnonymous(p.RootNamespace, strictName, new(securitypb.Match))
+}
+
+// ByPort returns the policy of workloads for which [NeedsOwnPolicy] holds.
+func (p PeerPolicies) ByPort(a rulebook.Authentication) *securitypb.Authorization {
+	var ports []uint32
+	for _, port := range contraryPorts(a) {
+		ports = append(ports, uint32(port))
+	}
+	match := &securitypb.Match{DestinationPorts: ports}
+	if a.Mode == rulebook.Strict {
+		match = &securitypb.Match{NotDestinationPorts: ports}
+	}
+	return denyAnonymous(a.Policy.Namespace, p.ownName(a), match)
+}
+
+func denyAnonymous(namespace, name string, match *securitypb.Match) *securitypb.Authorization {
+	match.NotPrincipals = []*securitypb.StringMatch{{MatchType: &securitypb.StringMatch_Presence{Presence: &emptypb.Empty{}}}}
+	return &securitypb.Authorization{
+		Name: name, Namespace: namespace, Scope: securitypb.Scope_WORKLOAD_SELECTOR, Action: securitypb.Action_DENY,
+		Groups: []*securitypb.Group{{Rules: []*securitypb.Rules{{Matches: []*securitypb.Match{match}}}}},
+	}
+}
