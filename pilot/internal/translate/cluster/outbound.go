@@ -5,6 +5,8 @@ import (
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
+	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -66,24 +68,26 @@ func (p Pool) portOverride() uint16 {
 	return p.port.Target
 }
 
-//nolint:staticcheck // The extension that replaces these fields is unknown to gRPC and to older Envoys.
 func (p Pool) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment) {
 	if len(names.GetEndpoints()) == 0 {
 		return // a DNS cluster may not be empty, but a static one may
 	}
-	kind := clusterv3.Cluster_STRICT_DNS
-	if p.Service.Owner.Resolution == registry.ResolveDNSRoundRobin {
-		kind = clusterv3.Cluster_LOGICAL_DNS
+	config := &dnsv3.DnsCluster{
+		AllAddressesInSingleEndpoint: p.Service.Owner.Resolution == registry.ResolveDNSRoundRobin,
+		RespectDnsTtl:                true,
+		DnsRefreshRate:               durationpb.New(time.Minute),
+		DnsJitter:                    durationpb.New(100 * time.Millisecond),
+		DnsFailureRefreshRate:        &dnsv3.DnsCluster_RefreshRate{BaseInterval: durationpb.New(time.Second), MaxInterval: durationpb.New(time.Minute)},
+		DnsLookupFamily:              commondnsv3.DnsLookupFamily_V4_PREFERRED,
 	}
-	c.ClusterDiscoveryType, c.LoadAssignment = &clusterv3.Cluster_Type{Type: kind}, names
-	c.RespectDnsTtl, c.DnsRefreshRate, c.DnsJitter = true, durationpb.New(time.Minute), durationpb.New(100*time.Millisecond)
-	c.DnsFailureRefreshRate = &clusterv3.Cluster_RefreshRate{BaseInterval: durationpb.New(time.Second), MaxInterval: durationpb.New(time.Minute)}
 	switch p.Client.Families {
 	case proxy.Families{IPv4: true}:
-		c.DnsLookupFamily = clusterv3.Cluster_V4_ONLY
+		config.DnsLookupFamily = commondnsv3.DnsLookupFamily_V4_ONLY
 	case proxy.Families{IPv6: true}:
-		c.DnsLookupFamily = clusterv3.Cluster_V6_ONLY
-	default:
-		c.DnsLookupFamily = clusterv3.Cluster_V4_PREFERRED
+		config.DnsLookupFamily = commondnsv3.DnsLookupFamily_V6_ONLY
+	}
+	c.LoadAssignment = names
+	c.ClusterDiscoveryType = &clusterv3.Cluster_ClusterType{
+		ClusterType: &clusterv3.Cluster_CustomClusterType{Name: "envoy.cluster.dns", TypedConfig: typed.Any(config)},
 	}
 }
