@@ -20,8 +20,11 @@ const optionalSourceWait = 15 * time.Second
 func (s *server) addSources() (err error) {
 	s.feed = feed.New(feed.Options{Logger: s.log, Metrics: s.metrics})
 	s.tasks = append(s.tasks, s.feed.Run)
+	if err := s.addConsul(); err != nil {
+		return err
+	}
 	for _, source := range s.Sources {
-		if err := s.addRegistry(source); err != nil {
+		if err := s.addRegistry(source, optionalSourceWait); err != nil {
 			return err
 		}
 	}
@@ -54,12 +57,12 @@ func (s *server) addCluster() error {
 }
 
 // addRegistry adds a source other than Kubernetes and files. It ranks after those added before it.
-func (s *server) addRegistry(source registry.Source) error {
+func (s *server) addRegistry(source registry.Source, wait time.Duration) error {
 	name := source.Name()
 	if name == s.ClusterID || name == files.Name || slices.Contains(s.sourceOrder, name) {
 		return fmt.Errorf("two sources have the name %q", name)
 	}
 	s.sourceOrder = append(s.sourceOrder, name)
-	s.feed.Add(source, feed.Policy{Optional: true, Wait: optionalSourceWait})
+	s.feed.Add(source, feed.Policy{Optional: true, Wait: wait})
 	return nil
 }
