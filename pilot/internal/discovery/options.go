@@ -34,6 +34,8 @@ type Options struct {
 	TrustedNodeAccount string
 	MaxConnectionAge   time.Duration
 	SelfCheckInterval  time.Duration
+
+	Security SecurityOptions
 }
 
 // Register defines the flags that set o. Where istiod has a flag for the same thing, they share its name.
@@ -56,6 +58,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.MaxConnectionAge, "keepaliveMaxServerConnectionAge", 30*time.Minute,
 		"age, give or take a tenth, at which a client is made to reconnect, so that replicas even out; 0 for never")
 	flags.DurationVar(&o.SelfCheckInterval, "selfCheckInterval", 30*time.Minute, "how often to compare one client's config with a fresh rebuild; 0 for never")
+	o.Security.register(flags)
 }
 
 // complete checks the options and fills in those that follow from others.
@@ -73,5 +76,5 @@ func (o *Options) complete() error {
 	case o.MaxConnectionAge < 0 || o.SelfCheckInterval < 0:
 		return fmt.Errorf("--keepaliveMaxServerConnectionAge %v and --selfCheckInterval %v must not be negative", o.MaxConnectionAge, o.SelfCheckInterval)
 	}
-	return nil
+	return o.Security.check()
 }

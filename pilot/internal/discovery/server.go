@@ -14,6 +14,9 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/pilot/internal/ca"
+	"github.com/fairway-mesh/fairway/pilot/internal/controller"
+	"github.com/fairway-mesh/fairway/pilot/internal/leader"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/xds"
@@ -33,6 +36,12 @@ type server struct {
 	xds         *xds.Server
 	monitoring  *http.ServeMux
 
+	// These are nil without a cluster.
+	authority   *ca.Authority
+	serving     *ca.ServingCertificate
+	elector     *leader.Elector
+	controllers []controller.Controller // the leader's
+
 	tasks     []func(context.Context) error // each runs until its context ends
 	gates     []<-chan struct{}             // it is ready once all are closed
 	listeners []net.Listener
@@ -47,6 +56,10 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addSources,
 		s.addMesh,
 		s.addXDS,
+		s.addCA,
+		s.addSecureGRPC,
+		s.addControllers,
+		s.addElection,
 		s.addHTTP,
 	} {
 		if err := step(); err != nil {
@@ -85,14 +98,21 @@ func (s *server) addXDS() error {
 // announce logs when the control plane turns ready, and when it begins to stop.
 func (s *server) announce(ctx context.Context) error {
 	defer s.log.Info("shutting down")
-	for _, gate := range s.gates {
+	if await(ctx, s.gates...) {
+		s.log.Info("ready", "version", release.Version)
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// await reports whether all the gates close before ctx ends.
+func await(ctx context.Context, gates ...<-chan struct{}) bool {
+	for _, gate := range gates {
 		select {
 		case <-gate:
 		case <-ctx.Done():
-			return nil
+			return false
 		}
 	}
-	s.log.Info("ready", "version", release.Version)
-	<-ctx.Done()
-	return nil
+	return true
 }
