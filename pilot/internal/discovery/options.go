@@ -36,6 +36,7 @@ type Options struct {
 	SelfCheckInterval  time.Duration
 
 	Security SecurityOptions
+	Webhooks WebhookOptions
 }
 
 // Register defines the flags that set o. Where istiod has a flag for the same thing, they share its name.
@@ -59,6 +60,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 		"age, give or take a tenth, at which a client is made to reconnect, so that replicas even out; 0 for never")
 	flags.DurationVar(&o.SelfCheckInterval, "selfCheckInterval", 30*time.Minute, "how often to compare one client's config with a fresh rebuild; 0 for never")
 	o.Security.register(flags)
+	o.Webhooks.register(flags)
 }
 
 // complete checks the options and fills in those that follow from others.

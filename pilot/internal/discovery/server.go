@@ -59,6 +59,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addCA,
 		s.addSecureGRPC,
 		s.addControllers,
+		s.addWebhooks,
 		s.addElection,
 		s.addHTTP,
 	} {

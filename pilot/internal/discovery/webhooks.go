@@ -1,0 +1,51 @@
+package discovery
+
+import (
+	"crypto/tls"
+
+	"github.com/spf13/pflag"
+	registrationclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/inject"
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/webhook"
+	"github.com/fairway-mesh/fairway/registry/serviceentry"
+)
+
+// WebhookOptions configure injection and validation.
+type WebhookOptions struct {
+	Configuration string
+	Sidecar       inject.Flags
+}
+
+func (o *WebhookOptions) register(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Configuration, "webhookConfig", "",
+		"name of the mutating and the validating webhook configuration whose caBundle to keep current")
+	o.Sidecar.Register(flags)
+}
+
+// addWebhooks serves injection and validation, and has the leader make the API server trust them.
+func (s *server) addWebhooks() error {
+	injection, err := s.Webhooks.Sidecar.Parse(s.Namespace)
+	if err != nil || s.HTTPSAddr == "" {
+		return err
+	}
+	if s.cluster == nil {
+		s.log.Info("--httpsAddr is off: it needs a cluster to keep the CA")
+		return nil
+	}
+	if s.Webhooks.Configuration != "" {
+		client, err := registrationclient.NewForConfig(s.cluster)
+		if err != nil {
+			return err
+		}
+		s.controllers = append(s.controllers, webhook.NewTrust(webhook.TrustConfig{
+			Client: client, Name: s.Webhooks.Configuration, Roots: s.roots, Logger: s.log, Registerer: s.metrics,
+		}))
+	}
+	injection.Domain, injection.RootConfigMap = s.Domain, s.Security.RootCertConfigMap
+	handler := webhook.NewHandler(webhook.Config{
+		Injection: injection, Kinds: append(serviceentry.Kinds(), rules.Kinds(s.Domain)...), Logger: s.log, Registerer: s.metrics,
+	})
+	return s.serveHTTP("httpsAddr", s.HTTPSAddr, handler, &tls.Config{GetCertificate: s.serving.Get, MinVersion: tls.VersionTLS12})
+}
