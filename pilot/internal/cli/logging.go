@@ -1,32 +1,23 @@
 package cli
 
 import (
-	"fmt"
 	"io"
 	"log/slog"
 
 	"github.com/spf13/pflag"
+
+	"github.com/fairway-mesh/fairway/internal/logflags"
 )
 
-// logFlags choose the logger of a command that keeps running.
-type logFlags struct {
-	level string
-	json  bool
-}
+// logFlags choose the logger of a command that keeps running. A bad one is a usage error.
+type logFlags struct{ flags logflags.Flags }
 
-func (f *logFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.level, "logLevel", "info", "least severe level to log: debug, info, warn or error")
-	flags.BoolVar(&f.json, "log_as_json", false, "log JSON objects instead of key=value lines")
-}
+func (f *logFlags) register(flags *pflag.FlagSet) { f.flags.Register(flags) }
 
 func (f *logFlags) logger(out io.Writer) (*slog.Logger, error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(f.level)) != nil {
-		return nil, exitError{exitUsage, fmt.Errorf("--logLevel %q: use debug, info, warn or error", f.level)}
+	log, err := f.flags.Logger(out)
+	if err != nil {
+		return nil, exitError{exitUsage, err}
 	}
-	options := &slog.HandlerOptions{Level: level}
-	if f.json {
-		return slog.New(slog.NewJSONHandler(out, options)), nil
-	}
-	return slog.New(slog.NewTextHandler(out, options)), nil
+	return log, nil
 }
