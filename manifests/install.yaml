@@ -20448,6 +20448,7 @@ spec:
             - --grpcAddr=
             - --secureGRPCAddr=:15012
             - --httpsAddr=:15017
+            - --webhookConfig=fairway
             - --httpAddr=:8080
             - --monitoringAddr=:15014
             - --agentImage=localhost/fairway:0.1.0

@@ -83,6 +83,7 @@ spec:
             - --grpcAddr=
             - --secureGRPCAddr=:15012
             - --httpsAddr=:15017
+            - --webhookConfig=fairway
             - --httpAddr=:8080
             - --monitoringAddr=:15014
             - --agentImage={{ include "fairway.image" $self }}

@@ -7,9 +7,8 @@ import (
 	registrationclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/webhook"
-	"github.com/fairway-mesh/fairway/registry/serviceentry"
 )
 
 // WebhookOptions configure injection and validation.
@@ -45,7 +44,7 @@ func (s *server) addWebhooks() error {
 	}
 	injection.Domain, injection.RootConfigMap = s.Domain, s.Security.RootCertConfigMap
 	handler := webhook.NewHandler(webhook.Config{
-		Injection: injection, Kinds: append(serviceentry.Kinds(), rules.Kinds(s.Domain)...), Logger: s.log, Registerer: s.metrics,
+		Injection: injection, Kinds: mesh.Kinds(s.Domain), Logger: s.log, Registerer: s.metrics,
 	})
 	return s.serveHTTP("httpsAddr", s.HTTPSAddr, handler, &tls.Config{GetCertificate: s.serving.Get, MinVersion: tls.VersionTLS12})
 }
