@@ -49,11 +49,11 @@ func NewService(config ServiceConfig) *Service {
 	}
 }
 
-// Register adds the service to a gRPC server. Its unary method is registered as a stream, which is
-// the same on the wire. That way a stranger is refused before its request has been read into memory.
+// Register adds the service to a gRPC server. Its unary method is registered as a stream of one
+// answer, which is the same on the wire. That way a stranger is refused before its request is read.
 func (s *Service) Register(registrar grpc.ServiceRegistrar) {
 	service := securityapi.IstioCertificateService_ServiceDesc
-	service.Streams = []grpc.StreamDesc{{StreamName: service.Methods[0].MethodName, Handler: s.createCertificate}}
+	service.Streams = []grpc.StreamDesc{{StreamName: service.Methods[0].MethodName, Handler: s.createCertificate, ServerStreams: true}}
 	service.Methods = nil
 	registrar.RegisterService(&service, nil)
 }
