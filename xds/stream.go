@@ -90,17 +90,19 @@ func (s *Stream) wait() error {
 	}
 }
 
-func (s *Stream) read() (*request, error) {
-	r := &request{variant: s.session.variant}
+// read replaces r with the next request.
+func (s *Stream) read(r *request) error {
+	*r = request{variant: s.session.variant}
 	if err := s.call.RecvMsg(r); err != nil {
-		return nil, err
+		return err
 	}
-	return r, r.parse()
+	return r.parse()
 }
 
 // receive attaches the stream to the provider and applies requests until the stream ends.
 func (s *Stream) receive() error {
-	r, err := s.read()
+	r := new(request)
+	err := s.read(r)
 	if err != nil {
 		return err
 	}
@@ -127,7 +129,7 @@ func (s *Stream) receive() error {
 	}
 	for err == nil {
 		if err = s.apply(r); err == nil {
-			r, err = s.read()
+			err = s.read(r)
 		}
 	}
 	return err

@@ -42,6 +42,13 @@ func (c *Client) checkGoals() {
 	})
 }
 
+// Incomplete returns something that keeps the client from being complete, or nil.
+func (c *Client) Incomplete() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.proxy.incomplete()
+}
+
 // Await waits until the client is complete, as When defines it, and check returns nil.
 func (c *Client) Await(t testing.TB, what string, check func(Config) error) {
 	t.Helper()

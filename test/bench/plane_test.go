@@ -39,12 +39,14 @@ func (t *trial) start(name string, ambient bool) {
 	free := func() string { return harness.Loopback(harness.FreePort(t)) }
 	t.address, t.tlsAddress = free(), free()
 	readiness := free()
-	command := harness.Command{Path: harness.StaticBinary(t, "fairway"), Dir: t.TempDir(), Args: []string{
+	command := harness.Command{Dir: t.TempDir(), Args: []string{
 		"discovery", "--kubeconfig=" + t.mesh.API.Kubeconfig, "--namespace=" + fleet.RootNamespace,
 		"--grpcAddr=" + t.address, "--secureGRPCAddr=" + t.tlsAddress, "--httpsAddr=",
 		"--httpAddr=" + readiness, "--monitoringAddr=" + free(),
 	}}
-	if name == istiod {
+	if name == fairway {
+		command.Path = harness.StaticBinary(t, "fairway")
+	} else {
 		command.Path = harness.Peer(t, "istiod")
 		command.Args = append(command.Args, "--ctrlz_address=127.0.0.1", "--ctrlz_port=0")
 		command.Env = append(slices.Clip(istiodSettings), "PILOT_ENABLE_AMBIENT="+strconv.FormatBool(ambient))

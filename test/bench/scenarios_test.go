@@ -84,8 +84,8 @@ func openMesh(t *trial, proxies int, variant xds.Variant) {
 	options := t.plaintext()
 	options.Variant = variant
 	t.connect(t.mesh.Sidecars(proxies, options))
-	t.changeEndpoints(50)
 	t.addServices(5)
+	t.changeEndpoints(50)
 	t.reconnect()
 }
 

@@ -66,7 +66,7 @@ func (f Fleet) Expect(condition func(xdstest.Config) bool) (wait func() (time.Ti
 					last = at
 				}
 			case <-expired:
-				return last, fmt.Errorf("proxy %s never got there: %+v", p.Options.Node.Id, p.Stats())
+				return last, fmt.Errorf("proxy %s never got there: %+v, incomplete: %w", p.Options.Node.Id, p.Stats(), p.Incomplete())
 			}
 		}
 		return last, nil
