@@ -83,7 +83,7 @@ func (m *Mesh) touchAll(namespace string) {
 			f.touched = append(f.touched, ref)
 		}
 	}
-	f.touched = slices.AppendSeq(f.touched, maps.Keys(f.stated))
+	f.touched = slices.AppendSeq(slices.AppendSeq(f.touched, maps.Keys(f.stated)), maps.Keys(f.narrowed))
 }
 
 // watchFindings follows those that are derived in the present state.

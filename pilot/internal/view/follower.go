@@ -12,6 +12,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
+	"github.com/fairway-mesh/fairway/registry/files"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -139,7 +140,11 @@ func (v *Views) workloadOf(c *incr.Ctx, node *proxy.Node) *aggregate.Workload {
 	for _, ip := range node.IPs {
 		addresses = append(addresses, ip.String())
 	}
-	if pod := v.Registry.Pod(c, node.Cluster, node.Namespace, node.Name); pod != nil {
+	pod := v.Registry.Pod(c, node.Cluster, node.Namespace, node.Name)
+	if pod == nil {
+		pod = v.Registry.Pod(c, files.Name, node.Namespace, node.Name)
+	}
+	if pod != nil {
 		if len(pod.Addresses) > 0 {
 			return pod
 		}
