@@ -24,6 +24,7 @@ func convertWorkloadEntry(object kinds.Object) (registry.Value, []registry.Probl
 	spec, _ := object.Spec.(*networking.WorkloadEntry)
 	status, _ := object.Status.(*istiometa.IstioStatus)
 	c := checker{object.Unreadable}
+	c.Waypoint(object.Meta.Labels)
 	endpoint := c.endpoint("spec", spec, object.Meta.Labels)
 	if endpoint.Address == "" {
 		return nil, c.Report

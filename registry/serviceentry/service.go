@@ -17,6 +17,7 @@ func convertServiceEntry(object kinds.Object) (registry.Value, []registry.Proble
 	spec, _ := object.Spec.(*networking.ServiceEntry)
 	status, _ := object.Status.(*networking.ServiceEntryStatus)
 	c := checker{object.Unreadable}
+	c.Waypoint(object.Meta.Labels)
 	resolution, supported := c.resolution(spec.GetResolution())
 	service := &registry.Service{
 		Class:           registry.ClassEntry,
@@ -141,6 +142,7 @@ func (c *checker) ports(spec *networking.ServiceEntry) []registry.Port {
 		if in.GetTargetPort() != 0 {
 			port.Target = c.Port(field+".targetPort", int64(in.GetTargetPort()))
 		}
+		c.Plaintext443(field, port)
 		if port.Protocol != convert.ProtocolUDP {
 			ports = append(ports, port)
 		}

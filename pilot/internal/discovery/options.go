@@ -23,6 +23,7 @@ type Options struct {
 	MeshConfig string
 	ConfigDir  string
 	Consul     ConsulOptions
+	Remote     RemoteOptions
 	Sources    []registry.Source // besides the built-in ones
 
 	GRPCAddr       string
@@ -48,6 +49,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.MeshConfig, "meshConfig", "", "mesh config file, reloaded when it changes")
 	flags.StringVar(&o.ConfigDir, "configDir", "", "folder of manifests to serve, besides the cluster's objects or without a cluster")
 	o.Consul.register(flags)
+	o.Remote.register(flags)
 
 	flags.StringVar(&o.GRPCAddr, "grpcAddr", "127.0.0.1:15010", "address for plaintext xDS, which authenticates nobody")
 	flags.StringVar(&o.SecureGRPCAddr, "secureGRPCAddr", ":15012", "address for xDS and the CA over TLS; needs a cluster")

@@ -96,7 +96,10 @@ func (s *server) addSecureGRPC() error {
 	authenticator := authn.New(authn.Config{
 		LocalCluster: s.ClusterID,
 		Reviewer: func(cluster string) (authenticationv1client.TokenReviewInterface, bool) {
-			return local.TokenReviews(), cluster == s.ClusterID
+			if cluster == s.ClusterID {
+				return local.TokenReviews(), true
+			}
+			return s.remotes.Reviewer(cluster)
 		},
 		Verify: s.authority.Verify, Recheck: credentialRecheck, Logger: s.log, Registerer: s.metrics,
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/leader"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/registry/multicluster"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -28,7 +29,8 @@ type server struct {
 	log     *slog.Logger
 	metrics *prometheus.Registry
 
-	cluster     *rest.Config // nil without one
+	cluster     *rest.Config           // nil without one
+	remotes     *multicluster.Clusters // likewise
 	feed        *feed.Feed
 	sourceOrder []string
 	config      *meshconfig.Watcher
@@ -54,6 +56,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 	for _, step := range []func() error{
 		s.complete,
 		s.addSources,
+		s.addRemoteClusters,
 		s.addMesh,
 		s.addXDS,
 		s.addCA,

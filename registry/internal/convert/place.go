@@ -25,6 +25,7 @@ func Node(node *corev1.Node) (registry.Value, []registry.Problem) {
 func Namespace(namespace *corev1.Namespace) (registry.Value, []registry.Problem) {
 	var r Report
 	r.DNSLabel("metadata.name", namespace.Name)
+	r.Waypoint(namespace.Labels)
 	labels := registry.Labels{}
 	maps.Copy(labels, namespace.Labels)
 	labels[corev1.LabelMetadataName] = namespace.Name

@@ -29,6 +29,7 @@ func Pod(pod *corev1.Pod) (registry.Value, []registry.Problem) {
 		return nil, nil
 	}
 	var r Report
+	r.Waypoint(pod.Labels)
 	labels := labelsOf(pod.Labels)
 	return r.Result(&registry.Workload{
 		UID:            string(pod.UID),

@@ -55,6 +55,11 @@ status: {podIP: 10.0.0.1, podIPs: [{ip: 10.0.0.1}, {ip: 'fd00::1'}], ` + ready +
 			Locality: registry.Locality{Region: "eu", Zone: "a", Subzone: "rack"}, Network: "net1",
 		}),
 	}, {
+		Name:     "asking for a waypoint",
+		YAML:     "metadata: {labels: {istio.io/use-waypoint: edge}}",
+		Want:     pending(registry.Workload{Labels: registry.Labels{"istio.io/use-waypoint": "edge"}}),
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint"},
+	}, {
 		Name: "of a Deployment",
 		YAML: "metadata: {labels: {pod-template-hash: 5d8f}, ownerReferences: [{kind: ReplicaSet, name: web-5d8f, controller: true}]}",
 		Want: pending(registry.Workload{Labels: registry.Labels{"pod-template-hash": "5d8f"}, Owner: "web"}),
@@ -79,5 +84,10 @@ func TestNamespace(t *testing.T) {
 		Name: "the name label is implied",
 		YAML: "metadata: {name: shop, labels: {team: a}, annotations: {networking.istio.io/traffic-distribution: PreferSameNode}}",
 		Want: &registry.Namespace{Labels: registry.Labels{"team": "a", "kubernetes.io/metadata.name": "shop"}, Distribution: registry.PreferSameNode},
+	}, {
+		Name:     "asking for a waypoint",
+		YAML:     "metadata: {name: shop, labels: {istio.io/use-waypoint: edge}}",
+		Want:     &registry.Namespace{Labels: registry.Labels{"istio.io/use-waypoint": "edge", "kubernetes.io/metadata.name": "shop"}},
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint"},
 	}})
 }

@@ -46,6 +46,14 @@ func portProtocol(port *corev1.ServicePort) registry.Protocol {
 	return registry.ProtocolAuto
 }
 
+// Plaintext443 reports HTTP without TLS on the port that clients expect TLS on.
+func (r *Report) Plaintext443(field string, port registry.Port) {
+	if port.Number == 443 && port.Protocol.IsHTTP() {
+		r.Warn(field, string(port.Protocol), "port 443 is declared to carry plaintext, which clients that use TLS on it will not send",
+			"declare it as HTTPS or TLS if it is encrypted, and otherwise prefer another number")
+	}
+}
+
 // isTCP checks a transport protocol, and reports whether the mesh carries it.
 func (r *Report) isTCP(field string, protocol corev1.Protocol) bool {
 	switch protocol {

@@ -85,6 +85,15 @@ func (r *Report) Labels(field string, labels map[string]string) registry.Labels 
 	return labelsOf(labels)
 }
 
+// Waypoint reports an object's request for a waypoint proxy, if its labels make one.
+func (r *Report) Waypoint(labels map[string]string) {
+	const label = "istio.io/use-waypoint"
+	if name := labels[label]; name != "" && name != "none" {
+		r.Unsupported("metadata.labels."+label, name, "waypoints are not implemented, so traffic goes past it and its rules",
+			"remove the label, and use sidecars where HTTP rules are needed")
+	}
+}
+
 func labelsOf(labels map[string]string) registry.Labels {
 	if len(labels) == 0 {
 		return nil

@@ -28,6 +28,7 @@ func Service(service *corev1.Service, domain string, class registry.Class) (regi
 	spec := &service.Spec
 	r.DNSLabel("metadata.name", service.Name)
 	r.DNSLabel("metadata.namespace", service.Namespace)
+	r.Waypoint(service.Labels)
 	out := &registry.Service{
 		Class:           class,
 		Hostnames:       []string{service.Name + "." + service.Namespace + ".svc." + Hostname(domain)},
@@ -116,6 +117,7 @@ func (r *Report) servicePorts(declared []corev1.ServicePort) []registry.Port {
 		if slices.ContainsFunc(ports, func(p registry.Port) bool { return p.Number == port.Number }) {
 			r.Invalid(field+".port", strconv.Itoa(int(in.Port)), "another TCP port has this number", "give each port its own")
 		}
+		r.Plaintext443(field, port)
 		ports = append(ports, port)
 	}
 	return ports

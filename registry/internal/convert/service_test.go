@@ -85,6 +85,15 @@ func TestService(t *testing.T) {
 		        spec: {trafficDistribution: PreferClose, internalTrafficPolicy: Local, ports: [{port: 80}]}}`,
 		Want: web(registry.Service{Distribution: registry.PreferSameZone, NodeLocal: true}),
 	}, {
+		Name:     "a waypoint and plaintext on port 443 are reported",
+		YAML:     "{metadata: {labels: {istio.io/use-waypoint: edge}}, spec: {publishNotReadyAddresses: true, ports: [{name: grpc, port: 443}]}}",
+		Want:     web(registry.Service{ServeUnready: true, Ports: []registry.Port{{Name: "grpc", Number: 443, Target: 443, Protocol: registry.ProtocolGRPC}}}),
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint", "warning spec.ports[0]"},
+	}, {
+		Name: "asking for no waypoint is not",
+		YAML: "metadata: {labels: {istio.io/use-waypoint: none}}" + port80,
+		Want: web(registry.Service{}),
+	}, {
 		Name:     "an unknown traffic distribution is reported",
 		YAML:     "metadata: {annotations: {networking.istio.io/traffic-distribution: Nearest}}" + port80,
 		Want:     web(registry.Service{}),
