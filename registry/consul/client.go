@@ -27,7 +27,8 @@ var (
 	errNoNodes    = errors.New("the catalog shows no node: give the ACL token node:read")
 )
 
-// A client makes the source's queries. They go to the leader, so no answer is older than one before it.
+// A client makes the source's queries. They ask for consistent answers: in Consul's default mode, a
+// leader that has just restarted may answer before it has replayed its log, with part of the catalog.
 type client struct {
 	api        *api.Client
 	transport  *http.Transport
@@ -62,7 +63,7 @@ func newClient(options Options) (*client, error) {
 
 // query makes one query, which blocks while Consul is at the given index, and returns the new index.
 func query[T any](ctx context.Context, c *client, after uint64, call func(*api.QueryOptions) (T, *api.QueryMeta, error)) (result T, index uint64, err error) {
-	options, timeout := &api.QueryOptions{Datacenter: c.datacenter}, answerFor
+	options, timeout := &api.QueryOptions{Datacenter: c.datacenter, RequireConsistent: true}, answerFor
 	if after > 0 {
 		options.WaitIndex, options.WaitTime, timeout = after, blockFor, blockFor+answerFor
 	}

@@ -32,6 +32,9 @@ func startMeter(t *testing.T, c *harness.Consul) *meter {
 	m, proxy := new(meter), httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: c.Address})
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("consistent") {
+			t.Errorf("%s would accept an old answer", r.URL)
+		}
 		if strings.HasPrefix(r.URL.Path, "/v1/health/service/") {
 			if m.reads.Add(1); m.refuseReads.Load() {
 				http.Error(w, "rate limit exceeded", http.StatusTooManyRequests)
