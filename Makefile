@@ -24,7 +24,9 @@ build: ## Write fairway, fairway-cni and fairway-node to bin/
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ $(PROGRAMS)
 
 demo: ## Watch a name change hands under real requests; needs only Go
-	$(STATIC) go run ./test/demo
+	@echo "Building Fairway. The first time takes a few minutes."
+	@$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./pilot/cmd/fairway ./test/demo
+	@bin/demo
 
 test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./test/testapp ./hack/testreport
