@@ -55,7 +55,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.SecureGRPCAddr, "secureGRPCAddr", ":15012", "address for xDS and the CA over TLS; needs a cluster")
 	flags.StringVar(&o.HTTPSAddr, "httpsAddr", ":15017", "address for the webhooks; needs a cluster")
 	flags.StringVar(&o.HTTPAddr, "httpAddr", ":8080", "address for /ready")
-	flags.StringVar(&o.MonitoringAddr, "monitoringAddr", ":15014", "address for /metrics")
+	flags.StringVar(&o.MonitoringAddr, "monitoringAddr", ":15014", "address for /metrics, and for /debug/pprof/ on loopback")
 
 	flags.StringVar(&o.TrustedNodeAccount, "trustedNodeAccount", "", "ztunnel's service account, as namespace/name (default: ztunnel in --namespace)")
 	flags.DurationVar(&o.MaxConnectionAge, "keepaliveMaxServerConnectionAge", 30*time.Minute,
