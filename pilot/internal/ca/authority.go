@@ -23,7 +23,7 @@ var errNotReady = errors.New("the CA has not been loaded yet")
 
 // Config configures an [Authority].
 type Config struct {
-	Client    corev1client.CoreV1Interface
+	Client    corev1client.SecretsGetter
 	Namespace string // the control plane's own
 	Mesh      Mesh
 
@@ -48,7 +48,6 @@ func (m Mesh) hasDomain(domain string) bool {
 
 // An Authority is one replica's view of the CA. Its methods are safe for concurrent use.
 type Authority struct {
-	client corev1client.CoreV1Interface
 	store  store
 	logger *slog.Logger
 	ready  chan struct{}
@@ -72,7 +71,6 @@ type snapshot struct {
 // New returns an authority that has nothing to sign with until [Authority.Run] has loaded it.
 func New(config Config) *Authority {
 	a := &Authority{
-		client: config.Client,
 		store:  store{secrets: config.Client.Secrets(config.Namespace), namespace: config.Namespace, overlap: config.Overlap},
 		logger: config.Logger,
 		ready:  make(chan struct{}),

@@ -24,7 +24,7 @@ import (
 
 const (
 	home    = "system"
-	overlap = 24 * time.Hour
+	overlap = 10 * time.Minute
 	year    = 365 * 24 * time.Hour
 )
 

@@ -77,7 +77,7 @@ func (a *Authority) apply(result reading) {
 	after := a.current.Load()
 
 	if result.err != nil && (before.health == nil || before.health.Error() != result.err.Error()) {
-		a.logger.Error("the CA cannot follow its Secrets", "err", result.err)
+		a.logger.Error("the CA cannot follow its Secrets", "error", result.err)
 	}
 	if result.state == nil {
 		return
@@ -116,7 +116,7 @@ func (a *Authority) watch(ctx context.Context, name string, changed chan<- struc
 		},
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.ToListWatcherWithWatchListSemantics(source, a.client),
+		ListerWatcher: listFirst{source},
 		ObjectType:    &corev1.Secret{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    signal,
@@ -126,3 +126,10 @@ func (a *Authority) watch(ctx context.Context, name string, changed chan<- struc
 	})
 	informer.RunWithContext(ctx)
 }
+
+// listFirst keeps the reflector from streaming its first state. While the API server is away, it
+// would sleep between those attempts without heeding its context, and hold up a shutdown.
+type listFirst struct{ *cache.ListWatch }
+
+// IsWatchListSemanticsUnSupported is the reflector's switch for that.
+func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }

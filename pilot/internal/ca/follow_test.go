@@ -147,11 +147,11 @@ func TestRotationCanBeCalledOff(t *testing.T) {
 
 func TestRotationHurriesWhenTheOldSignerIsAboutToExpire(t *testing.T) {
 	inWorld(t, func(w world) {
-		before, after := newCA("before", nil, 2*time.Hour), newCA("after", nil, year)
+		before, after := newCA("before", nil, overlap), newCA("after", nil, year)
 		w.put(PluggedInSecret, cacerts(before))
 		r := w.start()
 		w.put(PluggedInSecret, cacerts(after))
-		w.pass(time.Hour)
+		w.pass(overlap / 2)
 		w.want(r, after, before.root(), after.root())
 	})
 }

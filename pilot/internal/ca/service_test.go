@@ -98,14 +98,15 @@ func TestLeafHasTheTokensIdentityAndNothingOfTheCSRButItsKey(t *testing.T) {
 
 func TestLeafNeverOutlastsItsChain(t *testing.T) {
 	inWorld(t, func(w world) {
-		ca := newCA("intermediate", newCA("root that ends first", nil, 30*time.Hour), year)
+		ca := newCA("intermediate", newCA("root that ends first", nil, 30*time.Minute), year)
 		w.put(PluggedInSecret, cacerts(ca))
 		service := w.start().service(nil)
-		for _, want := range []time.Duration{24 * time.Hour, 20 * time.Hour, 10 * time.Hour} {
-			if got := time.Until(parseChain(must(service.issue(cart, &request{Csr: newCSR(newKey())})))[0].NotAfter); got != want {
+		for _, want := range []time.Duration{24 * time.Minute, 20 * time.Minute, 10 * time.Minute} {
+			chain := must(service.issue(cart, &request{Csr: newCSR(newKey()), ValidityDuration: 24 * 60}))
+			if got := time.Until(parseChain(chain)[0].NotAfter); got != want {
 				w.Errorf("it lasts %s, want %s", got, want)
 			}
-			w.pass(10 * time.Hour)
+			w.pass(10 * time.Minute)
 		}
 		if _, err := service.issue(cart, &request{Csr: newCSR(newKey())}); status.Code(err) != codes.Unavailable {
 			w.Errorf("with an expired chain: %v", err)

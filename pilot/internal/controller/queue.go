@@ -77,6 +77,6 @@ func (q *Queue[K]) attempt(term context.Context, key K, reconcile func(context.C
 		q.reporter.failures.Inc()
 	}
 	if attempts%reportEvery == 0 || attempts == 1 && !outdated {
-		q.reporter.Logger.Warn("cannot reconcile, and will keep trying", "object", key, "attempts", attempts, "err", err)
+		q.reporter.Logger.Warn("cannot reconcile, and will keep trying", "object", key, "attempts", attempts, "error", err)
 	}
 }

@@ -58,8 +58,8 @@ type persistent struct {
 }
 
 func (p persistent) listWatch() cache.ListerWatcher {
-	return cache.ToListWatcherWithWatchListSemantics(
-		&cache.ListWatch{ListWithContextFunc: p.listUntilAnswered, WatchFuncWithContext: p.watchOrRelist}, p)
+	functions := &cache.ListWatch{ListWithContextFunc: p.listUntilAnswered, WatchFuncWithContext: p.watchOrRelist}
+	return cache.ToListWatcherWithWatchListSemantics(functions, p)
 }
 
 // IsWatchListSemanticsUnSupported makes the reflector begin with a list instead of a stream.
@@ -75,7 +75,7 @@ func (p persistent) listUntilAnswered(ctx context.Context, options metav1.ListOp
 		// A custom resource is not found until its CRD is installed, which is no fault.
 		if !reported && !apierrors.IsNotFound(err) {
 			reported = true
-			p.logger.Warn("cannot list, and will keep trying", "resource", p.resource, "err", err)
+			p.logger.Warn("cannot list, and will keep trying", "resource", p.resource, "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -96,6 +96,6 @@ func (p persistent) watchOrRelist(ctx context.Context, options metav1.ListOption
 
 func (p persistent) report(ctx context.Context, _ *cache.Reflector, err error) {
 	if ctx.Err() == nil {
-		p.logger.Warn("cannot watch, and will list again", "resource", p.resource, "err", err)
+		p.logger.Warn("cannot watch, and will list again", "resource", p.resource, "error", err)
 	}
 }

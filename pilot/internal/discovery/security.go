@@ -73,7 +73,7 @@ func (s *server) followTrust(ctx context.Context, changed <-chan struct{}) error
 		case <-changed:
 		}
 		if trust, err := trustOf(s.config.Current()); err != nil {
-			s.log.Error("the CA keeps its last good trust settings", "err", err)
+			s.log.Error("the CA keeps its last good trust settings", "error", err)
 		} else {
 			s.authority.SetMesh(trust)
 		}

@@ -82,9 +82,6 @@ func (c *Cluster) serve(action clienttesting.Action) (bool, runtime.Object, erro
 	return clienttesting.ObjectReaction(c.tracker)(action)
 }
 
-// IsWatchListSemanticsUnSupported tells client-go's reflector to list.
-func (*Client) IsWatchListSemanticsUnSupported() bool { return true }
-
 // Refuse fails each request for which refusal returns an error. Nil lets all through again.
 func (c *Client) Refuse(refusal func(clienttesting.Action) error) {
 	c.mu.Lock()

@@ -82,7 +82,7 @@ func (l *lock) report(err error) {
 		return
 	}
 	l.failing = true
-	l.logger.Warn("cannot use the Lease, and will keep trying", "err", err)
+	l.logger.Warn("cannot use the Lease, and will keep trying", "error", err)
 }
 
 // release vacates the Lease if it is ours, so that the next leader need not wait for it to run out.

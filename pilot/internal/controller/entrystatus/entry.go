@@ -43,6 +43,7 @@ func readEntry(object *unstructured.Unstructured) *entry {
 		ResourceVersion: object.GetResourceVersion(), Generation: object.GetGeneration(),
 		CreationTimestamp: object.GetCreationTimestamp(),
 	}}
+	object.SetManagedFields(nil) // most of the text, and of no use
 	text, err := object.MarshalJSON()
 	if err != nil {
 		return e
