@@ -14,7 +14,7 @@ import (
 
 const (
 	lookupAttempts = 6 // 50 ms apart at first, and 1.5 s in all
-	labelsTimeout  = 2 * time.Second
+	labelsTimeout  = 4 * time.Second
 )
 
 // Handle answers the plugin.
