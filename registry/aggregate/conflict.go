@@ -49,12 +49,20 @@ const (
 	RuleAddressTaken    Rule = "address-taken"
 )
 
+// DecidesOwner reports whether the rule can cost a definition its hostname, and not just a part of it.
+func (r Rule) DecidesOwner() bool {
+	return r != RuleReservedAddress && r != RulePortClash && r != RuleAddressTaken
+}
+
+// Contested returns the hostnames that could be in conflict: all but those of a lone Service in a cluster.
+func (r *Registry) Contested(c *incr.Ctx) pmap.Map[bool] { return r.contested.Get(c, struct{}{}) }
+
 // Conflicts returns every conflict, by hostname.
 func (r *Registry) Conflicts(c *incr.Ctx) pmap.Map[[]Conflict] { return r.conflicts.Get(c, struct{}{}) }
 
 func (r *Registry) newConflictFold(g *incr.Graph) *incr.Fold[struct{}, bool, []Conflict, pmap.Map[[]Conflict]] {
 	return incr.NewFold(g, incr.FoldSpec[struct{}, bool, []Conflict, pmap.Map[[]Conflict]]{
-		Items: func(c *incr.Ctx, all struct{}) []pmap.Map[bool] { return []pmap.Map[bool]{r.contested.Get(c, all)} },
+		Items: func(c *incr.Ctx, _ struct{}) []pmap.Map[bool] { return []pmap.Map[bool]{r.Contested(c)} },
 		Map: func(c *incr.Ctx, _ struct{}, hostname string, _ bool) []Conflict {
 			return r.judge(c, hostname)
 		},

@@ -56,7 +56,7 @@ func (h *hearing) checkReservations(d *Definition) {
 		if holder := h.coveredHolder(d, prefix); holder != nil {
 			h.record(holder, d, Conflict{
 				Rule: RuleReservedAddress, Partial: true,
-				Reason: fmt.Sprintf("%s would take that Service's ClusterIP", addressText(prefix)),
+				Reason: fmt.Sprintf("%s would take that Service's ClusterIP", AddressText(prefix)),
 				Remedy: "use addresses outside the cluster's Service range, or none",
 			})
 		}
@@ -68,11 +68,12 @@ func (h *hearing) checkReservations(d *Definition) {
 	}
 }
 
-func addressText(prefix netip.Prefix) string {
+// AddressText writes a range as people do: with no length if it is one address.
+func AddressText(prefix netip.Prefix) string {
 	if prefix.IsSingleIP() {
-		return "address " + prefix.Addr().String()
+		return prefix.Addr().String()
 	}
-	return "range " + prefix.String()
+	return prefix.String()
 }
 
 // coveredHolder returns the first Service whose ClusterIP a definition's address or range would take.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/registry"
@@ -99,7 +100,7 @@ func (all claims) winners(client Client) []*Definition {
 	lead := candidates[max(0, slices.IndexFunc(candidates, func(d *Definition) bool {
 		return d.Class == registry.ClassEntry && d.Ref.Namespace == client.Namespace
 	}))]
-	return slices.DeleteFunc(candidates, func(d *Definition) bool { return d != lead && !d.mergesInto(lead) })
+	return slices.DeleteFunc(candidates, func(d *Definition) bool { return d != lead && !d.MergesInto(lead) })
 }
 
 // sameService returns the best Kubernetes Service together with its copies in other clusters.
@@ -111,7 +112,8 @@ func (all claims) sameService() []*Definition {
 	return all.definitions[:copies]
 }
 
-func (d *Definition) mergesInto(lead *Definition) bool {
+// MergesInto reports whether the definition joins the service that another of its hostname leads.
+func (d *Definition) MergesInto(lead *Definition) bool {
 	return d.Class == registry.ClassEntry && d.Ref.Namespace == lead.Ref.Namespace &&
 		d.Resolution == lead.Resolution && d.External == lead.External
 }
@@ -133,4 +135,17 @@ func (r *Registry) Follow(c *incr.Ctx, hostname string, client Client) *Service 
 		hostname = s.Owner.AliasFor
 	}
 	return nil
+}
+
+// WildcardOver returns the narrowest of the client's wildcard services that covers a hostname, or nil.
+func (r *Registry) WildcardOver(c *incr.Ctx, hostname string, client Client) *Service {
+	for {
+		var more bool
+		if _, hostname, more = strings.Cut(hostname, "."); !more {
+			return nil
+		}
+		if s := r.Resolve(c, "*."+hostname, client); s != nil {
+			return s
+		}
+	}
 }

@@ -30,8 +30,13 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 	root.AddCommand(
 		agentCommand(),
 		bootstrapCommand(),
+		checkCommand(),
+		configCommand(),
+		dashboardCommand(),
 		discoveryCommand(extra),
+		explainCommand(),
 		injectCommand(),
+		statusCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(streams.In)

@@ -3,6 +3,7 @@ package discovery
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -21,13 +22,23 @@ func (s *server) addHTTP() error {
 }
 
 func (s *server) serveReady(w http.ResponseWriter, _ *http.Request) {
-	for _, gate := range s.gates {
-		select {
-		case <-gate:
-		default:
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-			return
-		}
+	if !s.ready() {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		return
 	}
 	fmt.Fprintln(w, "ready")
+}
+
+func (s *server) ready() bool {
+	return !slices.ContainsFunc(s.gates, func(gate <-chan struct{}) bool { return !isOpen(gate) })
+}
+
+// isOpen reports whether a gate lets through, which it does once its channel is closed.
+func isOpen(gate <-chan struct{}) bool {
+	select {
+	case <-gate:
+		return true
+	default:
+		return false
+	}
 }

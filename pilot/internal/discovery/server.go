@@ -64,6 +64,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addControllers,
 		s.addWebhooks,
 		s.addElection,
+		s.addDebugAPI,
 		s.addHTTP,
 	} {
 		if err := step(); err != nil {

@@ -47,6 +47,7 @@ type Mesh struct {
 	state     *State
 	clients   map[*client]bool
 	findings  findings
+	history   []change
 	changedAt time.Time // of the change that is being applied
 	checks    int       // self-checks so far
 }
@@ -102,6 +103,7 @@ func (m *Mesh) put(record registry.Record) {
 		m.values[record.Ref] = record.Value
 	}
 	m.state.put(record.Ref, record.Value)
+	m.remember(record)
 }
 
 // Reconfigure replaces the mesh config. Clients are sent only what that changes for them.

@@ -52,6 +52,16 @@ func peerSelector(spec *security.PeerAuthentication) map[string]string {
 
 func isNamespaceWide(p *PeerAuthentication) bool { return len(peerSelector(p.Spec)) == 0 }
 
+// PeerPolicies returns those that decide what a workload accepts, the broadest first.
+func (b *Book) PeerPolicies(c *incr.Ctx, namespace string, labels registry.Labels) []*PeerAuthentication {
+	found := []*PeerAuthentication{
+		first(b.authentication.get(c, b.config.RootNamespace), isNamespaceWide),
+		first(b.authentication.get(c, namespace), isNamespaceWide),
+		b.Peers(c, namespace).selecting(labels),
+	}
+	return slices.DeleteFunc(slices.Compact(found), func(policy *PeerAuthentication) bool { return policy == nil })
+}
+
 // Authentication is what one workload accepts. Equal values mean equal modes.
 type Authentication struct {
 	Mode   Mode                // on the ports that have no mode of their own
@@ -59,10 +69,10 @@ type Authentication struct {
 }
 
 // For returns what a workload of the namespace accepts.
-func (p *Peers) For(labels registry.Labels) Authentication {
-	return p.Under(first(p.selective, func(policy *PeerAuthentication) bool {
-		return labels.Contains(peerSelector(policy.Spec))
-	}))
+func (p *Peers) For(labels registry.Labels) Authentication { return p.Under(p.selecting(labels)) }
+
+func (p *Peers) selecting(labels registry.Labels) *PeerAuthentication {
+	return first(p.selective, func(policy *PeerAuthentication) bool { return labels.Contains(peerSelector(policy.Spec)) })
 }
 
 // Under returns what the workloads that a policy selects accept. The policy may be nil.

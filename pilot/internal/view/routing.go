@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	networking "istio.io/api/networking/v1alpha3"
@@ -59,7 +58,7 @@ func (v *Views) routingOf(c *incr.Ctx, view *view, hostname string) (routing, bo
 		if v.Registry.CoversServices(hostname) || v.Registry.NameHolder(c, hostname, view.namespace) != nil {
 			return r, false
 		}
-		r.target = v.destinationOf(c, view, v.wildcardOver(c, view, hostname))
+		r.target = v.destinationOf(c, view, v.Registry.WildcardOver(c, hostname, view.services))
 	case r.owner.Owner.Resolution == registry.ResolveAlias:
 		target := v.Registry.Follow(c, hostname, view.services)
 		if target == nil || v.Registry.Resolve(c, target.Hostname, view.services) != target {
@@ -74,19 +73,6 @@ func (v *Views) routingOf(c *incr.Ctx, view *view, hostname string) (routing, bo
 		v.followRoutes(c, view, &r)
 	}
 	return r, true
-}
-
-// wildcardOver returns the narrowest wildcard service that covers a hostname, or nil.
-func (v *Views) wildcardOver(c *incr.Ctx, view *view, hostname string) *aggregate.Service {
-	for {
-		var more bool
-		if _, hostname, more = strings.Cut(hostname, "."); !more {
-			return nil
-		}
-		if service := v.Registry.Resolve(c, "*."+hostname, view.services); service != nil {
-			return service
-		}
-	}
 }
 
 func (v *Views) followRoutes(c *incr.Ctx, view *view, r *routing) {

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/text"
+)
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Find conflicts, invalid objects and differences from istiod",
+		Long: "Check reads files or a cluster, which need not have Fairway installed, and changes nothing.\n" +
+			"It exits with 1 if something would not be served as written, and with 3 if it could not look.",
+		Example: "  fairway check\n  fairway check -f deploy/ --context staging",
+		Args:    arguments(0),
+	}
+	var flags inspectorFlags
+	flags.register(cmd)
+	flags.offline.register(cmd)
+	return question[inspect.Findings]{
+		source: func(cmd *cobra.Command) (inspect.Inspector, error) {
+			if len(flags.servers) > 0 {
+				return flags.inspector(cmd)
+			}
+			return flags.load(cmd.Context())
+		},
+		ask: func(cmd *cobra.Command, inspector inspect.Inspector, _ []string) (inspect.Findings, error) {
+			return inspector.Check(cmd.Context())
+		},
+		text: text.Findings,
+		verdict: func(f inspect.Findings) error {
+			if f.Errors > 0 {
+				return errors.New("some objects would not be served as written")
+			}
+			return nil
+		},
+	}.attach(cmd)
+}

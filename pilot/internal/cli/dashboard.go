@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os/exec"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/dashboard"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/debugapi"
+)
+
+func dashboardCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dashboard",
+		Short: "Open a read-only page of hosts, conflicts, proxies and sources",
+		Long:  "Dashboard serves the page on this machine until it is interrupted.",
+		Args:  arguments(0),
+	}
+	var flags inspectorFlags
+	flags.register(cmd)
+	flags.offline.register(cmd)
+	address := cmd.Flags().String("address", "127.0.0.1:0", "loopback address to serve the page on")
+	browser := cmd.Flags().Bool("browser", true, "open the page in a browser")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !debugapi.IsLoopback(*address) {
+			return exitError{exitUsage, fmt.Errorf("--address %q: the page has no login, so use a loopback address", *address)}
+		}
+		inspector, err := flags.inspector(cmd)
+		if err == nil {
+			_, err = inspector.Status(cmd.Context())
+		}
+		if err != nil {
+			return exitError{exitUnanswered, err}
+		}
+		listener, err := net.Listen("tcp", *address)
+		if err != nil {
+			return err
+		}
+		url := "http://" + listener.Addr().String() + "/"
+		cmd.Println("The dashboard is at", url)
+		if *browser {
+			go openInBrowser(url)
+		}
+		server := &http.Server{Handler: dashboard.Handler(inspector), ReadHeaderTimeout: 10 * time.Second}
+		defer context.AfterFunc(cmd.Context(), func() { server.Close() })()
+		if err := server.Serve(listener); cmd.Context().Err() == nil {
+			return err
+		}
+		return nil
+	}
+	return cmd
+}
+
+// openInBrowser may fail quietly, since the address has been printed.
+func openInBrowser(url string) {
+	opener := "xdg-open"
+	if runtime.GOOS == "darwin" {
+		opener = "open"
+	}
+	_ = exec.Command(opener, url).Run()
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/text"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain HOST",
+		Short: "Say where a name leads, and why",
+		Long: "Explain shows who owns a hostname and by which rule, each definition that lost it, its endpoints and\n" +
+			"the rules that apply. It exits with 1 if the name leads nowhere, and with 3 if it could not ask.",
+		Example: "  fairway explain cart.shop --from checkout\n  fairway explain -f examples db.example.com",
+		Args:    arguments(1),
+	}
+	var flags inspectorFlags
+	flags.register(cmd)
+	flags.offline.register(cmd)
+	from := cmd.Flags().String("from", "default", "the client's namespace")
+	return question[inspect.Explanation]{
+		source: flags.inspector,
+		ask: func(cmd *cobra.Command, inspector inspect.Inspector, args []string) (inspect.Explanation, error) {
+			return inspector.Explain(cmd.Context(), args[0], *from)
+		},
+		text: text.Explanation,
+		verdict: func(e inspect.Explanation) error {
+			if e.Leads() {
+				return nil
+			}
+			return fmt.Errorf("%q has no owner for clients in %s; --from names another namespace", e.Name, e.From)
+		},
+	}.attach(cmd)
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/fairway-mesh/fairway/internal/feed"
+	"github.com/fairway-mesh/fairway/internal/kubeclient"
+	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/files"
+	"github.com/fairway-mesh/fairway/registry/kube"
+)
+
+// offlineFlags describe a mesh that the command works out for itself, with no control plane.
+type offlineFlags struct{ path, meshConfig, domain string }
+
+func (f *offlineFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.path, "filename", "f", "", "file or folder of manifests to read; with --kubeconfig or --context, as if applied to that cluster")
+	flags.StringVar(&f.meshConfig, "meshConfig", "", "mesh config file to assume, where no control plane is asked")
+	flags.StringVar(&f.domain, "domain", "cluster.local", "DNS domain to assume, where no control plane is asked")
+}
+
+const offlineCluster = "Kubernetes"
+
+// load reads the files, the cluster if there are none, or both if the cluster is named too.
+func (f *inspectorFlags) load(ctx context.Context) (inspect.Inspector, error) {
+	domain := f.offline.domain
+	config, err := meshconfig.NewWatcher(f.offline.meshConfig, meshconfig.Default(f.namespace, domain), slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	var stored, written []registry.Record
+	if f.offline.path == "" || f.kubeconfig != "" || f.context != "" {
+		if stored, err = f.listCluster(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if f.offline.path != "" {
+		if written, err = files.Load(files.Options{Path: f.offline.path, Domain: domain, Kinds: mesh.Kinds(domain)}); err != nil {
+			return nil, err
+		}
+	}
+	m := mesh.New(config.Current(), mesh.Options{LocalCluster: offlineCluster, Domain: domain})
+	m.Apply(feed.Batch{Records: applied(stored, written), Ready: true})
+	return inspect.Local{Mesh: m, Describe: func() inspect.Replica {
+		return inspect.Replica{Name: "offline", Version: release.Version, Ready: true, Sources: []feed.SourceStatus{}}
+	}}, nil
+}
+
+// applied returns a cluster's records once some files have replaced those of the same names.
+func applied(stored, written []registry.Record) []registry.Record {
+	replaced := map[registry.Ref]bool{}
+	for _, record := range written {
+		record.Ref.Source = offlineCluster
+		replaced[record.Ref] = true
+	}
+	for _, record := range stored {
+		if !replaced[record.Ref] {
+			written = append(written, record)
+		}
+	}
+	return written
+}
+
+func (f *inspectorFlags) listCluster(ctx context.Context) ([]registry.Record, error) {
+	config, err := f.cluster()
+	if err != nil {
+		return nil, err
+	}
+	if config == nil {
+		return nil, exitError{exitUsage, errors.New("there is no kubeconfig: name one with --kubeconfig, or files with -f")}
+	}
+	kubeclient.RouteLogs(slog.New(slog.DiscardHandler))
+	return listOnce(ctx, config, f.offline.domain)
+}
+
+// listOnce returns a cluster's first listing. Unlike a control plane, it gives up on an error.
+func listOnce(ctx context.Context, config *rest.Config, domain string) ([]registry.Record, error) {
+	source, err := kube.New(kube.Options{Config: config, ClusterID: offlineCluster, Domain: domain, Kinds: mesh.Kinds(domain)})
+	if err != nil {
+		return nil, err
+	}
+	records := feed.New(feed.Options{})
+	records.Add(source, feed.Policy{})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- records.Run(ctx) }()
+
+	var all []registry.Record
+	for look := time.Tick(time.Second); ; {
+		select {
+		case <-records.Changed():
+			batch := records.Take()
+			if all = append(all, batch.Records...); batch.Ready {
+				return all, nil
+			}
+		case <-look:
+			if status := records.Status()[0]; status.State == feed.Degraded {
+				return nil, fmt.Errorf("reading the cluster: %s", status.Error)
+			}
+		case err := <-ended:
+			return nil, errors.Join(err, ctx.Err())
+		}
+	}
+}

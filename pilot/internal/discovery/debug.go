@@ -1,0 +1,41 @@
+package discovery
+
+import (
+	"net/http"
+	"os"
+
+	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/debugapi"
+)
+
+// addDebugAPI serves what explain, status, config and the dashboard ask for.
+func (s *server) addDebugAPI() error {
+	api := debugapi.Handler(inspect.Local{Mesh: s.mesh, Streams: s.xds.Streams, Describe: s.describe})
+	s.monitoring.Handle(debugapi.Prefix, debugapi.LoopbackOnly(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Half a mesh would give wrong answers, but status is how one finds out what is missing.
+		if !isOpen(s.mesh.Ready()) && r.URL.Path != debugapi.Prefix+"status" {
+			http.Error(w, "the control plane has not read all its sources yet: see 'fairway status'", http.StatusServiceUnavailable)
+			return
+		}
+		api.ServeHTTP(w, r)
+	})))
+	return nil
+}
+
+func (s *server) describe() inspect.Replica {
+	name, _ := os.Hostname() // a pod's name
+	replica := inspect.Replica{Name: name, Version: release.Version, Ready: s.ready(), Sources: s.feed.Status()}
+	if s.elector != nil {
+		replica.Leader = s.elector.Leader()
+	}
+	if err := s.config.Err(); err != nil {
+		replica.Faults = append(replica.Faults, "the last good mesh config is in force: "+err.Error())
+	}
+	if s.authority != nil {
+		if err := s.authority.Health(); err != nil {
+			replica.Faults = append(replica.Faults, "the CA: "+err.Error())
+		}
+	}
+	return replica
+}

@@ -1,0 +1,52 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+)
+
+// A ProxyConfig is what one stream has been sent.
+type ProxyConfig struct {
+	Proxy     string     `json:"proxy"`
+	Kind      proxy.Kind `json:"kind"`
+	Resources []Resource `json:"resources"`
+}
+
+// A Resource is one xDS resource.
+type Resource struct {
+	Type    string          `json:"type"`
+	Name    string          `json:"name"`
+	Version string          `json:"version"`
+	Body    json.RawMessage `json:"body"`
+}
+
+// Config implements [Inspector].
+func (l Local) Config(_ context.Context, name string) ([]ProxyConfig, error) {
+	configs := []ProxyConfig{}
+	for node, stream := range l.streams {
+		if name != node.Name && name != proxyName(node) && name != stream.Node.GetId() {
+			continue
+		}
+		config := ProxyConfig{Proxy: proxyName(node), Kind: node.Kind, Resources: []Resource{}}
+		for typeURL, set := range stream.Sent.All() {
+			for _, r := range set.All() {
+				body, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(&anypb.Any{TypeUrl: typeURL, Value: r.Bytes()})
+				if err != nil {
+					return nil, fmt.Errorf("decoding %s: %w", r.Name(), err)
+				}
+				config.Resources = append(config.Resources, Resource{shortType(typeURL), r.Name(), r.Version(), body})
+			}
+		}
+		slices.SortFunc(config.Resources, func(a, b Resource) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name)) })
+		configs = append(configs, config)
+	}
+	return configs, nil
+}

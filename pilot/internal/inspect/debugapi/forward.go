@@ -1,0 +1,103 @@
+package debugapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+)
+
+// How the chart marks the control plane's pods, and their --monitoringAddr.
+const (
+	podSelector    = "app.kubernetes.io/name=fairway"
+	monitoringPort = "http-monitoring"
+)
+
+// InCluster returns the client of the control plane in a namespace. Its user must be allowed to
+// list the pods there, and to create pods/portforward.
+func InCluster(config *rest.Config, namespace string) (*Client, error) {
+	core, err := coreclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c := cluster{config, core, namespace}
+	return &Client{http: &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DialContext: c.dial}}, replicas: c.replicas}, nil
+}
+
+type cluster struct {
+	config    *rest.Config
+	core      coreclient.CoreV1Interface
+	namespace string
+}
+
+// replicas returns "pod:port" for each running one.
+func (c cluster) replicas(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	pods, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: podSelector, FieldSelector: "status.phase=Running"})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the control plane: %w", err)
+	}
+	var found []string
+	for _, pod := range pods.Items {
+		for _, container := range pod.Spec.Containers {
+			for _, port := range container.Ports {
+				if port.Name == monitoringPort && pod.DeletionTimestamp == nil {
+					found = append(found, net.JoinHostPort(pod.Name, strconv.Itoa(int(port.ContainerPort))))
+				}
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("no pod with the label %s runs in namespace %s: name another with --namespace, or a control plane on this machine with --server",
+			podSelector, c.namespace)
+	}
+	return found, nil
+}
+
+// dial connects to "pod:port" through the API server. Unlike kubectl, it opens no local port.
+func (c cluster) dial(_ context.Context, _, address string) (net.Conn, error) {
+	pod, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(c.config)
+	if err != nil {
+		return nil, err
+	}
+	target := c.core.RESTClient().Post().Resource("pods").Namespace(c.namespace).Name(pod).SubResource("portforward").URL()
+	tunnel, _, err := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target).Dial(portforward.PortForwardProtocolV1Name)
+	if err != nil {
+		return nil, err
+	}
+	// The kubelet waits for both streams of a pair.
+	var stream io.ReadWriter
+	for _, kind := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
+		headers := http.Header{}
+		headers.Set(corev1.StreamType, kind)
+		headers.Set(corev1.PortHeader, port)
+		headers.Set(corev1.PortForwardRequestIDHeader, "0")
+		if stream, err = tunnel.CreateStream(headers); err != nil {
+			tunnel.Close()
+			return nil, err
+		}
+	}
+	near, far := net.Pipe()
+	relay := func(to io.Writer, from io.Reader) {
+		_, _ = io.Copy(to, from) // the HTTP client reports a connection that breaks
+		far.Close()
+		tunnel.Close()
+	}
+	go relay(far, stream)
+	go relay(stream, far)
+	return near, nil
+}
