@@ -168,6 +168,7 @@ func TestAReplacementSwapsInOneBatchOnceSynced(t *testing.T) {
 		s.expectState("main", feed.Degraded, "replacement cannot sync: unauthorized")
 
 		next.SetHealth(nil)
+		s.expectState("main", feed.Syncing, "") // not yet the time to revoke the old credentials
 		next.Synced()
 		s.expect(true, "main/added=1", "main/dropped=", "main/kept=2", "main/late=")
 		if !old.stopped {

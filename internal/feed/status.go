@@ -14,7 +14,7 @@ type State string
 
 // The states of a source.
 const (
-	Syncing  State = "syncing"  // its first listing is under way
+	Syncing  State = "syncing"  // its first listing, or its replacement's, is under way
 	Healthy  State = "healthy"  // it is up to date
 	Degraded State = "degraded" // its last state, if it has one, is served while it retries
 )
@@ -65,7 +65,7 @@ func (f *Feed) review(s *slot) {
 	err, state := s.trouble(), Healthy
 	if err != nil {
 		state = Degraded
-	} else if s.serving == nil {
+	} else if s.incoming != nil {
 		state = Syncing
 	}
 	switch {

@@ -11,6 +11,9 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
+// drainingLabel takes a workload out of its services without stopping it.
+const drainingLabel = "istio.io/draining"
+
 // An Endpoint is one address and port behind one port of a service.
 type Endpoint struct {
 	ServicePort uint16
@@ -86,6 +89,9 @@ func (j *join) add(d *Definition, e Endpoint, target func(registry.Port) uint16)
 		}
 	}
 	e.Weight, e.Cluster = max(e.Weight, 1), cmp.Or(e.Cluster, j.options.LocalCluster)
+	if e.Labels[drainingLabel] != "" {
+		e.Health = max(e.Health, registry.Draining)
+	}
 	for _, port := range d.Ports {
 		e.ServicePort = port.Number
 		if !socket {

@@ -29,6 +29,12 @@ func Service(service *corev1.Service, domain string, class registry.Class) (regi
 	r.DNSLabel("metadata.name", service.Name)
 	r.DNSLabel("metadata.namespace", service.Namespace)
 	r.Waypoint(service.Labels)
+	for _, label := range []string{"istio.io/persistent-session", "istio.io/persistent-session-header"} {
+		if value := service.Labels[label]; value != "" {
+			r.Unsupported("metadata.labels."+label, value, "persistent sessions are not implemented, so the label is ignored",
+				"use consistentHash in a DestinationRule")
+		}
+	}
 	out := &registry.Service{
 		Class:           class,
 		Hostnames:       []string{service.Name + "." + service.Namespace + ".svc." + Hostname(domain)},

@@ -90,7 +90,12 @@ func TestService(t *testing.T) {
 		Want:     web(registry.Service{ServeUnready: true, Ports: []registry.Port{{Name: "grpc", Number: 443, Target: 443, Protocol: registry.ProtocolGRPC}}}),
 		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint", "warning spec.ports[0]"},
 	}, {
-		Name: "asking for no waypoint is not",
+		Name:     "so are persistent sessions",
+		YAML:     "metadata: {labels: {istio.io/persistent-session: cookie}}" + port80,
+		Want:     web(registry.Service{}),
+		Problems: []string{"unsupported metadata.labels.istio.io/persistent-session"},
+	}, {
+		Name: "asking for no waypoint",
 		YAML: "metadata: {labels: {istio.io/use-waypoint: none}}" + port80,
 		Want: web(registry.Service{}),
 	}, {

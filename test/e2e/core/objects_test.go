@@ -55,6 +55,11 @@ func startBackendAt(t *testing.T, name string, pod *harness.Pod, ip netip.Addr, 
 	}}
 }
 
+func (b backend) readyPod(labels string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {%s}}, spec: {containers: [{name: a, image: a}]},
+		status: {podIP: %q, conditions: [{type: Ready, status: "True"}]}}`, b.name, labels, b.ip)
+}
+
 // A site is a hostname, its address and its ports, which a Service or a ServiceEntry can declare.
 type site struct {
 	name  string
@@ -115,6 +120,10 @@ func family(ip netip.Addr) string {
 // slice lists the backends as ready, each with its name as its hostname.
 func (s site) slice(backends ...backend) string {
 	return s.sliceOf(list(backends, func(b backend) string { return fmt.Sprintf("{addresses: [%q], hostname: %s}", b.ip, b.name) }))
+}
+
+func (s site) sliceOfPod(b backend) string {
+	return s.sliceOf(fmt.Sprintf("[{addresses: [%q], targetRef: {kind: Pod, name: %s}}]", b.ip, b.name))
 }
 
 func (s site) sliceOf(endpoints string) string {

@@ -17,11 +17,8 @@ import (
 // serve makes a sidecar's pod, which runs app, the one endpoint of a Service.
 func (m *mesh) serve(t *testing.T, s site, app backend) {
 	t.Helper()
-	m.apply(t, shop,
-		fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: %[1]s}}, spec: {containers: [{name: a, image: a}]},
-			status: {podIP: %q, conditions: [{type: Ready, status: "True"}]}}`, app.name, app.ip),
-		strings.Replace(s.service(), "spec: {", "spec: {selector: {app: "+app.name+"}, ", 1),
-		s.sliceOf(fmt.Sprintf("[{addresses: [%q], targetRef: {kind: Pod, name: %s}}]", app.ip, app.name)))
+	selecting := strings.Replace(s.service(), "spec: {", "spec: {selector: {app: "+app.name+"}, ", 1)
+	m.apply(t, shop, app.readyPod("app: "+app.name), selecting, s.sliceOfPod(app))
 }
 
 func expectSource(t *testing.T, want string, replies []echo.Reply) {

@@ -55,7 +55,8 @@ func TestNoRivalTakesAServicesTraffic(t *testing.T) {
 			gained := append(m.probes(rival.gains(s)...), probesFrom(narrow, rival.gains(s)...)...)
 			reach(t, thief, gained)
 
-			requests := slices.Concat(s.requests(), under("NAME.bank", s.ports...)(s), under("", s.ports...)(s))
+			requests := slices.Concat(s.requests(), under("NAME.bank", s.ports...)(s), under("", s.ports...)(s),
+				requestsTo(s.vip, s.host+".", httpPort, sniffedHTTP))
 			m.apply(t, "bank", s.slice(pod), s.service())
 			reach(t, pod, m.probes(requests...))
 			reach(t, direct, probesFrom(narrow, requests...))

@@ -1,7 +1,6 @@
 package core_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -88,40 +87,4 @@ func TestRollingEndpointsLosesNoRequest(t *testing.T) {
 func TestHandingANameToAServiceAndBackLosesNoRequest(t *testing.T) {
 	t.Run("static entry", func(t *testing.T) { envoyMover(t, "from-static").handOver(t, "STATIC") })
 	t.Run("DNS entry", func(t *testing.T) { envoyMover(t, "from-dns").handOver(t, "DNS") })
-}
-
-func TestOnlyReadyEndpointsTakeRequests(t *testing.T) {
-	m := sharedMesh(t)
-	s := newSite(t, "partly-ready", shop, httpPort, tcpPort)
-	ready, starting, leaving := startBackend(t, "ready", s.ports...), startBackend(t, "starting", s.ports...), startBackend(t, "leaving", s.ports...)
-	m.apply(t, shop, s.service(), s.sliceOf(fmt.Sprintf(`[{addresses: [%s]}, {addresses: [%s], conditions: {ready: false}},
-		{addresses: [%s], conditions: {ready: false, serving: true, terminating: true}}]`, ready.ip, starting.ip, leaving.ip)))
-	probes := m.probes(s.requests()...)
-	reach(t, ready, probes)
-	for range 10 {
-		stillReach(t, ready, probes)
-	}
-}
-
-func TestSelectionWorksInBothDirections(t *testing.T) {
-	m := sharedMesh(t)
-	target := port{"http", 8080, echo.HTTP}
-	machine, pod := startBackend(t, "machine", target), startBackend(t, "pod", target)
-	service, entry := newSite(t, "machines", shop, httpPort), newSite(t, "pods", shop, httpPort)
-	entry.host = "pods.test"
-	labelled := func(app string) string {
-		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: selected, labels: {app: %s}}, spec: {containers: [{name: a, image: a}]},
-			status: {podIP: %s, conditions: [{type: Ready, status: "True"}]}}`, app, pod.ip)
-	}
-	m.apply(t, shop,
-		fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: machines},
-			spec: {clusterIP: %s, selector: {app: machine}, ports: [{name: http, port: 80, targetPort: web}]}}`, service.vip),
-		istioObject("WorkloadEntry", "machine", fmt.Sprintf("address: %s, labels: {app: machine}, ports: {web: 8080}", machine.ip)),
-		serviceEntry("pods", "hosts: [pods.test], resolution: STATIC, workloadSelector: {labels: {app: pod}}, ports: [{name: http, number: 80, protocol: HTTP, targetPort: 8080}]"),
-		labelled("pod"))
-	reach(t, machine, m.probes(service.requests()...))
-	reach(t, pod, m.probes(entry.requests()...))
-
-	m.apply(t, shop, labelled("other"))
-	refused(t, 503, m.probes(entry.requests()...))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/harness/echo"
 )
 
 func TestEndpointsPoolWhileTheSecretExists(t *testing.T) {
@@ -106,6 +107,18 @@ func TestWhatIsSharedBetweenClusters(t *testing.T) {
 		if reply := harness.AwaitBackend(t, "west", local.from(west)); reply.Header.Get("X-Forwarded-Proto") == "" {
 			t.Error("the port is not proxied as HTTP")
 		}
+	})
+	t.Run("an address that both clusters gave out means the client's own", func(t *testing.T) {
+		local := m.service(m.west, m.namespace, "near", 80)
+		remote := service{m.east, m.namespace, "another", 80, local.vip}
+		remote.create(t)
+		local.runOn(t, "west")
+		remote.runOn(t, "east")
+		awaitBackends(t, remote.from(west), "east")
+		awaitBackends(t, local.from(east), "west")
+		byAddress := echo.Request{Address: harness.HostPort(local.vip, 80)}
+		awaitBackends(t, west.Call(byAddress), "west")
+		awaitBackends(t, east.Call(byAddress), "east")
 	})
 	t.Run("kube-system is cluster-local", func(t *testing.T) {
 		name := strings.Replace(m.namespace, "test", "dns", 1)

@@ -88,9 +88,15 @@ func (m *mesh) service(api *harness.APIServer, namespace, name string, port int)
 	m.Helper()
 	lastVIP = lastVIP.Next()
 	harness.AddIP(m.T, lastVIP) // so that what Envoy passes through is refused at once
-	api.Apply(m.T, namespace, fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %[1]s},
-		spec: {clusterIP: %s, selector: {app: %[1]s}, ports: [{name: http, port: %[3]d}]}}`, name, lastVIP, port))
-	return service{api, namespace, name, port, lastVIP}
+	s := service{api, namespace, name, port, lastVIP}
+	s.create(m.T)
+	return s
+}
+
+func (s service) create(t *testing.T) {
+	t.Helper()
+	s.api.Apply(t, s.namespace, fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: %[1]s},
+		spec: {clusterIP: %s, selector: {app: %[1]s}, ports: [{name: http, port: %[3]d}]}}`, s.name, s.vip, s.port))
 }
 
 // runOn makes a new backend the copy's only endpoint.
