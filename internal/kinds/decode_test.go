@@ -35,10 +35,10 @@ func TestDecodeKeepsWhatItCanRead(t *testing.T) {
 		},
 		"misspelt field and value": {
 			kind: serviceEntry,
-			spec: `{"hosts":["a"],"ports":[{"nmae":"http","number":80}],"resolution":"static"}`,
+			spec: `{"hosts":["a"],"ports":[{"naem":"http","number":80}],"resolution":"static"}`,
 			want: `{"hosts":["a"],"ports":[{"number":80}]}`,
 			problems: []string{
-				`unsupported spec.ports[0].nmae: unknown field; did you mean "name"?`,
+				`unsupported spec.ports[0].naem: unknown field; did you mean "name"?`,
 				`invalid spec.resolution: "static": not a value of this field; did you mean "STATIC"?`,
 			},
 		},
