@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
@@ -14,6 +15,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -58,6 +60,10 @@ func (v *Views) buildNamed(c *incr.Ctx, key namedKey) *xds.Resource {
 		return v.serverListener(key.name, key.server)
 	case key.typeURL == xds.ListenerType:
 		return v.clientListener(c, key.view, key.name)
+	case key.name == cluster.BlackHole && key.typeURL == xds.ClusterType:
+		return encode(key.name, cluster.GRPCBlackHole())
+	case key.name == cluster.BlackHole && key.typeURL == xds.EndpointType:
+		return encode(key.name, &endpointv3.ClusterLoadAssignment{ClusterName: key.name})
 	}
 	name, ok := cluster.ParseName(key.name)
 	if !ok {
@@ -109,7 +115,11 @@ func (v *Views) clientRoutes(c *incr.Ctx, view *view, name cluster.Name) *xds.Re
 	if !found || !r.serves(name.Port) {
 		return nil
 	}
-	host := &routev3.VirtualHost{Name: name.Hostname + ":" + strconv.Itoa(int(name.Port)), Domains: []string{"*"}, Routes: v.router(&r, name.Port).httpRoutes()}
+	router := v.router(&r, name.Port)
+	host := &routev3.VirtualHost{Name: name.Hostname + ":" + strconv.Itoa(int(name.Port)), Domains: []string{"*"}, Routes: router.httpRoutes()}
+	if spare := router.spareClusters(); len(spare) > 0 {
+		host.Routes = append(host.Routes, route.Standby(spare))
+	}
 	return encode(name.String(), &routev3.RouteConfiguration{Name: name.String(), VirtualHosts: []*routev3.VirtualHost{host}})
 }
 

@@ -138,17 +138,34 @@ func (r router) resolve(d *networking.Destination) route.Target {
 	return r.targetIn(to, name)
 }
 
-// targetIn names a cluster of a destination. One that does not exist is named too: its route fails.
+// targetIn names a cluster of a destination. One that does not exist is named too, and its route
+// fails, except to gRPC, which would hold up every route while it waited for that cluster.
 func (r router) targetIn(to destination, name cluster.Name) route.Target {
-	if to.service == nil {
-		return route.Target{Cluster: name.String()}
+	if to.service != nil {
+		name.Hostname = to.service.Hostname
+		if pool, found := r.upstream(to, r.client).Pool(name.Port, name.Subset); found {
+			target := route.Target{Cluster: name.String(), Hash: pool.Balancer.GetConsistentHash()}
+			r.pools[target.Cluster] = pool
+			return target
+		}
 	}
-	name.Hostname = to.service.Hostname
-	target := route.Target{Cluster: name.String()}
-	if pool, found := r.upstream(to, r.client).Pool(name.Port, name.Subset); found {
-		target.Hash, r.pools[target.Cluster] = pool.Balancer.GetConsistentHash(), pool
+	if r.client.Proxyless {
+		return route.Target{Cluster: cluster.BlackHole}
 	}
-	return target
+	return route.Target{Cluster: name.String()}
+}
+
+// spareClusters returns, sorted, the other subsets of the ports that the routes so far lead to.
+func (r router) spareClusters() (names []string) {
+	for _, used := range r.pools {
+		for pool := range used.Pools() {
+			if _, inUse := r.pools[pool.Name.String()]; !inUse && pool.Name.Port == used.Name.Port {
+				names = append(names, pool.Name.String())
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (r router) defaultTarget() route.Target { return r.targetIn(r.target, cluster.Name{Port: r.port}) }

@@ -9,6 +9,13 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
+// GRPCBlackHole returns [BlackHole] for a proxyless client, which knows no static clusters.
+func GRPCBlackHole() *clusterv3.Cluster {
+	c := &clusterv3.Cluster{Name: BlackHole}
+	useEDS(c)
+	return c
+}
+
 // fillForGRPC sets only what a proxyless client understands: it rejects much of the rest.
 func (p Pool) fillForGRPC(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
 	useEDS(c)
