@@ -37,6 +37,14 @@ func (r *Registry) ServedPorts(c *incr.Ctx, w *Workload) []ServedPort {
 	return served
 }
 
+// Serves reports whether a workload is behind an object of its own namespace, such as a Service.
+func (r *Registry) Serves(c *incr.Ctx, w *Workload, kind, name string) bool {
+	return slices.ContainsFunc(r.servicesNear(c, w), func(d *Definition) bool {
+		return d.Ref.Kind == kind && d.Ref.Name == name &&
+			slices.ContainsFunc(d.Ports, func(port registry.Port) bool { return r.servedPort(c, d, port, w) != 0 })
+	})
+}
+
 // servicesNear returns the definitions that may select the workload or list its address, the best first.
 func (r *Registry) servicesNear(c *incr.Ctx, w *Workload) (near []*Definition) {
 	for _, tag := range slices.Sorted(slices.Values(w.tags())) {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // A Mode says what a server accepts. Lookups never return UNSET.
@@ -109,15 +111,40 @@ func (a Authentication) Exceptions() (ports []uint16) {
 }
 
 // Authorization returns the policies that apply to a workload: the root namespace's, then its own.
-func (b *Book) Authorization(c *incr.Ctx, namespace string, labels registry.Labels) (found []*AuthorizationPolicy) {
-	for _, from := range slices.Compact([]string{b.config.RootNamespace, namespace}) {
+func (b *Book) Authorization(c *incr.Ctx, w *aggregate.Workload) (found []*AuthorizationPolicy) {
+	for _, from := range slices.Compact([]string{b.config.RootNamespace, w.Ref.Namespace}) {
 		for _, policy := range b.authorization.get(c, from) {
-			if labels.Contains(policy.Spec.GetSelector().GetMatchLabels()) {
+			if b.governs(c, policy, w) {
 				found = append(found, policy)
 			}
 		}
 	}
 	return found
+}
+
+// The labels that the Gateway API puts on a gateway's pods.
+const (
+	gatewayLabel      = "gateway.networking.k8s.io/gateway-name"
+	gatewayClassLabel = "gateway.networking.k8s.io/gateway-class-name"
+)
+
+// governs reports whether a policy selects a workload, or is attached to something that it is behind.
+func (b *Book) governs(c *incr.Ctx, policy *AuthorizationPolicy, w *aggregate.Workload) bool {
+	selector := policy.Spec.GetSelector().GetMatchLabels()
+	if w.Labels.Contains(selector) && (len(selector) > 0 || len(policy.Targets) == 0) {
+		return true
+	}
+	return slices.ContainsFunc(policy.Targets, func(target rules.Target) bool {
+		switch {
+		case target.Kind == "GatewayClass":
+			return w.Labels.Contains(registry.Labels{gatewayClassLabel: target.Name})
+		case policy.Namespace != w.Ref.Namespace:
+			return false
+		case target.Kind == "Gateway":
+			return w.Labels.Contains(registry.Labels{gatewayLabel: target.Name})
+		}
+		return b.registry.Serves(c, w, target.Kind, target.Name)
+	})
 }
 
 // AuthorizationPolicies returns every one, also those outside the discovery selectors.

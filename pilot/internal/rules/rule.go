@@ -39,6 +39,11 @@ type (
 	AuthorizationPolicy = Rule[*security.AuthorizationPolicy]
 )
 
+// Selective reports whether a policy is for some workloads only, rather than a namespace or the mesh.
+func Selective(policy *AuthorizationPolicy) bool {
+	return len(policy.Spec.GetSelector().GetMatchLabels())+len(policy.Targets) > 0
+}
+
 // Equal implements [registry.Value].
 func (r *Rule[S]) Equal(other registry.Value) bool {
 	o, ok := other.(*Rule[S])

@@ -29,7 +29,7 @@ type serverKey struct {
 
 func (v *Views) serverOf(c *incr.Ctx, w *aggregate.Workload, client cluster.Client) serverKey {
 	var policies []*rules.AuthorizationPolicy
-	for _, policy := range v.Book.Authorization(c, w.Ref.Namespace, w.Labels) {
+	for _, policy := range v.Book.Authorization(c, w) {
 		policies = append(policies, policy.Rule)
 	}
 	return serverKey{client, v.Book.Peers(c, w.Ref.Namespace).For(w.Labels), intern.Of(policies), mtls.Capable(w.Labels)}

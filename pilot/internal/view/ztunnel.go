@@ -9,9 +9,10 @@ import (
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
-	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -101,19 +102,19 @@ func (z *ztunnelViews) address(c *incr.Ctx, site ambient.Site, name string, e en
 		described.Services = append(described.Services, ambient.Membership{Service: key, Ports: m.ports.Slice()})
 	}
 	if e.workload != nil {
-		described.Policies = z.policiesOf(c, e.workload.Ref.Namespace, w.Labels)
+		described.Policies = z.policiesOf(c, e.workload)
 	}
 	return encode(name, site.Workload(described))
 }
 
-// policiesOf names the policies that a workload has to list: those that select it by its labels.
-func (z *ztunnelViews) policiesOf(c *incr.Ctx, namespace string, labels registry.Labels) (names []string) {
-	for _, policy := range z.Book.Authorization(c, namespace, labels) {
-		if len(policy.Spec.GetSelector().GetMatchLabels()) > 0 {
+// policiesOf names the policies that a workload has to list: those that single it out.
+func (z *ztunnelViews) policiesOf(c *incr.Ctx, w *aggregate.Workload) (names []string) {
+	for _, policy := range z.Book.Authorization(c, w) {
+		if rules.Selective(policy.Rule) {
 			names = append(names, policy.Namespace+"/"+ambient.PolicyName(policy.Ref, z.LocalCluster))
 		}
 	}
-	if name := z.peerPolicies().Name(z.Book.Peers(c, namespace).For(labels)); name != "" {
+	if name := z.peerPolicies().Name(z.Book.Peers(c, w.Ref.Namespace).For(w.Labels)); name != "" {
 		names = append(names, name)
 	}
 	return names

@@ -15,7 +15,7 @@ import (
 func Ztunnel(policy *rules.AuthorizationPolicy, rootNamespace string, trust Trust) *securitypb.Authorization {
 	out := &securitypb.Authorization{Name: policy.Name, Namespace: policy.Namespace, DryRun: policy.DryRun}
 	switch {
-	case len(policy.Spec.GetSelector().GetMatchLabels()) > 0:
+	case rules.Selective(policy):
 		out.Scope = securitypb.Scope_WORKLOAD_SELECTOR
 	case policy.Namespace != rootNamespace:
 		out.Scope = securitypb.Scope_NAMESPACE
