@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"strings"
 
+	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
 )
 
 const maxServerNameBytes = 255 // TLS's
+
+const refusesConnections = "connections under this policy are refused"
 
 func destinationRule(rule *DestinationRule, f field) bool {
 	dr := rule.Spec
@@ -88,7 +91,11 @@ func (f field) outlierDetection(outliers *networking.OutlierDetection) {
 	f.at("maxEjectionPercent").percent(float64(outliers.MaxEjectionPercent))
 	f.at("minHealthPercent").percent(float64(outliers.MinHealthPercent))
 	f.at("failurePercentageThreshold").percent(float64(outliers.FailurePercentageThreshold.GetValue()))
-	f.at("consecutiveErrors").count(outliers.ConsecutiveErrors) //nolint:staticcheck // deprecated, but still written
+	gatewayErrors := outliers.ConsecutiveErrors //nolint:staticcheck // deprecated, but still written
+	f.at("consecutiveErrors").count(gatewayErrors)
+	if gatewayErrors > 0 && outliers.ConsecutiveGatewayErrors == nil {
+		outliers.ConsecutiveGatewayErrors = wrapperspb.UInt32(uint32(gatewayErrors))
+	}
 	for i, status := range outliers.OutlierDetectionHttpErrorCodes {
 		within(f.at("outlierDetectionHttpErrorCodes").item(i), status, 100, 599)
 	}
@@ -108,7 +115,9 @@ func (f field) clientTLS(tls *networking.ClientTLSSettings) {
 	f.at("clientCertificate").certificatePath(tls.ClientCertificate)
 	f.at("privateKey").certificatePath(tls.PrivateKey)
 	f.at("caCertificates").certificatePath(tls.CaCertificates)
-	f.at("caCrl").certificatePath(tls.CaCrl)
+	if tls.CaCrl != "" {
+		f.at("caCrl").unsupported(tls.CaCrl, refusesConnections, "remove it, and trust only issuers that have revoked nothing")
+	}
 	if f.at("sni").atMost(len(tls.Sni), maxServerNameBytes, "bytes") {
 		f.at("sni").urlPart(tls.Sni)
 	}
@@ -121,7 +130,7 @@ func (f field) clientTLS(tls *networking.ClientTLSSettings) {
 
 func (f field) secretName(name string) {
 	if name != "" {
-		f.unsupported(name, "connections under this policy are refused", "mount the Secret in the sidecar and name its files")
+		f.unsupported(name, refusesConnections, "mount the Secret in the sidecar and name its files")
 	}
 }
 

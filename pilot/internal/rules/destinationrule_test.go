@@ -62,6 +62,10 @@ func TestUnimplementedTrafficPolicyIsReported(t *testing.T) {
 			policy(`tls: {mode: SIMPLE, caCertCredentialName: s, credentialName: s}`),
 			[]string{"unsupported spec.trafficPolicy.tls.caCertCredentialName"},
 		},
+		{
+			"a revocation list", policy(`tls: {mode: SIMPLE, caCrl: /crl}`), policy(`tls: {mode: SIMPLE, caCrl: /crl}`),
+			[]string{"unsupported spec.trafficPolicy.tls.caCrl"},
+		},
 		{"fields without effect", policy(ignored), policy(ignored), []string{
 			"unsupported spec.trafficPolicy.loadBalancer.backendUtilization", "unsupported spec.trafficPolicy.loadBalancer.zoneAwareLbSetting",
 			"unsupported spec.trafficPolicy.tunnel", "unsupported spec.trafficPolicy.proxyProtocol",

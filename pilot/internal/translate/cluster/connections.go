@@ -50,7 +50,7 @@ func retryBudget(in *networking.TrafficPolicy_RetryBudget) *clusterv3.CircuitBre
 	if in == nil {
 		return nil
 	}
-	out := &clusterv3.CircuitBreakers_Thresholds_RetryBudget{MinRetryConcurrency: positive(int64(in.GetMinRetryConcurrency()))}
+	out := &clusterv3.CircuitBreakers_Thresholds_RetryBudget{MinRetryConcurrency: positive(int64(in.GetMinRetryConcurrency())), BudgetInterval: in.GetBudgetInterval()}
 	if percent := in.GetPercent(); percent != nil {
 		out.BudgetPercent = &typev3.Percent{Value: percent.GetValue()}
 	}
@@ -69,7 +69,8 @@ const (
 type protocolOptions struct {
 	version httpVersion
 	pool    *networking.ConnectionPoolSettings
-	autoSNI bool // the server name is the request's host
+	autoSNI bool                                         // the server name is the request's host
+	errors  *httpv3.HttpProtocolOptions_OutlierDetection // the responses that count against an endpoint, if not all 5xx
 }
 
 func httpOptions(protocol registry.Protocol, pool *networking.ConnectionPoolSettings) protocolOptions {
@@ -90,7 +91,7 @@ func (o protocolOptions) apply(c *clusterv3.Cluster) {
 	if o == (protocolOptions{}) {
 		return
 	}
-	settings, options := o.pool.GetHttp(), new(httpv3.HttpProtocolOptions)
+	settings, options := o.pool.GetHttp(), &httpv3.HttpProtocolOptions{OutlierDetection: o.errors}
 	if o.pool != nil {
 		options.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{
 			IdleTimeout:              cmp.Or(settings.GetIdleTimeout(), o.pool.GetTcp().GetIdleTimeout()),
@@ -102,7 +103,7 @@ func (o protocolOptions) apply(c *clusterv3.Cluster) {
 		options.UpstreamHttpProtocolOptions = &corev3.UpstreamHttpProtocolOptions{AutoSni: true}
 	}
 	h2 := &corev3.Http2ProtocolOptions{MaxConcurrentStreams: positive(int64(settings.GetMaxConcurrentStreams()))}
-	if ping := settings.GetHttp2KeepAlive(); ping.GetTimeout() != nil {
+	if ping := settings.GetHttp2KeepAlive(); ping != nil {
 		h2.ConnectionKeepalive = &corev3.KeepaliveSettings{Interval: ping.GetInterval(), Timeout: ping.GetTimeout()}
 	}
 	explicit := new(httpv3.HttpProtocolOptions_ExplicitHttpConfig)

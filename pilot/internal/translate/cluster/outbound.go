@@ -41,6 +41,7 @@ func (p Pool) Cluster(identities aggregate.Identities, backends Backends) *clust
 	p.secure(c, identities, backends)
 	options := httpOptions(p.port.Protocol, p.Connections)
 	options.autoSNI = p.originatesTLS() && p.tls.GetSni() == ""
+	options.errors = errorStatuses(p.outliers.GetOutlierDetectionHttpErrorCodes())
 	options.apply(c)
 	return c
 }

@@ -1,9 +1,18 @@
 package cluster
 
 import (
+	"slices"
+	"strconv"
+	"strings"
+
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/matcher/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	httpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 func outlierDetection(in *networking.OutlierDetection) *clusterv3.OutlierDetection {
@@ -37,4 +46,20 @@ func threshold(in *wrapperspb.UInt32Value) (value, enforcing *wrapperspb.UInt32V
 		return in, in
 	}
 	return in, wrapperspb.UInt32(100)
+}
+
+func errorStatuses(codes []uint32) *httpv3.HttpProtocolOptions_OutlierDetection {
+	if len(codes) == 0 {
+		return nil
+	}
+	var alternatives []string
+	for _, code := range slices.Compact(slices.Sorted(slices.Values(codes))) {
+		alternatives = append(alternatives, strconv.Itoa(int(code)))
+	}
+	status := typed.Header(":status", typed.Regex(strings.Join(alternatives, "|")))
+	return &httpv3.HttpProtocolOptions_OutlierDetection{ErrorMatcher: &matcherv3.MatchPredicate{
+		Rule: &matcherv3.MatchPredicate_HttpResponseHeadersMatch{
+			HttpResponseHeadersMatch: &matcherv3.HttpHeadersMatch{Headers: []*routev3.HeaderMatcher{status}},
+		},
+	}}
 }

@@ -38,7 +38,7 @@ func (p Pool) canSecure() bool {
 	switch {
 	case p.tls.GetMode() == networking.ClientTLSSettings_DISABLE:
 		return true
-	case p.tls.GetCredentialName() != "" || p.tls.GetCaCertCredentialName() != "" || p.tls.GetCaCrl() != "":
+	case p.tls.GetCredentialName() != "" || p.tls.GetCaCrl() != "":
 		return false
 	case p.Client.Proxyless && p.originatesTLS():
 		return false
