@@ -1,0 +1,79 @@
+package traffic
+
+import (
+	"crypto/tls"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+)
+
+// A securedMesh also has a cluster, from which agents get their identities. Its rules still come from files.
+type securedMesh struct {
+	*mesh
+	cluster        *harness.APIServer
+	address, roots string // of the TLS port, and the file that verifies it
+}
+
+var sharedSecuredMesh = harness.Shared(func(t testing.TB) *securedMesh {
+	harness.RequirePrivateNetwork(t)
+	m := &securedMesh{
+		cluster: harness.StartAPIServer(t, harness.APIServerOptions{WithoutIstioCRDs: true}),
+		address: harness.HostPort(harness.HostIP, harness.FreePort(t)),
+	}
+	namespace := m.cluster.Namespace(t)
+	m.mesh = startMesh(t, "--kubeconfig="+m.cluster.Kubeconfig, "--namespace="+namespace, "--secureGRPCAddr="+m.address)
+	m.Await(t, "the mesh's roots", func() error {
+		published, err := m.cluster.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), "istio-ca-root-cert", metav1.GetOptions{})
+		if err == nil {
+			m.roots = harness.WriteFile(t, "roots.pem", published.Data["root-cert.pem"])
+		}
+		return err
+	})
+	return m
+})
+
+// An agent is a running `fairway agent`.
+type agent struct {
+	*harness.Process
+	dir string
+}
+
+// startAgent runs an agent, in a pod or beside the test, and waits until it is ready.
+func (m *securedMesh) startAgent(t *testing.T, pod *harness.Pod, namespace, account string, flags ...string) agent {
+	t.Helper()
+	if pod != nil {
+		sidecar.Redirect(t, pod)
+	}
+	dir, status := harness.SocketDir(t), harness.Loopback(harness.FreePort(t))
+	a := agent{dir: dir, Process: harness.Start(t, harness.Command{
+		Path: harness.Binary(t, "fairway"),
+		Pod:  pod,
+		Attr: syscall.SysProcAttr{Credential: &syscall.Credential{Gid: capture.ProxyGID}},
+		Args: slices.Concat([]string{
+			"agent", "--name=" + account, "--namespace=" + namespace, "--dir=" + dir, "--statusAddr=" + status,
+			"--discoveryAddr=" + m.address, "--discoveryName=localhost", "--rootCert=" + m.roots,
+			"--tokenFile=" + harness.WriteFile(t, "token", m.cluster.Token(t, namespace, account, "istio-ca")),
+			"--envoy=" + harness.Program(t, "envoy"), "--concurrency=1", "--minDrain=0", "--maxDrain=0",
+		}, flags),
+	})}
+	a.Await(t, "the agent to be ready", func() error {
+		_, err := pod.Get("http://" + status + "/healthz/ready")
+		return err
+	})
+	return a
+}
+
+// certificate returns what a proxyless agent has got from the CA.
+func (a agent) certificate(t *testing.T) *tls.Certificate {
+	t.Helper()
+	pair, err := tls.LoadX509KeyPair(filepath.Join(a.dir, "cert-chain.pem"), filepath.Join(a.dir, "key.pem"))
+	harness.Must(t, err)
+	return &pair
+}

@@ -1,0 +1,104 @@
+// Package traffic shows real clients, Envoy and gRPC, behaving by Istio's traffic and authorization rules.
+package traffic
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fairway-mesh/fairway/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }
+
+const rootNamespace = "istio-system"
+
+// A mesh is a control plane that reads a folder.
+type mesh struct {
+	*harness.Discovery
+	dir string
+	xds string // the plaintext port, which pods can reach
+}
+
+// startMesh closes unknown destinations, so that a request that comes too early fails at once.
+func startMesh(t testing.TB, args ...string) *mesh {
+	t.Helper()
+	harness.RequirePrivateNetwork(t)
+	m := &mesh{dir: t.TempDir(), xds: harness.HostPort(harness.HostIP, harness.FreePort(t))}
+	config := harness.WriteFile(t, "mesh.yaml", "{outboundTrafficPolicy: {mode: REGISTRY_ONLY}, rootNamespace: "+rootNamespace+"}")
+	m.Discovery = harness.StartDiscovery(t, append(args, "--configDir="+m.dir, "--meshConfig="+config, "--grpcAddr="+m.xds)...)
+	return m
+}
+
+// An object is one resource of a mesh. Its namespace defaults to that of the file it is written to.
+type object struct {
+	kind, namespace, name string
+	annotations           string
+	spec                  string // YAML, in which a tab stands for two spaces
+	whole                 string // the document, of a kind that has no spec
+}
+
+func (o object) in(namespace string) object {
+	o.namespace = namespace
+	return o
+}
+
+func (o object) named(name string) object {
+	o.name = name
+	return o
+}
+
+func virtualService(spec string) object  { return object{kind: "VirtualService", spec: spec} }
+func destinationRule(spec string) object { return object{kind: "DestinationRule", spec: spec} }
+func serviceEntry(spec string) object    { return object{kind: "ServiceEntry", spec: spec} }
+func sidecarRule(spec string) object     { return object{kind: "Sidecar", spec: spec} }
+func policy(spec string) object          { return object{kind: "AuthorizationPolicy", spec: spec} }
+
+var apiVersions = map[string]string{"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1"}
+
+// write replaces a namespace's file in one step. In an object, $NS stands for that namespace.
+func (m *mesh) write(t testing.TB, namespace string, objects ...object) {
+	t.Helper()
+	m.writeFile(t, namespace, namespace, objects...)
+}
+
+func (m *mesh) writeFile(t testing.TB, name, namespace string, objects ...object) {
+	t.Helper()
+	var text strings.Builder
+	for _, o := range objects {
+		if o.whole != "" {
+			fmt.Fprintf(&text, "---\n%s\n", o.whole)
+			continue
+		}
+		fmt.Fprintf(&text, "---\napiVersion: %s\nkind: %s\nmetadata: {namespace: %s, name: %s, annotations: {%s}}\nspec:\n  %s\n",
+			cmp.Or(apiVersions[o.kind], "networking.istio.io/v1"), o.kind, cmp.Or(o.namespace, namespace), cmp.Or(o.name, namespace),
+			o.annotations, o.spec)
+	}
+	draft := filepath.Join(m.dir, ".draft")
+	harness.Must(t, os.WriteFile(draft, []byte(strings.NewReplacer("\t", "  ", "$NS", namespace).Replace(text.String())), 0o600))
+	harness.Must(t, os.Rename(draft, filepath.Join(m.dir, name+".yaml")))
+}
+
+// forbidRejections fails a test during which any client, gRPC included, rejects an update.
+func (m *mesh) forbidRejections(t *testing.T) {
+	t.Helper()
+	const metric = "fairway_xds_nacks_total"
+	before := m.Metric(t, metric)
+	t.Cleanup(func() {
+		if rejected := m.Metric(t, metric) - before; rejected > 0 {
+			t.Errorf("clients rejected %v updates", rejected)
+		}
+	})
+}
+
+var lastClusterIP = netip.MustParseAddr("10.96.0.1")
+
+// newPlace returns a namespace and a ClusterIP that no other test uses.
+func newPlace() (namespace string, clusterIP netip.Addr) {
+	lastClusterIP = lastClusterIP.Next()
+	return fmt.Sprintf("case-%x", lastClusterIP.AsSlice()[2:]), lastClusterIP
+}

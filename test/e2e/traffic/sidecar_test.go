@@ -1,0 +1,80 @@
+package traffic
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/harness/echo"
+)
+
+func TestSidecarEgressPortsAndBinds(t *testing.T) {
+	other := routed(t, "\n\thttp: [{"+to("v3")+"}]")
+	s := serve(t, destinationRule(versions), routing("\n\thttp: [{"+to("v1")+"}]\n\ttcp: [{"+to("v2")+"}]"), sidecarRule(`
+	egress:
+	- {port: {number: 7000, protocol: TCP, name: db}, bind: 127.0.0.7, captureMode: NONE, hosts: ["./*"]}
+	- {port: {number: 8080, protocol: HTTP, name: web}, hosts: ["./*"]}
+	- {hosts: ["`+other.namespace+`/*"]}`))
+	pod := s.startSidecar(t, s.namespace).Pod
+	call := func(protocol echo.Protocol, address, host string) echo.Call {
+		return echo.Request{Protocol: protocol, Address: address, Host: host, Dial: pod.DialContext}.Do
+	}
+	reaches(t, call(echo.TCP, "127.0.0.7:7000", ""), "v2")
+	reaches(t, call(echo.HTTP, harness.HostPort(s.clusterIP, httpPort), s.host), "v1")
+	reaches(t, call(echo.GRPC, harness.HostPort(other.clusterIP, grpcPort), other.host), "v3")
+	fails(t, call(echo.GRPC, harness.HostPort(s.clusterIP, grpcPort), s.host))                                  // a port that is not imported
+	answers(t, call(echo.HTTP, harness.HostPort(other.clusterIP, httpPort), other.host), http.StatusBadGateway) // the port has a listener of its own
+}
+
+func TestSidecarOutboundTrafficPolicy(t *testing.T) {
+	s := serve(t,
+		sidecarRule(`{egress: [{hosts: ["./*"]}]}`),
+		sidecarRule(`{workloadSelector: {labels: {app: free}}, egress: [{hosts: ["./*"]}], outboundTrafficPolicy: {mode: ALLOW_ANY}}`).named("free"))
+	unknown := func(pod *harness.Pod, protocol echo.Protocol, port int) echo.Call {
+		return echo.Request{Protocol: protocol, Address: harness.HostPort(s.backends[1].ip, port), Dial: pod.DialContext}.Do
+	}
+	free, confined := s.startSidecar(t, s.namespace, "--labels=app=free").Pod, s.startSidecar(t, s.namespace).Pod
+	reaches(t, unknown(free, echo.HTTP, httpPort), "v2")
+	reaches(t, unknown(free, echo.TCP, tcpPort), "v2")
+	answers(t, unknown(confined, echo.HTTP, httpPort), http.StatusBadGateway)
+	fails(t, unknown(confined, echo.TCP, tcpPort))
+}
+
+func TestSidecarIngress(t *testing.T) {
+	socket := filepath.Join(os.TempDir(), fmt.Sprint("fairway-ingress-", os.Getpid())) // where Envoy's user can reach it
+	listener, err := net.Listen("unix", socket)
+	harness.Must(t, err)
+	harness.Must(t, os.Chmod(socket, 0o666))
+	overSocket := &http.Server{Handler: echo.Handler("socket")}
+	go func() { _ = overSocket.Serve(listener) }()
+	t.Cleanup(func() { _ = overSocket.Close() })
+
+	s := serve(t, sidecarRule(`
+	egress: [{hosts: ["~/*"]}]
+	ingress:
+	- {port: {number: 81, protocol: HTTP}, defaultEndpoint: "127.0.0.1:3000", connectionPool: {http: {maxRequestsPerConnection: 1}}}
+	- {port: {number: 82, protocol: HTTP}, defaultEndpoint: ":3000"}
+	- {port: {number: 83, protocol: TCP}, defaultEndpoint: "0.0.0.0:3001"}
+	- {port: {number: 84, protocol: HTTP}, defaultEndpoint: "unix://`+socket+`"}
+	- {port: {number: 8085, protocol: HTTP}, bind: 127.0.0.5, captureMode: NONE, defaultEndpoint: "127.0.0.1:3000"}`))
+	pod := s.startSidecar(t, s.namespace).Pod
+	harness.StartBackend(t, harness.BackendOptions{Name: "loopback", Address: "127.0.0.1:3000", Pod: pod})
+	harness.StartBackend(t, harness.BackendOptions{Name: "pod", Protocol: echo.TCP, Address: harness.HostPort(pod.IP, 3001), Pod: pod})
+	onPort := func(port int, protocol echo.Protocol) echo.Call {
+		return echo.Request{Protocol: protocol, Address: harness.HostPort(pod.IP, port)}.Do
+	}
+	reaches(t, onPort(81, echo.HTTP), "loopback")
+	reaches(t, onPort(82, echo.HTTP), "loopback")
+	reaches(t, onPort(83, echo.TCP), "pod")
+	reaches(t, onPort(84, echo.HTTP), "socket")
+	reaches(t, echo.Request{Address: "127.0.0.5:8085", Dial: pod.DialContext}.Do, "loopback")
+	for port, reused := range map[int]bool{81: false, 82: true} {
+		call := onPort(port, echo.HTTP)
+		first, second := reply(t, call), reply(t, call)
+		equal(t, fmt.Sprint("reuse on port ", port), first.Remote == second.Remote, reused)
+	}
+}
