@@ -20072,12 +20072,9 @@ rules:
   - apiGroups: [extensions.istio.io]
     resources: [trafficextensions, wasmplugins]
     verbs: [list, watch]
-  # Who a caller is, and whether it may use the debug API.
+  # Who a caller is.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
-    verbs: [create]
-  - apiGroups: [authorization.k8s.io]
-    resources: [subjectaccessreviews]
     verbs: [create]
   # What the leader writes. RBAC cannot limit a create by name.
   - apiGroups: [networking.istio.io]

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,6 +56,9 @@ func (n *Node) AwaitRollout(t testing.TB, namespace, workload string) {
 	n.Kubectl(t, "rollout", "status", "-n", namespace, workload, "--timeout="+(2*harness.Patience).String())
 }
 
+// runtimePrefix is what containerd puts before each line of a container's log.
+var runtimePrefix = regexp.MustCompile(`(?m)^\S+ std(out|err) F `)
+
 // describe says what a person would first look at.
 func (n *Node) describe() string {
 	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience/4)
@@ -68,12 +72,12 @@ func (n *Node) describe() string {
 	events, _ := n.client("kubectl", "events", "-A", "--types=Warning").Output(ctx)
 	section("warnings", events, 30)
 	runtimeLog, _ := os.ReadFile(filepath.Join(n.state, "containerd.log"))
-	section("containerd", string(runtimeLog), 10)
+	section("containerd", string(runtimeLog), 5)
 	logs, _ := filepath.Glob(filepath.Join(n.state, "disk/var/log/pods/*/*/*.log"))
 	for _, path := range logs {
 		if log, _ := os.ReadFile(path); len(log) > 0 {
 			_, title, _ := strings.Cut(path, "/var/log/pods/")
-			section(title, string(log), 25)
+			section(title, runtimePrefix.ReplaceAllString(string(log), ""), 25)
 		}
 	}
 	return text.String()
