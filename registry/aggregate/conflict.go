@@ -116,10 +116,11 @@ func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
 			switch {
 			case slices.Contains(outcomes[i], d):
 				serves = true
-			case winner == nil && d.reaches(namespace) && len(outcomes[i]) > 0:
-				winner = outcomes[i][0]
-			case winner == nil && d.reaches(namespace):
+			case winner != nil || !d.reaches(namespace):
+			case h.holder != nil && !d.MayStandIn(h.holder, namespace):
 				winner = h.holder
+			default:
+				winner = outcomes[i][0]
 			}
 		}
 		if winner != nil {

@@ -29,10 +29,10 @@ func problemDifference(p Problem) Difference {
 	d := Difference{Object: p.Object}
 	switch {
 	case p.Object.Kind == files.KindFile:
-	case p.Severity == registry.Unsupported && p.Field == "":
-		d.Istiod, d.Fairway = "acts on it", "does not"
+	case p.Severity == registry.Unsupported && (p.Field == "" || p.Field == "kind"):
+		d.Istiod, d.Fairway = "acts on it", "does not: "+p.Reason
 	case p.Severity == registry.Unsupported:
-		d.Istiod, d.Fairway = "may act on "+p.Field, "does not, and a security setting fails closed"
+		d.Istiod, d.Fairway = "may act on "+p.Field, "does not: "+p.Reason
 	case p.Severity == registry.Invalid:
 		d.Istiod, d.Fairway = "does not validate what it reads, and serves what it can of it", "leaves it out, and a security policy fails closed"
 	}

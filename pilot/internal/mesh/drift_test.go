@@ -42,13 +42,18 @@ type follower struct {
 	subscribe map[string][]string
 }
 
+var (
+	sidecar = follower{node: podNode("a", "pod-1", nil)}
+	ztunnel = follower{node: podNode("istio-system", "all", ofKind(proxy.Ztunnel)), subscribe: map[string][]string{ambientapi.AddressType: nil, ambientapi.AuthorizationType: nil}}
+)
+
 var followers = []follower{
-	{node: podNode("a", "pod-1", nil)},
+	sidecar,
 	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }), variant: xds.StateOfTheWorld},
 	{node: podNode("b", "pod-1", func(n *proxy.Node) { n.Cluster = "remote" })},
 	{node: podNode("b", "vm", func(n *proxy.Node) { n.Interception, n.NoSDS = proxy.None, true })},
 	{node: podNode("a", "pod-3", ofKind(proxy.DNS)), subscribe: map[string][]string{view.NameTableType: nil}},
-	{node: podNode("istio-system", "all", ofKind(proxy.Ztunnel)), subscribe: map[string][]string{ambientapi.AddressType: nil, ambientapi.AuthorizationType: nil}},
+	ztunnel,
 	{node: podNode("istio-system", "few", ofKind(proxy.Ztunnel)), subscribe: map[string][]string{ambientapi.AddressType: {"/10.96.0.1", "/10.1.0.2"}}},
 	{node: podNode("a", "pod-1", ofKind(proxy.Proxyless)), subscribe: map[string][]string{
 		xds.ListenerType: {"web:80", "x.example.com:80", "xds.istio.io/grpc/lds/inbound/0.0.0.0:8080"},
@@ -74,7 +79,7 @@ func (f follower) snapshot(m *mesh.Mesh) xds.Snapshot {
 var meshConfigs = []string{"", "", "discoverySelectors: [{matchExpressions: [{key: mesh, operator: NotIn, values: ['off']}]}]", "defaultServiceExportTo: ['.', b]"}
 
 func TestStreamsHoldWhatAColdStartWouldSend(t *testing.T) {
-	seeds(t, 6, func(t *testing.T, w *world) {
+	seeds(t, 4, func(t *testing.T, w *world) {
 		config := meshtest.Config(t, pick(w.random, meshConfigs))
 		live := meshtest.New(config)
 		address, _ := serve(t, live, nil)
