@@ -49,6 +49,7 @@ func (d demo) run(ctx context.Context) (err error) {
 		{"A ServiceEntry gives the name to a VM.", nil, onVM, nil},
 		{"A Kubernetes Service of that name appears. It wins, and Fairway reports the loser.", add, inPod, s.showConflict},
 		{"The Service is deleted. The entry gets the name back.", remove, onVM, nil},
+		{"The Service returns. Why do requests go where they go?", add, inPod, s.showExplanation},
 	} {
 		d.say("\n%d. %s", i+1, step.story)
 		if step.change != nil {

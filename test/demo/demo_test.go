@@ -25,8 +25,9 @@ func TestDemo(t *testing.T) {
 			harness.Must(t, err)
 			for text, want := range map[string]int{
 				"20 of 20 requests reached the VM":     2 * clients,
-				"20 of 20 requests reached the pod":    clients,
+				"20 of 20 requests reached the pod":    2 * clients,
 				"loser:  ServiceEntry shop/greeter-vm": 1,
+				"Owner\n     Service shop/greeter":     1,
 			} {
 				if got := strings.Count(out.String(), text); got != want {
 					t.Errorf("%q is there %d times, want %d", text, got, want)

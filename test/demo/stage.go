@@ -57,7 +57,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 		return err
 	}
 	s.discovery, err = s.start(s.fairway, "discovery", "--configDir=examples",
-		"--grpcAddr=127.0.0.1:0", "--httpAddr=127.0.0.1:0", "--monitoringAddr=", "--secureGRPCAddr=", "--httpsAddr=")
+		"--grpcAddr=127.0.0.1:0", "--monitoringAddr=127.0.0.1:0", "--httpAddr=", "--secureGRPCAddr=", "--httpsAddr=")
 	if err != nil {
 		return err
 	}
@@ -146,6 +146,18 @@ func (s *stage) showConflict(ctx context.Context) error {
 	}
 	s.quote(report)
 	return nil
+}
+
+func (s *stage) showExplanation(ctx context.Context) error {
+	server, err := s.address(ctx, "monitoringAddr")
+	if err != nil {
+		return err
+	}
+	explanation, err := s.output(ctx, "explain", host, "--server="+server)
+	if err == nil {
+		s.quote("$ fairway explain " + host + "\n" + explanation)
+	}
+	return err
 }
 
 // freePort prefers the examples' own, for Envoy to listen on.
