@@ -8,7 +8,7 @@ else
 CHECKED := $(STATIC)
 endif
 # Collecting less often saves the compiler and the linters much of their time.
-ROOMY := GOGC=400
+ROOMY := GOGC=400 GOMEMLIMIT=6GiB
 
 PROGRAMS := ./pilot/cmd/fairway ./cni/cmd/fairway-cni ./cni/cmd/fairway-node
 PACKAGES ?= ./...
@@ -28,11 +28,12 @@ demo: ## Watch a name change hands under real requests; needs only Go
 	@$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./pilot/cmd/fairway ./test/demo
 	@bin/demo
 
+# Three packages run at once even on two cores, since the long ones mostly wait.
 test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./test/testapp ./hack/testreport
 	$(ROOMY) $(CHECKED) go build -ldflags=-w -o bin/checked/ $(PROGRAMS)
 	FAIRWAY_CHECKED_BIN="$(CURDIR)/bin/checked" GORACE=atexit_sleep_ms=0 $(CHECKED) \
-		go test -json -vet=off -count=1 -timeout=20m $(TESTFLAGS) $(PACKAGES) | bin/testreport
+		go test -json -vet=off -count=1 -p=3 -timeout=20m $(TESTFLAGS) $(PACKAGES) | bin/testreport
 
 lint: ## Run golangci-lint, which includes vet, on source and tests
 	hack/fetch-tools.sh golangci-lint

@@ -32,7 +32,9 @@ metadata:
 `
 
 func TestCRDsAreInStepWithTheModule(t *testing.T) {
-	crds, err := os.ReadFile(filepath.Join(harness.ModuleDir(t, "istio.io/api"), "kubernetes", "customresourcedefinitions.gen.yaml"))
+	module, err := harness.Command{Path: "go", Args: []string{"list", "-f", "{{.Module.Dir}}", "istio.io/api/label"}}.Output(t.Context())
+	harness.Must(t, err)
+	crds, err := os.ReadFile(filepath.Join(strings.TrimSpace(module), "kubernetes", "customresourcedefinitions.gen.yaml"))
 	harness.Must(t, err)
 	requireContent(t, "fairway/files/istio-crds.yaml", crdsHeader+string(crds))
 }

@@ -69,10 +69,10 @@ func (s *APIServer) Delete(t testing.TB, namespace, documents string) {
 	}))
 }
 
-// InstallIstioCRDs installs the CRDs of the istio.io/api module and waits until they are served.
+// InstallIstioCRDs installs the chart's CRDs and waits until they are served.
 func (s *APIServer) InstallIstioCRDs(t testing.TB) {
 	t.Helper()
-	crds, err := os.ReadFile(filepath.Join(ModuleDir(t, "istio.io/api"), "kubernetes", "customresourcedefinitions.gen.yaml"))
+	crds, err := os.ReadFile(filepath.Join(Root(t), "manifests", "fairway", "files", "istio-crds.yaml"))
 	Must(t, err)
 	var collections []string
 	Must(t, s.forEachObject("", string(crds), func(client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {

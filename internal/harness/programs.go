@@ -138,24 +138,6 @@ func StaticBinary(t testing.TB, name string) string {
 	return path
 }
 
-// ModuleDir returns the folder of a module that the project depends on.
-func ModuleDir(t testing.TB, module string) string {
-	t.Helper()
-	out, err := Command{Path: "go", Args: []string{"list", "-m", "-f", "{{.Dir}}", module}, Dir: Root(t)}.Output(t.Context())
-	Must(t, err)
-	return strings.TrimSpace(out)
-}
-
-// SocketDir returns a folder that lasts as long as the test, with a path short
-// enough for Unix sockets. The test's own folder has its name in it.
-func SocketDir(t testing.TB) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("", "fairway")
-	Must(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
 // WriteFile puts content in a file that lasts as long as the test.
 func WriteFile(t testing.TB, name, content string) string {
 	t.Helper()
