@@ -128,7 +128,7 @@ func (e *explainer) addServerRules(w *aggregate.Workload) {
 	for _, policy := range e.Book.PeerPolicies(e.ctx, w.Ref.Namespace, w.Labels) {
 		e.addRule(policy.Ref, fmt.Sprintf("sets the servers' mutual TLS to %s", policy.Spec.GetMtls().GetMode()))
 	}
-	for _, policy := range e.Book.Authorization(e.ctx, w.Ref.Namespace, w.Labels) {
+	for _, policy := range e.Book.Authorization(e.ctx, w) {
 		e.addRule(policy.Ref, fmt.Sprintf("is enforced at the servers (%s)", policy.Spec.GetAction()))
 	}
 }

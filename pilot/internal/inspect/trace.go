@@ -28,11 +28,11 @@ func (l Local) trace(node proxy.Node, typeURL string, nack *xds.Rejection) Rejec
 	r.Resources = r.Resources[:min(len(r.Resources), maxResourcesTraced)]
 
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		labels := node.Labels
-		if pod := s.Registry.Pod(c, s.LocalCluster, node.Namespace, node.Name); pod != nil {
-			labels = pod.Labels
+		w := s.Registry.Pod(c, s.LocalCluster, node.Namespace, node.Name)
+		if w == nil {
+			w = &aggregate.Workload{Ref: registry.Ref{Namespace: node.Namespace, Name: node.Name}, Workload: &registry.Workload{Labels: node.Labels}}
 		}
-		t := tracer{s, c, rulebook.Client{Namespace: node.Namespace, Labels: labels, Scope: s.Book.Scope(c, node.Namespace, labels)}}
+		t := tracer{s, c, rulebook.Client{Namespace: node.Namespace, Labels: w.Labels, Scope: s.Book.Scope(c, node.Namespace, w.Labels)}, w}
 		for _, name := range r.Resources {
 			r.Objects = append(r.Objects, t.behind(typeURL, name)...)
 		}
@@ -49,6 +49,7 @@ type tracer struct {
 	*mesh.State
 	ctx    *incr.Ctx
 	client rulebook.Client
+	server *aggregate.Workload
 }
 
 func (t tracer) behind(typeURL, name string) []registry.Ref {
@@ -96,7 +97,7 @@ func (t tracer) behindServer() (refs []registry.Ref) {
 	for _, policy := range t.Book.PeerPolicies(t.ctx, t.client.Namespace, t.client.Labels) {
 		refs = append(refs, policy.Ref)
 	}
-	for _, policy := range t.Book.Authorization(t.ctx, t.client.Namespace, t.client.Labels) {
+	for _, policy := range t.Book.Authorization(t.ctx, t.server) {
 		refs = append(refs, policy.Ref)
 	}
 	return refs
