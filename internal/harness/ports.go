@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"os"
 	"strconv"
 	"testing"
 )
@@ -35,4 +36,14 @@ func Loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 // HostPort returns "ip:port".
 func HostPort(ip netip.Addr, port int) string {
 	return net.JoinHostPort(ip.String(), strconv.Itoa(port))
+}
+
+// SocketDir returns a folder that lasts as long as the test, with a path short
+// enough for Unix sockets. The test's own folder has its name in it.
+func SocketDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "fairway")
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
 }
