@@ -22,7 +22,7 @@ type Pair struct {
 	Cert, Key string
 }
 
-// An Authority is a self-signed root that is valid for a year.
+// An Authority is a CA that is valid for a year.
 type Authority struct {
 	Pair
 	t testing.TB
@@ -31,12 +31,23 @@ type Authority struct {
 // NewAuthority returns a root unlike any other.
 func NewAuthority(t testing.TB) *Authority {
 	t.Helper()
+	return newAuthority(t, nil)
+}
+
+// Intermediate returns a new CA that this one vouches for.
+func (a *Authority) Intermediate() *Authority { return newAuthority(a.t, a) }
+
+func newAuthority(t testing.TB, parent *Authority) *Authority {
 	a, key := &Authority{t: t}, newKey(t)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: rand.Text()}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	issuer := tls.Certificate{Leaf: template, PrivateKey: key}
+	if parent != nil {
+		issuer = parent.TLS
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
 	must(t, err)
 	a.Pair = pair(t, encode("CERTIFICATE", der), key)
 	return a

@@ -47,11 +47,14 @@ func Start(t testing.TB, options Options) *Sidecar {
 	return &Sidecar{Envoy: envoy, Name: options.Name, Pod: pod}
 }
 
-// Redirect installs the rules of a sidecar pod that has no annotations.
-func Redirect(t testing.TB, pod *harness.Pod) {
+// Redirect installs the rules of a sidecar pod that has no annotations, after any edits to their plan.
+func Redirect(t testing.TB, pod *harness.Pod, edits ...func(*capture.SidecarPlan)) {
 	t.Helper()
 	plan, err := capture.ParseSidecar(nil)
 	harness.Must(t, err)
+	for _, edit := range edits {
+		edit(&plan)
+	}
 	namespace, err := netns.Open(pod.Path())
 	harness.Must(t, err)
 	defer namespace.Close()

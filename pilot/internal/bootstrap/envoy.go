@@ -2,12 +2,16 @@ package bootstrap
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"time"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	overloadv3 "github.com/envoyproxy/go-control-plane/envoy/config/overload/v3"
+	connectionsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/resource_monitors/downstream_connections/v3"
+	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -57,6 +61,10 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 	if e.SDSSocket != "" {
 		clusters = append(clusters, grpcCluster(sdsCluster, Server{Socket: e.SDSSocket}, http2))
 	}
+	overload, err := unlimitedConnections()
+	if err != nil {
+		return nil, err
+	}
 	e.Node.Kind = proxy.Sidecar
 	e.Node.NoSDS = e.SDSSocket == ""
 	config := &bootstrapv3.Bootstrap{
@@ -64,8 +72,11 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 		StaticResources:  &bootstrapv3.Bootstrap_StaticResources{Clusters: clusters},
 		DynamicResources: e.dynamicResources(),
 		LayeredRuntime:   runtimeLayers(),
+		OverloadManager:  overload,
+		StatsConfig:      statsConfig(),
 		// A sidecar knows every cluster in its scope and calls few of them.
-		ClusterManager: &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
+		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
+		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
 	}
 	if e.Admin.IsValid() {
 		config.Admin = &bootstrapv3.Admin{Address: address(Server{Host: e.Admin.Addr().String(), Port: e.Admin.Port()})}
@@ -103,6 +114,15 @@ func (e Envoy) dynamicResources() *bootstrapv3.Bootstrap_DynamicResources {
 			}}},
 		},
 	}
+}
+
+// unlimitedConnections states Envoy's default, about which it would otherwise warn at every start.
+func unlimitedConnections() (*overloadv3.OverloadManager, error) {
+	limit, err := anypb.New(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: math.MaxInt32})
+	return &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
+		Name:       "envoy.resource_monitors.global_downstream_max_connections",
+		ConfigType: &overloadv3.ResourceMonitor_TypedConfig{TypedConfig: limit},
+	}}}, err
 }
 
 func runtimeLayers() *bootstrapv3.LayeredRuntime {

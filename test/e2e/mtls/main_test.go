@@ -1,0 +1,65 @@
+// Package mtls tests the agent and the webhooks with a real API server, real Envoys and the real
+// redirection. Each workload is a network namespace, and the tests do the kubelet's part.
+package mtls
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fairway-mesh/fairway/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }
+
+var cluster = harness.Shared(func(t testing.TB) *harness.APIServer {
+	harness.RequirePrivateNetwork(t)
+	return harness.StartAPIServer(t, harness.APIServerOptions{})
+})
+
+// sharedMesh is for tests that change nothing outside their own namespace.
+var sharedMesh = harness.Shared(func(t testing.TB) *mesh { return startMesh(t, cluster(t).Namespace(t)) })
+
+// A mesh is a control plane with its own CA and root namespace.
+type mesh struct {
+	*harness.APIServer
+	discovery *harness.Discovery
+	namespace string
+	address   string // of the TLS port
+}
+
+func startMesh(t testing.TB, namespace string, args ...string) *mesh {
+	t.Helper()
+	m := &mesh{APIServer: cluster(t), namespace: namespace, address: harness.HostPort(harness.HostIP, harness.FreePort(t))}
+	m.discovery = harness.StartDiscovery(t, slices.Concat([]string{
+		"--kubeconfig=" + m.Kubeconfig,
+		"--namespace=" + namespace,
+		"--rootCertConfigMap=roots-" + namespace,
+		"--secureGRPCAddr=" + m.address,
+	}, args)...)
+	return m
+}
+
+// roots returns what a pod would mount.
+func (m *mesh) roots(t testing.TB) (pem string) {
+	t.Helper()
+	harness.Eventually(t, "the roots", func() error {
+		configMap, err := m.Client.CoreV1().ConfigMaps(m.namespace).Get(t.Context(), "roots-"+m.namespace, metav1.GetOptions{})
+		if err == nil {
+			pem = configMap.Data["root-cert.pem"]
+		}
+		return err
+	})
+	return pem
+}
+
+// replaceFile swaps a file's content in one step, as the kubelet does.
+func replaceFile(t testing.TB, path, content string) {
+	t.Helper()
+	draft := filepath.Join(filepath.Dir(path), "draft")
+	harness.Must(t, errors.Join(os.WriteFile(draft, []byte(content), 0o600), os.Rename(draft, path)))
+}
