@@ -95,3 +95,21 @@ func TestReconnectRequestMayExceedGRPCsDefaultLimit(t *testing.T) {
 		s.expect("text")
 	})
 }
+
+func TestReconnectThatHoldsEverythingIsStillToldOfAMissingName(t *testing.T) {
+	inBubble(t, xds.Options{}, func(_ *testing.T, f *fixture) {
+		f.publish(routedTo("a"))
+		s := f.open(xds.Delta)
+		s.resume(rds, routedTo("a"), "absent")
+		s.expect("rds -absent")
+	})
+}
+
+func TestReconnectWithVersionsSwappedIsSentBoth(t *testing.T) {
+	inBubble(t, xds.Options{}, func(_ *testing.T, f *fixture) {
+		f.put(text("a", "1"), text("b", "2"))
+		s := f.open(xds.Delta)
+		s.resume(textType, with(xds.Snapshot{}, text("a", "2"), text("b", "1")))
+		s.expect("text a b")
+	})
+}

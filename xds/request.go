@@ -120,3 +120,15 @@ func (r *request) versions() iter.Seq2[string, string] {
 		}
 	}
 }
+
+// holdsExactly reports whether a delta client lists the names and versions of a set, and no others.
+func (r *request) holdsExactly(set Set) bool {
+	if r.versionCount != set.Len() {
+		return false
+	}
+	var fingerprint uint64
+	for name, version := range r.versions() {
+		fingerprint += fingerprintOf(name, version)
+	}
+	return fingerprint == set.fingerprint
+}

@@ -67,11 +67,12 @@ func (p *Part) Equal(other *Part) bool {
 }
 
 // Assemble returns the resource whose body is the parts end to end, which protobuf reads as their
-// merger. Their bytes are neither copied nor hashed again. One of them must set the message's name.
+// merger. Resources share the bytes of the parts that they have in common, which are not hashed again.
+// One of the parts must set the message's name.
 func Assemble(typeURL, name string, parts []*Part) *Resource {
-	r := &Resource{typeURL: typeURL, name: name, parts: slices.Clone(parts)}
+	r := &Resource{typeURL: typeURL, name: name, parts: inRuns(parts)}
 	hash := sha256.New()
-	for _, part := range parts {
+	for _, part := range r.parts {
 		hash.Write(part.digest[:])
 		r.bodySize += len(part.body)
 	}
@@ -116,14 +117,10 @@ func (r *Resource) TypeURL() string { return r.typeURL }
 
 // Bytes returns a copy of the encoded message.
 func (r *Resource) Bytes() []byte {
-	body := make([]byte, 0, r.bodySize)
 	if len(r.parts) == 0 {
-		return append(body, r.delta[len(r.delta)-r.bodySize:]...)
+		return slices.Clone(r.delta[len(r.delta)-r.bodySize:])
 	}
-	for _, part := range r.parts {
-		body = append(body, part.body...)
-	}
-	return body
+	return concatenate(r.parts)
 }
 
 // Equal reports whether two resources, either of which may be nil, have the same type, name and content.

@@ -117,3 +117,12 @@ func benchmarkFirstRequest(b *testing.B, holdsIt bool) {
 		}
 	})
 }
+
+func TestFingerprintFollowsContentAndNotHistory(t *testing.T) {
+	direct, extra := assignments(t, 10), assignment(t, 10, 0)
+	edited := direct.With(extra, assignment(t, 0, 1))
+	restored := edited.Without(extra.name, "absent").With(assignment(t, 0, 0))
+	if edited.fingerprint == direct.fingerprint || restored.fingerprint != direct.fingerprint {
+		t.Errorf("fingerprints: %x, edited %x, restored %x", direct.fingerprint, edited.fingerprint, restored.fingerprint)
+	}
+}

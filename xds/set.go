@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"hash/maphash"
 	"iter"
 
 	"github.com/fairway-mesh/fairway/internal/pmap"
@@ -10,7 +11,18 @@ import (
 // Sets that are == hold the same resources; the converse is not true.
 //
 // Derive each set from the one before it: a push then costs what was edited, not the whole set.
-type Set struct{ byName pmap.Map[*Resource] }
+type Set struct {
+	byName pmap.Map[*Resource]
+	// fingerprint is the sum of each resource's. It tells in one pass, with no look-up, that a client
+	// holds this very set.
+	fingerprint uint64
+}
+
+var fingerprintSeed = maphash.MakeSeed()
+
+func fingerprintOf(name, version string) uint64 {
+	return maphash.Comparable(fingerprintSeed, [2]uint64{maphash.String(fingerprintSeed, name), maphash.String(fingerprintSeed, version)})
+}
 
 // Get returns the resource with the given name.
 func (s Set) Get(name string) (*Resource, bool) { return s.byName.Get(name) }
@@ -40,16 +52,25 @@ func (s Set) Without(names ...string) Set {
 }
 
 // Edit starts a series of changes that leave s as it is.
-func (s Set) Edit() *SetEditor { return &SetEditor{s.byName.Edit()} }
+func (s Set) Edit() *SetEditor { return &SetEditor{s.byName.Edit(), s.fingerprint} }
 
 // A SetEditor makes many changes more cheaply than With and Without. It is not safe for concurrent use.
-type SetEditor struct{ byName pmap.Editor[*Resource] }
+type SetEditor struct {
+	byName      pmap.Editor[*Resource]
+	fingerprint uint64
+}
 
 // Put adds or replaces a resource, unless its equal is there.
 func (e *SetEditor) Put(r *Resource) {
-	if old, _ := e.byName.Get(r.name); !r.Equal(old) {
-		e.byName.Set(r.name, r)
+	old, found := e.byName.Get(r.name)
+	if r.Equal(old) {
+		return
 	}
+	if found {
+		e.fingerprint -= fingerprintOf(old.name, old.version)
+	}
+	e.fingerprint += fingerprintOf(r.name, r.version)
+	e.byName.Set(r.name, r)
 }
 
 // Has reports whether there is a resource of that name.
@@ -59,7 +80,12 @@ func (e *SetEditor) Has(name string) bool {
 }
 
 // Delete removes a resource, if it is there.
-func (e *SetEditor) Delete(name string) { e.byName.Delete(name) }
+func (e *SetEditor) Delete(name string) {
+	if old, found := e.byName.Get(name); found {
+		e.fingerprint -= fingerprintOf(old.name, old.version)
+		e.byName.Delete(name)
+	}
+}
 
 // Set returns the present state. Later changes do not affect it.
-func (e *SetEditor) Set() Set { return Set{e.byName.Map()} }
+func (e *SetEditor) Set() Set { return Set{e.byName.Map(), e.fingerprint} }

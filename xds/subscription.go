@@ -24,6 +24,7 @@ type subscription struct {
 
 	nameBytes   int    // of names
 	partedBytes int    // of the names in owed that were unsubscribed from
+	namedAbsent bool   // at some time it has named a resource that did not exist
 	everNamed   bool   // state of the world: an empty list no longer means the wildcard
 	fingerprint uint64 // state of the world: of the last list
 }
@@ -44,15 +45,16 @@ func (s *subscription) owe(name string) {
 }
 
 // intern returns a copy of name that is safe to keep: where it can, the one that all streams share.
-func intern(name string, known Set) string {
+func (s *subscription) intern(name string, known Set) string {
 	if r, found := known.Get(name); found {
 		return r.name
 	}
+	s.namedAbsent = true
 	return strings.Clone(name)
 }
 
 func (s *subscription) add(name string, known Set) (added bool) {
-	name, before := intern(name, known), len(s.names)
+	name, before := s.intern(name, known), len(s.names)
 	s.names[name] = struct{}{}
 	s.owe(name)
 	if added = len(s.names) > before; added {
@@ -101,15 +103,13 @@ func (s *subscription) amend(r *request, known Set) (changed bool) {
 			s.remove(name)
 			changed = true
 			if s.coversAll() { // the client cannot tell whether the wildcard still covers it
-				s.owe(intern(name, known))
+				s.owe(s.intern(name, known))
 				s.partedBytes += len(name)
 			}
 		}
 	}
 	return changed || s.wildcard != wasWildcard
 }
-
-var fingerprintSeed = maphash.MakeSeed()
 
 // replace applies a state-of-the-world request.
 func (s *subscription) replace(r *request, known Set) (changed bool) {

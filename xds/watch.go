@@ -47,6 +47,10 @@ func (w *watch) resume(r *request, base Set) {
 	if r.versionCount == 0 && w.coversAll() {
 		return
 	}
+	if !w.namedAbsent && r.holdsExactly(base) {
+		w.sent, w.owed = base, nil
+		return
+	}
 	held, inBase := base.Edit(), 0
 	for name, version := range r.versions() {
 		if !w.covers(name) {
@@ -58,7 +62,7 @@ func (w *watch) resume(r *request, base Set) {
 			inBase++
 		}
 		if !found || current.version != version {
-			held.Put(placeholder(intern(name, base), strings.Clone(version)))
+			held.Put(placeholder(strings.Clone(name), strings.Clone(version)))
 		}
 	}
 	if w.coversAll() && inBase != base.Len() {
@@ -97,11 +101,11 @@ type update struct {
 // moveTo records that the client holds want, and the removed resources that keep picks.
 func (w *watch) moveTo(want Set, keep func(name string) bool) update {
 	var u update
-	held := want.byName.Edit()
+	held := want.Edit()
 	for change := range pmap.Diff(w.sent.byName, want.byName) {
 		switch name := change.Key; {
 		case !change.HasNew && keep(name) && (!change.Old.isPlaceholder() || !w.owed.has(name)):
-			held.Set(name, change.Old)
+			held.Put(change.Old)
 		case !w.covers(name) || w.owed.has(name):
 		case !change.HasNew:
 			u.removed = append(u.removed, name)
@@ -110,7 +114,7 @@ func (w *watch) moveTo(want Set, keep func(name string) bool) update {
 		}
 	}
 	u.unasked = w.answered && len(u.changed)+len(u.removed) > 0
-	w.source, w.sent = want, Set{held.Map()}
+	w.source, w.sent = want, held.Set()
 
 	for name := range w.owed {
 		if r, found := w.sent.Get(name); found {

@@ -1,0 +1,74 @@
+package xds
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"weak"
+)
+
+// For each stream, gRPC does more work on a buffer of a few hundred bytes than it takes to copy it.
+// So a resource of many parts is sent as runs, each of a few parts joined into one. Content decides
+// where a run ends, so resources that differ in a few parts share all their other runs.
+const (
+	manyParts     = 64
+	meanRunLength = 8
+)
+
+// runs has the runs that some resource still uses, by the digest of their parts' digests.
+var runs = struct {
+	sync.Mutex
+	byDigest map[digest]weak.Pointer[Part]
+}{byDigest: map[digest]weak.Pointer[Part]{}}
+
+// inRuns returns a new list with the same bytes as parts.
+func inRuns(parts []*Part) []*Part {
+	if len(parts) < manyParts {
+		return slices.Clone(parts)
+	}
+	var (
+		joined  []*Part
+		digests []byte
+		first   int
+	)
+	for i, part := range parts {
+		digests = append(digests, part.digest[:]...)
+		if part.digest[0]%meanRunLength == 0 || i == len(parts)-1 {
+			joined = append(joined, runOf(parts[first:i+1], digestOf(digests)))
+			first, digests = i+1, digests[:0]
+		}
+	}
+	return joined
+}
+
+func runOf(parts []*Part, key digest) *Part {
+	runs.Lock()
+	defer runs.Unlock()
+	if run := runs.byDigest[key].Value(); run != nil {
+		return run
+	}
+	run := &Part{body: concatenate(parts), digest: key}
+	runs.byDigest[key] = weak.Make(run)
+	runtime.AddCleanup(run, forgetRun, key)
+	return run
+}
+
+func forgetRun(key digest) {
+	runs.Lock()
+	defer runs.Unlock()
+	if runs.byDigest[key].Value() == nil { // else it has been made again
+		delete(runs.byDigest, key)
+	}
+}
+
+func concatenate(parts []*Part) []byte {
+	size := 0
+	for _, part := range parts {
+		size += len(part.body)
+	}
+	body := make([]byte, 0, size)
+	for _, part := range parts {
+		body = append(body, part.body...)
+	}
+	return body
+}
