@@ -96,7 +96,7 @@ func TestAuthentication(t *testing.T) {
 	_, err = r.subscribe(roots, "", cart, own.Certificate)
 	harness.Must(t, err)
 
-	t.Run("a bad token gets nothing", func(t *testing.T) {
+	m.run("a bad token gets nothing", func(t *testing.T) {
 		gone := m.addPod(shop, "gone-1", "gone", nodeA)
 		m.Delete(t, shop, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: gone}}")
 		for name, c := range map[string]struct{ token, reason string }{
@@ -119,17 +119,17 @@ func TestAuthentication(t *testing.T) {
 		}
 	})
 
-	t.Run("a CSR that names another identity gets nothing", func(t *testing.T) {
+	m.run("a CSR that names another identity gets nothing", func(t *testing.T) {
 		_, err := r.issue(roots, token, certificateRequest{names: spiffeID(bank, "vault")})
 		harness.Must(t, refusedAs(err, codes.PermissionDenied, "the CSR names"))
 	})
 
-	t.Run("a certificate cannot renew itself", func(t *testing.T) {
+	m.run("a certificate cannot renew itself", func(t *testing.T) {
 		_, err := r.issue(roots, "", certificateRequest{presenting: []tls.Certificate{own.Certificate}})
 		harness.Must(t, refusedAs(err, codes.Unauthenticated, "needs a service account token"))
 	})
 
-	t.Run("a node that is not the credential's gets nothing", func(t *testing.T) {
+	m.run("a node that is not the credential's gets nothing", func(t *testing.T) {
 		for name, node := range map[string]*corev3.Node{
 			"another namespace":     sidecar(bank, "cart-1", "cart"),
 			"another account":       sidecar(shop, "cart-1", "till"),
@@ -144,7 +144,7 @@ func TestAuthentication(t *testing.T) {
 		}
 	})
 
-	t.Run("a stream ends with its credential", func(t *testing.T) {
+	m.run("a stream ends with its credential", func(t *testing.T) {
 		for _, open := range []func(seconds int64) (*xdstest.Stream, error){
 			func(seconds int64) (*xdstest.Stream, error) {
 				return r.subscribe(roots, m.expiring(token, time.Duration(seconds)*time.Second), cart)
@@ -169,7 +169,7 @@ func TestAuthentication(t *testing.T) {
 		}
 	})
 
-	t.Run("ztunnel gets the identities of its own node only", func(t *testing.T) {
+	m.run("ztunnel gets the identities of its own node only", func(t *testing.T) {
 		onBehalf := func(token, identity string) (*issued, error) {
 			return r.issue(roots, token, certificateRequest{names: identity, onBehalfOf: identity})
 		}

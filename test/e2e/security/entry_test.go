@@ -97,7 +97,7 @@ func TestServiceEntryStatus(t *testing.T) {
 	m.Apply(t, outside, serviceEntry("db", "db.example.com"))
 	r := m.start("a")
 
-	t.Run("reusing a host disturbs no address", func(t *testing.T) {
+	m.run("reusing a host disturbs no address", func(t *testing.T) {
 		private := `exportTo: ["."]`
 		m.Apply(t, shop, serviceEntry("db", "db.example.com", private))
 		first := m.awaitAddresses(shop, "db")
@@ -114,7 +114,7 @@ func TestServiceEntryStatus(t *testing.T) {
 		harness.Must(t, differs(m.entry(shop, "db").Metadata.ResourceVersion, first.Metadata.ResourceVersion))
 	})
 
-	t.Run("clashes and leaks are repaired", func(t *testing.T) {
+	m.run("clashes and leaks are repaired", func(t *testing.T) {
 		m.Apply(t, shop, serviceEntry("a-older", "older.example.com")+"---"+serviceEntry("b-younger", "younger.example.com"))
 		older, younger := m.awaitAddresses(shop, "a-older"), m.awaitAddresses(shop, "b-younger")
 		taken := older.Status.Addresses[0].Value
@@ -129,7 +129,7 @@ func TestServiceEntryStatus(t *testing.T) {
 		m.awaitEntry(shop, "a-older", func(e storedEntry) error { return differs(e.Status.Addresses[0].Value == taken, false) })
 	})
 
-	t.Run("the condition follows the hostname's owner", func(t *testing.T) {
+	m.run("the condition follows the hostname's owner", func(t *testing.T) {
 		const service = `{apiVersion: v1, kind: Service, metadata: {name: cart}, spec: {ports: [{port: 80}]}}`
 		host := "cart." + shop + ".svc.cluster.local"
 		m.Apply(t, bank, serviceEntry("cart", host))
@@ -144,13 +144,13 @@ func TestServiceEntryStatus(t *testing.T) {
 		harness.Must(t, differs(after.addresses(), before.addresses()))
 	})
 
-	t.Run("an entry is left alone until its namespace is selected", func(t *testing.T) {
+	m.run("an entry is left alone until its namespace is selected", func(t *testing.T) {
 		harness.Must(t, differs(len(m.entry(outside, "db").Status.Conditions), 0))
 		m.label(outside, m.home)
 		m.awaitAddresses(outside, "db")
 	})
 
-	t.Run("the next leader changes no address", func(t *testing.T) {
+	m.run("the next leader changes no address", func(t *testing.T) {
 		// Not where a new allocation would put them.
 		const stored = `{"addresses": [{"host": "db.example.com", "value": "240.240.0.7"}, {"host": "db.example.com", "value": "2001:2::7"}], "conditions": null}`
 		harness.Must(t, r.Stop(t))

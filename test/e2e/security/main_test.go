@@ -43,6 +43,16 @@ func newMesh(t *testing.T) *mesh {
 	return m
 }
 
+// run is t.Run, with the mesh's and its replicas' failures going to the subtest.
+func (m *mesh) run(name string, subtest func(*testing.T)) {
+	parent := m.t
+	defer func() { m.t = parent }()
+	parent.Run(name, func(t *testing.T) {
+		m.t = t
+		subtest(t)
+	})
+}
+
 func selecting(label string) string {
 	return "discoverySelectors: [{matchLabels: {mesh: " + label + "}}]\n"
 }

@@ -20,7 +20,7 @@ func TestRootConfigMap(t *testing.T) {
 	r := m.start("a")
 	roots := m.roots()
 
-	t.Run("is restored when deleted or edited", func(t *testing.T) {
+	m.run("is restored when deleted or edited", func(t *testing.T) {
 		shop := m.addNamespace()
 		m.awaitRoots(shop, roots)
 		m.Delete(t, shop, spoilt)
@@ -32,7 +32,7 @@ func TestRootConfigMap(t *testing.T) {
 		harness.Must(t, differs(restored.Data["note"], "mine"))
 	})
 
-	t.Run("is counted as missing and retried while writes are refused", func(t *testing.T) {
+	m.run("is counted as missing and retried while writes are refused", func(t *testing.T) {
 		full := m.Namespace(t)
 		const quota = `{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {configmaps: "0"}},
   status: {hard: {configmaps: "0"}, used: {configmaps: "0"}}}`
@@ -50,7 +50,7 @@ func TestRootConfigMap(t *testing.T) {
 		r.awaitMetric(0, "fairway_namespaces_without_roots")
 	})
 
-	t.Run("names whoever keeps overwriting it", func(t *testing.T) {
+	m.run("names whoever keeps overwriting it", func(t *testing.T) {
 		shop := m.addNamespace()
 		m.awaitRoots(shop, roots)
 		r.Await(t, "a write war to be noticed", func() error {
@@ -61,7 +61,7 @@ func TestRootConfigMap(t *testing.T) {
 		m.awaitRoots(shop, roots)
 	})
 
-	t.Run("stays out of other and terminating namespaces", func(t *testing.T) {
+	m.run("stays out of other and terminating namespaces", func(t *testing.T) {
 		if _, err := m.configMap(outside, rootConfigMap); !apierrors.IsNotFound(err) {
 			t.Errorf("outside the selectors: %v", err)
 		}
