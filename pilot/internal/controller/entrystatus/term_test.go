@@ -54,7 +54,7 @@ func newWorld(objects ...runtime.Object) *world {
 		_, patched, err := clienttesting.ObjectReaction(w.Tracker())(request)
 		object := patched.(*unstructured.Unstructured)
 		object.SetResourceVersion(object.GetResourceVersion() + "1")
-		w.written <- object
+		w.written <- object.DeepCopy()
 		return true, object, err
 	})
 	return w
@@ -123,7 +123,7 @@ func TestWarOverAStatusIsSlowed(t *testing.T) {
 		w, began := newWorld(entryFor("db.example.com")), time.Now()
 		w.lead(t)
 		for range 10 {
-			wiped := (<-w.written).DeepCopy()
+			wiped := <-w.written
 			delete(wiped.Object, "status")
 			w.watch.Modify(wiped)
 		}
