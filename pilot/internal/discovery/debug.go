@@ -3,10 +3,12 @@ package discovery
 import (
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/release"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/debugapi"
+	"github.com/fairway-mesh/fairway/registry/files"
 )
 
 // addDebugAPI serves what explain, status, config and the dashboard ask for.
@@ -32,6 +34,12 @@ func (s *server) describe() inspect.Replica {
 	if err := s.config.Err(); err != nil {
 		replica.Faults = append(replica.Faults, "the last good mesh config is in force: "+err.Error())
 	}
+	for ref, problems := range s.mesh.Problems() {
+		if ref.Kind == files.KindFile {
+			replica.Faults = append(replica.Faults, "a file is not served as it stands: "+problems[0].String())
+		}
+	}
+	slices.Sort(replica.Faults)
 	if s.authority != nil {
 		if err := s.authority.Health(); err != nil {
 			replica.Faults = append(replica.Faults, "the CA: "+err.Error())

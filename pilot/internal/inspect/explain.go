@@ -125,7 +125,7 @@ func (e *explainer) reasonFor(service *aggregate.Service) string {
 	owner := service.Owner
 	switch holder := e.Registry.NameHolder(e.ctx, e.Hostname, e.From); {
 	case owner.Kubernetes():
-		return "a Kubernetes Service owns its hostname, whatever else claims it"
+		return "a Kubernetes Service outranks every other claim to its hostname"
 	case holder != nil:
 		return fmt.Sprintf("%s is not exported to this namespace, and an entry beside it may stand in", holder.Ref)
 	case len(e.Registry.Definitions(e.ctx, e.Hostname)) == len(service.Members):

@@ -28,10 +28,7 @@ func (l Local) trace(node proxy.Node, typeURL string, nack *xds.Rejection) Rejec
 	r.Resources = r.Resources[:min(len(r.Resources), maxResourcesTraced)]
 
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		w := s.Registry.Pod(c, s.LocalCluster, node.Namespace, node.Name)
-		if w == nil {
-			w = &aggregate.Workload{Ref: registry.Ref{Namespace: node.Namespace, Name: node.Name}, Workload: &registry.Workload{Labels: node.Labels}}
-		}
+		w := s.WorkloadOf(c, &node)
 		t := tracer{s, c, rulebook.Client{Namespace: node.Namespace, Labels: w.Labels, Scope: s.Book.Scope(c, node.Namespace, w.Labels)}, w}
 		for _, name := range r.Resources {
 			r.Objects = append(r.Objects, t.behind(typeURL, name)...)

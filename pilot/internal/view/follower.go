@@ -112,7 +112,7 @@ type profile struct {
 
 func (v *Views) newProfile(c *incr.Ctx, f *Follower) profile {
 	node := &f.node
-	w := v.workloadOf(c, node)
+	w := v.WorkloadOf(c, node)
 	key := viewKey{
 		namespace: node.Namespace,
 		scope:     v.Book.Scope(c, node.Namespace, w.Labels),
@@ -134,13 +134,13 @@ func (v *Views) newProfile(c *incr.Ctx, f *Follower) profile {
 	return p
 }
 
-// workloadOf returns the client's pod or WorkloadEntry. Until one is known, its own word stands in.
-func (v *Views) workloadOf(c *incr.Ctx, node *proxy.Node) *aggregate.Workload {
+// WorkloadOf returns the client's pod or WorkloadEntry. Until one is known, its own word stands in.
+func (v Inputs) WorkloadOf(c *incr.Ctx, node *proxy.Node) *aggregate.Workload {
 	var addresses []string
 	for _, ip := range node.IPs {
 		addresses = append(addresses, ip.String())
 	}
-	pod := v.Registry.Pod(c, node.Cluster, node.Namespace, node.Name)
+	pod := v.Registry.Pod(c, cmp.Or(node.Cluster, v.LocalCluster), node.Namespace, node.Name)
 	if pod == nil {
 		pod = v.Registry.Pod(c, files.Name, node.Namespace, node.Name)
 	}

@@ -10,7 +10,7 @@ const refreshMs = 5000;
 function el(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const node = document.createElement(tag);
-  node.classList.add(...classes);
+  if (classes.length > 0) node.classList.add(...classes);
   node.append(...children.flat(2).filter((child) => child || child === 0));
   return node;
 }
