@@ -2,6 +2,7 @@ package aggregate_test
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
@@ -174,4 +175,20 @@ func TestANamespaceOutsideTheSelectorsReservesNothing(t *testing.T) {
 	f.expect(t, webHost, "b", "b/free 80=192.0.2.1")
 	f.put(namespace("a", "on"))
 	f.expect(t, webHost, "b", theService)
+}
+
+func TestAliasesAreFollowedUpToALimit(t *testing.T) {
+	f, target := newFixture(aggregate.Options{}, web()), webHost
+	for length := 1; length <= 8; length++ {
+		name := "alias" + strconv.Itoa(length)
+		f.put(web(func(ref *registry.Ref, s *registry.Service) {
+			ref.Name, *s = name, registry.Service{Class: s.Class, Hostnames: []string{name + ".a.svc.cluster.local"}, Resolution: registry.ResolveAlias, AliasFor: target}
+		}))
+		target = name + ".a.svc.cluster.local"
+		f.graph.Query(func(c *incr.Ctx) {
+			if s := f.Follow(c, target, aggregate.Client{}); (s != nil && s.Hostname == webHost) != (length <= 7) {
+				t.Errorf("a chain of %d leads to %v", length, s)
+			}
+		})
+	}
 }
