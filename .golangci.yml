@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  allow-serial-runners: true # wait for another run instead of failing
+
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
   enable:

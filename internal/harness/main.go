@@ -39,7 +39,7 @@ func Shared[T any](start func(testing.TB) T) func(testing.TB) T {
 		t.Helper()
 		mu.Lock()
 		defer mu.Unlock()
-		if owner != nil && !ready && owner.TB.Failed() {
+		if owner != nil && !ready && owner.Failed() {
 			t.Fatalf("a shared fixture failed to start in %s", owner.Name())
 		}
 		if !ready {

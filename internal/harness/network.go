@@ -61,8 +61,8 @@ func rerunInNewNetwork() error {
 		return err
 	}
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	err = cmd.Run()
+	runtime.UnlockOSThread()
 	if _, ran := errors.AsType[*exec.ExitError](err); ran || err == nil {
 		os.Exit(cmd.ProcessState.ExitCode())
 	}

@@ -26,7 +26,7 @@ func RegisterGRPC(server grpc.ServiceRegistrar, name string) {
 		ServiceName: "fairway.test.Echo",
 		Methods: []grpc.MethodDesc{{
 			MethodName: "Echo",
-			Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC sets the order
+			Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 				request := new(emptypb.Empty)
 				if err := decode(request); err != nil {
 					return nil, err
