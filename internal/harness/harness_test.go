@@ -2,7 +2,10 @@ package harness_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -50,6 +53,18 @@ func TestEnvoyRejectionsAreNoticed(t *testing.T) {
 		`{node: {id: a, cluster: a}, dynamic_resources: {cds_config: {path_config_source: {path: %q}}}}`, clusters)})
 	if len(envoy.Rejections()) == 0 || envoy.Stat(t, "cds.update_rejected") != 1 {
 		t.Errorf("no rejection in:\n%s", envoy.Log())
+	}
+}
+
+func TestAnotherUserRunsEnvoyFromAPrivateFolder(t *testing.T) {
+	harness.RequireRoot(t)
+	dir := t.TempDir()
+	harness.Must(t, os.Chmod(dir, 0o700))
+	harness.Must(t, os.Symlink(harness.Program(t, "envoy"), filepath.Join(dir, "envoy")))
+	t.Setenv("ENVOY", filepath.Join(dir, "envoy"))
+	envoy := harness.StartEnvoy(t, harness.EnvoyOptions{UID: 1337, Bootstrap: "{node: {id: a}}"})
+	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", envoy.PID())); !strings.Contains(string(status), "Uid:\t1337") {
+		t.Errorf("Envoy does not run as 1337: %v\n%s", err, status)
 	}
 }
 

@@ -34,6 +34,12 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	if c.Stdin != "" {
 		cmd.Stdin = strings.NewReader(c.Stdin)
 	}
+	if user := c.Attr.Credential; user != nil && user.Uid != 0 {
+		// The clone, and the programs in it, may be where only root can look.
+		if program, err := os.Open(cmd.Path); err == nil {
+			cmd.Path, cmd.ExtraFiles = "/proc/self/fd/3", []*os.File{program}
+		}
+	}
 	cmd.SysProcAttr = &c.Attr
 	cmd.WaitDelay = 10 * time.Second
 	dieWithParent(cmd.SysProcAttr)
