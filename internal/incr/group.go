@@ -8,6 +8,9 @@ type Groups[V any] struct {
 	open map[string]*pmap.Editor[V] // the groups changed since the last call of Map
 }
 
+// GroupsFrom returns groups that start as those given, and leave them as they are.
+func GroupsFrom[V any](all pmap.Map[pmap.Map[V]]) *Groups[V] { return &Groups[V]{all: all.Edit()} }
+
 // Edit returns the editor of one group, valid until the next call of Map.
 func (g *Groups[V]) Edit(name string) *pmap.Editor[V] {
 	if g.open[name] == nil {

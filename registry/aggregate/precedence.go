@@ -78,6 +78,17 @@ func (r *Registry) Resolve(c *incr.Ctx, hostname string, client Client) *Service
 	return r.services.Get(c, key)
 }
 
+// Particular returns the namespaces whose clients may get another answer for a hostname, from
+// Resolve or Follow, than a client of no namespace does. [AllNamespaces] stands for any.
+func (r *Registry) Particular(c *incr.Ctx, hostname string) []string {
+	all := r.claims.Get(c, hostname)
+	isAlias := func(d *Definition) bool { return d.Resolution == registry.ResolveAlias }
+	if all.standsIn || mayBeLocal(hostname) || slices.ContainsFunc(all.definitions, isAlias) {
+		return []string{AllNamespaces}
+	}
+	return all.audiences()[1:]
+}
+
 // winners applies the precedence rule: it returns the definitions that make up the client's service.
 func (all claims) winners(client Client) []*Definition {
 	best := all.definitions[0]

@@ -38,11 +38,13 @@ func (r *Registry) globalHolder(c *incr.Ctx, name string) *Definition {
 
 // localHolder finds the holder of a name that the client's DNS search path would complete.
 func (r *Registry) localHolder(c *incr.Ctx, name, namespace string) *Definition {
-	if strings.Count(name, ".") > 1 {
+	if !mayBeLocal(name) {
 		return nil
 	}
 	return r.shortHolder(c, name+"."+namespace, false)
 }
+
+func mayBeLocal(name string) bool { return strings.Count(name, ".") <= 1 }
 
 // shortHolder finds the holder of "[pod.]service.namespace". Below a qualified name a headless
 // Service holds everything. Below a short one, which may also be a public domain, it holds only

@@ -14,6 +14,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
+	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -126,4 +127,28 @@ func requireSameState(t *testing.T, step int, live, cold *mesh.Mesh) {
 	if diff := cmp.Diff(cold.Problems(), live.Problems()); diff != "" {
 		t.Fatalf("after step %d, problems differ (-cold +live):\n%s", step, diff)
 	}
+}
+
+// Views of the whole mesh share what does not depend on their namespace. A Sidecar that mentions
+// its own namespace is never shared, so it shows what each would have been by itself.
+func TestSharingBetweenNamespacesChangesNothing(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, w *world) {
+		config := meshtest.Config(t, pick(w.random, meshConfigs))
+		shared, apart := meshtest.New(config), meshtest.New(config)
+		apply(t, apart, object("Sidecar", "istio-system/all", `egress: [{hosts: ["*/*", "./*"]}]`))
+		for step := range 200 {
+			record := w.next()
+			if record.Ref.Kind == "Sidecar" || record.Ref.Kind == "Namespace" && record.Ref.Name == meshtest.RootNamespace {
+				continue
+			}
+			shared.Apply(feed.Batch{Records: []registry.Record{record}})
+			apart.Apply(feed.Batch{Records: []registry.Record{record}})
+			for _, namespace := range []string{"a", "b", "c", meshtest.RootNamespace} {
+				node := podNode(namespace, "pod-1", nil)
+				if differing := changed(shared.Snapshot(node, nil), apart.Snapshot(node, nil)); len(differing) > 0 {
+					t.Fatalf("after step %d, in namespace %s: %q", step, namespace, differing)
+				}
+			}
+		}
+	})
 }

@@ -69,6 +69,23 @@ func bestFitFirst[R comparable](found []R, fit func(R) int) (fitting []R) {
 	return fitting
 }
 
+// Particular returns the namespaces whose clients may get other rules for the host than a client
+// of no namespace does, among other entries of exportTo.
+func (h HostRules) Particular() (namespaces []string) {
+	add := func(own string, export registry.ExportTo) {
+		if namespaces = append(namespaces, own); !export.Public() {
+			namespaces = append(namespaces, export...)
+		}
+	}
+	for _, rule := range h.destinations {
+		add(rule.Namespace, exportOr(rule.Spec.GetExportTo(), h.book.config.DefaultDestinationRuleExportTo))
+	}
+	for _, rule := range h.virtuals {
+		add(rule.Namespace, h.book.virtualExport(rule))
+	}
+	return namespaces
+}
+
 func exportOr(declared []string, fallback registry.ExportTo) registry.ExportTo {
 	if len(declared) == 0 {
 		return fallback

@@ -14,13 +14,14 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// A Scope is what a Sidecar, or the lack of one, lets the proxies of one namespace reach.
+// A Scope is what a Sidecar, or the lack of one, lets a proxy reach.
 // A nil Scope imports everything.
 type Scope struct {
 	Sidecar      *Sidecar // nil without one
 	RegistryOnly bool
 	Egress       []Egress // at least one
 
+	relative   bool           // it is for one namespace only
 	namespaces []string       // those that a wildcard imports from
 	named      pmap.Map[bool] // the hosts that are imported by name
 }
@@ -42,12 +43,22 @@ type hostPattern struct {
 
 type scopeKey struct {
 	sidecar   *Sidecar
-	namespace string
+	namespace string // what "." stands for, if the Sidecar uses that
 }
 
 // Scope returns the scope of a workload. Workloads with the same scope get the same pointer.
 func (b *Book) Scope(c *incr.Ctx, namespace string, labels registry.Labels) *Scope {
-	return b.scopes.Get(c, scopeKey{b.sidecarFor(c, namespace, labels), namespace})
+	key := scopeKey{sidecar: b.sidecarFor(c, namespace, labels)}
+	if key.sidecar != nil && namesOwnNamespace(key.sidecar) {
+		key.namespace = namespace
+	}
+	return b.scopes.Get(c, key)
+}
+
+func namesOwnNamespace(sidecar *Sidecar) bool {
+	return slices.ContainsFunc(sidecar.Spec.GetEgress(), func(listener *networking.IstioEgressListener) bool {
+		return slices.ContainsFunc(listener.GetHosts(), func(host string) bool { return strings.HasPrefix(strings.TrimPrefix(host, "~"), "./") })
+	})
 }
 
 func (b *Book) sidecarFor(c *incr.Ctx, namespace string, labels registry.Labels) *Sidecar {
@@ -73,7 +84,7 @@ func first[T any](list []*T, wanted func(*T) bool) *T {
 }
 
 func (b *Book) newScope(_ *incr.Ctx, key scopeKey) *Scope {
-	s := &Scope{Sidecar: key.sidecar, RegistryOnly: b.config.RegistryOnly}
+	s := &Scope{Sidecar: key.sidecar, RegistryOnly: b.config.RegistryOnly, relative: key.namespace != ""}
 	listeners := s.Spec().GetEgress()
 	if len(listeners) == 0 {
 		listeners = []*networking.IstioEgressListener{{Hosts: []string{"*/*"}}}
@@ -157,6 +168,11 @@ func (e Egress) Imports(namespace, hostname string) (imported bool) {
 		}
 	}
 	return imported
+}
+
+// MeshWide reports whether the scope imports from every namespace, and means the same in each.
+func (s *Scope) MeshWide() bool {
+	return !s.relative && slices.Contains(s.namespaces, aggregate.AllNamespaces)
 }
 
 // Plain reports whether the scope only filters hosts, and leaves their listeners as they would be.

@@ -4,31 +4,32 @@ import (
 	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
 // A bag is a set of resources that several items of a fold may each put in. They must agree on the
 // content of a name. A resource stays until the last of them has let go.
 type bag struct {
-	set    *xds.SetEditor
-	others map[string]int // holders beyond the first
+	set    xds.Set
+	others pmap.Map[int] // holders beyond the first
 }
 
-func newBag(initial xds.Set) bag { return bag{initial.Edit(), map[string]int{}} }
-
-// update applies the changes in what each item holds, and returns the bag's content.
-func update[V any](b bag, deltas []incr.Delta[V], held func(V) resources) xds.Set {
+// update applies the changes in what each item holds, and returns the bag's content. A copy of the
+// bag from before is not affected.
+func update[V any](b *bag, deltas []incr.Delta[V], held func(V) resources) xds.Set {
+	set, others := b.set.Edit(), b.others.Edit()
 	// A name is vacated first and deleted last, so that one put back unchanged leaves the set as it was.
 	vacant := map[string]bool{}
 	eachChange(deltas, held, func(old, _ resources) {
 		for _, r := range old {
-			switch name := r.Name(); b.others[name] {
+			switch count, _ := others.Get(r.Name()); count {
 			case 0:
-				vacant[name] = true
+				vacant[r.Name()] = true
 			case 1:
-				delete(b.others, name)
+				others.Delete(r.Name())
 			default:
-				b.others[name]--
+				others.Set(r.Name(), count-1)
 			}
 		}
 	})
@@ -36,16 +37,18 @@ func update[V any](b bag, deltas []incr.Delta[V], held func(V) resources) xds.Se
 		for _, r := range current {
 			if name := r.Name(); vacant[name] {
 				delete(vacant, name)
-			} else if b.set.Has(name) {
-				b.others[name]++
+			} else if set.Has(name) {
+				count, _ := others.Get(name)
+				others.Set(name, count+1)
 			}
-			b.set.Put(r)
+			set.Put(r)
 		}
 	})
 	for name := range vacant {
-		b.set.Delete(name)
+		set.Delete(name)
 	}
-	return b.set.Set()
+	*b = bag{set.Set(), others.Map()}
+	return b.set
 }
 
 func eachChange[V any](deltas []incr.Delta[V], held func(V) resources, visit func(old, current resources)) {
@@ -58,7 +61,7 @@ func eachChange[V any](deltas []incr.Delta[V], held func(V) resources, visit fun
 
 // collectSet is the reducer of a fold in which each item has one resource of its own, or none.
 func collectSet[K comparable](K) func([]incr.Delta[*xds.Resource]) xds.Set {
-	b := newBag(xds.Set{})
+	b := new(bag)
 	return func(deltas []incr.Delta[*xds.Resource]) xds.Set { return update(b, deltas, optional) }
 }
 

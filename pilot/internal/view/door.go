@@ -33,12 +33,12 @@ func (v *Views) newDoorFold(g *incr.Graph) *incr.Fold[*view, claims, door, doorS
 		Map:   v.buildDoor,
 		Equal: door.equal,
 		Reducer: func(*view) func([]incr.Delta[door]) doorSets {
-			listeners, routes, guards := newBag(xds.Set{}), newBag(xds.Set{}), newBag(xds.Set{})
+			var listeners, routes, guards bag
 			return func(deltas []incr.Delta[door]) doorSets {
 				return doorSets{
-					listeners: update(listeners, deltas, func(d door) resources { return optional(d.listener) }),
-					routes:    update(routes, deltas, func(d door) resources { return optional(d.routes) }),
-					guards:    update(guards, deltas, func(d door) resources { return d.guards }),
+					listeners: update(&listeners, deltas, func(d door) resources { return optional(d.listener) }),
+					routes:    update(&routes, deltas, func(d door) resources { return optional(d.routes) }),
+					guards:    update(&guards, deltas, func(d door) resources { return d.guards }),
 				}
 			}
 		},

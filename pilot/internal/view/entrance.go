@@ -24,6 +24,13 @@ type entrance struct {
 	routes resources // of the listeners that it shares with no other host
 }
 
+func (e *entrance) orEmpty() entrance {
+	if e == nil {
+		return entrance{}
+	}
+	return *e
+}
+
 type entranceKey struct {
 	routing
 	layout     *rulebook.Scope // nil unless a Sidecar names ports or addresses

@@ -5,7 +5,8 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -14,31 +15,52 @@ type share struct {
 	clusters, assignments resources
 	perNode               []upstreamKey // assignments that each proxy has to get for itself
 	entrance              *entrance
+	particular            []string // in a base view: the namespaces whose own share may differ
 }
 
-func (s share) equal(other share) bool {
-	return s.entrance == other.entrance && slices.Equal(s.clusters, other.clusters) &&
-		slices.Equal(s.assignments, other.assignments) && slices.Equal(s.perNode, other.perNode)
+func (s *share) equal(other *share) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	return s.entrance == other.entrance && slices.Equal(s.clusters, other.clusters) && slices.Equal(s.assignments, other.assignments) &&
+		slices.Equal(s.perNode, other.perNode) && slices.Equal(s.particular, other.particular)
 }
 
-// shares is the sum of a view's.
-type shares struct {
-	outbound
-	contested pmap.Map[claims] // the listeners that are yet to be built from their claims, by name
+// A part is the value of one item of a view's fold: a hostname's share, or else the whole base view.
+type part struct {
+	share *share
+	base  *tally
 }
 
-// outbound is a sidecar's config for the connections that its application opens.
-type outbound struct {
-	clusters, assignments, listeners, routes xds.Set
-	perNode                                  pmap.Map[[]upstreamKey]
-}
+// baseItem is the id of the latter, which no hostname has.
+const baseItem = ""
 
-func (v *Views) newHostFold(g *incr.Graph) *incr.Fold[*view, bool, share, shares] {
-	return incr.NewFold(g, incr.FoldSpec[*view, bool, share, shares]{
-		Items:   v.candidates,
-		Map:     v.shareOf,
-		Equal:   share.equal,
-		Reducer: func(view *view) func([]incr.Delta[share]) shares { return v.newSum(view).add },
+var onlyBaseItem = pmap.Map[bool]{}.With(baseItem, true)
+
+func (v *Views) newHostFold(g *incr.Graph) *incr.Fold[*view, bool, part, *tally] {
+	return incr.NewFold(g, incr.FoldSpec[*view, bool, part, *tally]{
+		Items: func(c *incr.Ctx, view *view) []pmap.Map[bool] {
+			if view.base == nil {
+				return v.candidates(c, view)
+			}
+			particular := v.hosts.Get(c, view.base).particular
+			own, _ := particular.Get(view.namespace)
+			anywhere, _ := particular.Get(aggregate.AllNamespaces)
+			return []pmap.Map[bool]{onlyBaseItem, own, anywhere}
+		},
+		Map: func(c *incr.Ctx, view *view, id string, _ bool) part {
+			if id == baseItem {
+				return part{base: v.hosts.Get(c, view.base)}
+			}
+			return part{share: v.shareOf(c, view, id)}
+		},
+		Equal: func(a, b part) bool { return a.base == b.base && a.share.equal(b.share) },
+		Reducer: func(view *view) func([]incr.Delta[part]) *tally {
+			if view.base != nil {
+				return (&variation{own: map[string]*share{}}).add
+			}
+			return (&variation{current: v.emptyTally(view)}).add
+		},
 	})
 }
 
@@ -46,8 +68,12 @@ func (v *Views) candidates(c *incr.Ctx, view *view) []pmap.Map[bool] {
 	return v.Book.Candidates(c, view.scope)
 }
 
-func (v *Views) shareOf(c *incr.Ctx, view *view, hostname string, _ bool) (s share) {
+func (v *Views) shareOf(c *incr.Ctx, view *view, hostname string) *share {
+	s := new(share)
 	r, found := v.routingOf(c, view, hostname)
+	if view.namespace == "" {
+		s.particular = v.particular(c, &r)
+	}
 	if !found {
 		return s
 	}
@@ -72,91 +98,36 @@ func join(a, b resources) resources {
 	return slices.Concat(a, b)
 }
 
-// A sum adds up the shares of one view.
-type sum struct {
-	clusters, assignments, routes bag
-	listeners                     *xds.SetEditor
-	claims                        incr.Groups[*claim]
-	contested                     pmap.Editor[claims]
-	perNode                       pmap.Editor[[]upstreamKey]
+// particular returns the namespaces in which a base view's routing may not hold. It must cover all
+// that routingOf consults. Naming too many costs only time.
+func (v *Views) particular(c *incr.Ctx, r *routing) (namespaces []string) {
+	if r.virtual != nil && (r.owner == nil || route.UsesSourceNamespace(r.virtual.Spec)) {
+		return []string{aggregate.AllNamespaces}
+	}
+	consult := func(hostname string) {
+		namespaces = slices.Concat(namespaces, v.Registry.Particular(c, hostname), v.Book.ForHost(c, hostname).Particular())
+	}
+	consult(r.hostname)
+	for to := range r.routed.All() {
+		consult(to.host)
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
 }
 
-func (v *Views) newSum(view *view) *sum {
-	var fallbacks xds.Set
-	for _, fallback := range cluster.Fallbacks(v.Config) {
-		fallbacks = fallbacks.With(encode(fallback.GetName(), fallback))
-	}
-	s := &sum{clusters: newBag(fallbacks), assignments: newBag(xds.Set{}), routes: newBag(xds.Set{}), listeners: xds.Set{}.Edit()}
-	if view.redirected {
-		l := v.listeners.VirtualOutbound(view.client.Families, view.scope.RegistryOnly)
-		s.listeners.Put(encode(l.GetName(), l))
-	}
-	return s
-}
-
-func (s *sum) add(deltas []incr.Delta[share]) shares {
-	touched := map[string]bool{}
-	for _, d := range deltas {
-		if len(d.New.perNode) == 0 {
-			s.perNode.Delete(d.ID)
-		} else if !slices.Equal(d.Old.perNode, d.New.perNode) {
-			s.perNode.Set(d.ID, d.New.perNode)
-		}
-		if d.Old.entrance == d.New.entrance {
-			continue
-		}
-		for _, c := range d.Old.entrance.orEmpty().claims {
-			s.claims.Edit(c.listener).Delete(d.ID)
-			touched[c.listener] = true
-		}
-		for _, c := range d.New.entrance.orEmpty().claims {
-			s.claims.Edit(c.listener).Set(d.ID, c)
-			touched[c.listener] = true
-		}
-	}
-	all := s.claims.Map()
-	for name := range touched {
-		group, _ := all.Get(name)
-		s.settle(name, group)
-	}
-	return shares{contested: s.contested.Map(), outbound: outbound{
-		clusters:    update(s.clusters, deltas, func(s share) resources { return s.clusters }),
-		assignments: update(s.assignments, deltas, func(s share) resources { return s.assignments }),
-		routes:      update(s.routes, deltas, func(s share) resources { return s.entrance.orEmpty().routes }),
-		listeners:   s.listeners.Set(),
-		perNode:     s.perNode.Map(),
-	}}
-}
-
-// settle takes the ready-made listener of a lone claim, and leaves any other to be built.
-func (s *sum) settle(name string, group claims) {
-	if group.Len() == 1 {
-		for _, c := range group.All() {
-			if c.alone != nil {
-				s.listeners.Put(c.alone)
-				s.contested.Delete(name)
-				return
-			}
-		}
-	}
-	s.listeners.Delete(name)
-	if group.Len() == 0 {
-		s.contested.Delete(name)
-	} else {
-		s.contested.Set(name, group)
-	}
-}
-
-func (e *entrance) orEmpty() entrance {
-	if e == nil {
-		return entrance{}
-	}
-	return *e
+// outbound is a sidecar's config for the connections that its application opens.
+type outbound struct {
+	clusters, assignments, listeners, routes xds.Set
+	perNode                                  pmap.Map[[]upstreamKey]
 }
 
 func (v *Views) gatherOutbound(c *incr.Ctx, view *view) outbound {
-	out, doors := v.hosts.Get(c, view).outbound, v.doors.Get(c, view)
-	out.listeners = v.layered.Get(c, layers{out.listeners, doors.listeners, doors.guards})
-	out.routes = v.layered.Get(c, layers{out.routes, doors.routes})
-	return out
+	hosts, doors := v.hosts.Get(c, view), v.doors.Get(c, view)
+	return outbound{
+		clusters:    hosts.clusters.set,
+		assignments: hosts.assignments.set,
+		listeners:   v.layered.Get(c, layers{hosts.listeners, doors.listeners, doors.guards}),
+		routes:      v.layered.Get(c, layers{hosts.routes.set, doors.routes}),
+		perNode:     hosts.perNode,
+	}
 }

@@ -2,8 +2,9 @@
 //
 // Proxies that must get the same outbound config share a view. A view is a fold over the hostnames
 // in its scope, and each hostname's clusters, assignments and routes are memos keyed by just what
-// they depend on, so they are encoded once for all the views in which they are equal. Only a
-// proxy's inbound config, and assignments that depend on its node, are laid over that per proxy.
+// they depend on, so they are encoded once for all the views in which they are equal. Views of the
+// whole mesh that differ only by namespace share one fold too. Only a proxy's inbound config, and
+// assignments that depend on its node, are laid over that per proxy.
 package view
 
 import (
@@ -41,7 +42,7 @@ type Views struct {
 	assignments  *incr.Memo[upstreamKey, resources]
 	entrances    *incr.Memo[entranceKey, *entrance]
 	podAddresses *incr.Memo[*aggregate.Service, []netip.Addr]
-	hosts        *incr.Fold[*view, bool, share, shares]
+	hosts        *incr.Fold[*view, bool, part, *tally]
 	doors        *incr.Fold[*view, claims, door, doorSets]
 	layered      *incr.Memo[layers, xds.Set]
 	outbound     *incr.Memo[*view, outbound]
@@ -55,7 +56,7 @@ type Views struct {
 func New(g *incr.Graph, inputs Inputs) *Views {
 	v := &Views{Inputs: inputs, listeners: listener.NewBuilder(inputs.Config), ztunnel: newZtunnelViews(g, inputs)}
 	v.profiles = incr.NewMemo(g, v.newProfile, incr.Same)
-	v.views = incr.NewMemo(g, newView, incr.Same)
+	v.views = incr.NewMemo(g, v.newView, incr.Same)
 	v.clusters = incr.NewMemo(g, v.buildClusters, resources.equal)
 	v.assignments = incr.NewMemo(g, v.buildAssignments, resources.equal)
 	v.entrances = incr.NewMemo(g, v.buildEntrance, incr.Never)
@@ -88,10 +89,19 @@ type view struct {
 	viewKey
 	services aggregate.Client
 	rules    rulebook.Client
+	// base is the same view for a client of no namespace, if it is large enough to be worth
+	// sharing. This one then derives only the hostnames in which its namespace may matter.
+	base *view
 }
 
-func newView(_ *incr.Ctx, key viewKey) *view {
+func (v *Views) newView(c *incr.Ctx, key viewKey) *view {
+	var base *view
+	if common := key; key.namespace != "" && key.scope.MeshWide() {
+		common.namespace = ""
+		base = v.views.Get(c, common)
+	}
 	return &view{
+		base:     base,
 		viewKey:  key,
 		services: aggregate.Client{Namespace: key.namespace, Cluster: key.place.Cluster, Imports: key.scope.Imports},
 		rules:    rulebook.Client{Namespace: key.namespace, Labels: key.place.LabelMap(), Scope: key.scope},
