@@ -135,14 +135,18 @@ func (r *Resolver) find(asked string) (string, []netip.Addr) {
 	if addresses, ok := table.exact(asked); ok {
 		return asked, addresses
 	}
+	// Only the longest is cut off: "web.prod" asked from "shop" is no question about "web.prod.shop".
+	typed := asked
 	for _, domain := range r.config.Search {
-		if hostname, cut := strings.CutSuffix(asked, "."+bare(domain)); cut {
-			if addresses, ok := table.exact(hostname); ok {
-				return hostname, addresses
-			}
+		if hostname, cut := strings.CutSuffix(asked, "."+bare(domain)); cut && len(hostname) < len(typed) {
+			typed = hostname
 		}
 	}
-	if strings.HasSuffix(asked, "."+bare(r.config.ClusterDomain)) {
+	if addresses, ok := table.exact(typed); ok {
+		return typed, addresses
+	}
+	// The node's own search domains are appended to a Service's full name too.
+	if strings.Contains(asked+".", "."+bare(r.config.ClusterDomain)+".") {
 		return asked, nil
 	}
 	addresses, _ := table.wildcard(asked)

@@ -76,7 +76,8 @@ func ask(t *testing.T, network string, server netip.AddrPort, name string, kind 
 func TestWhoAnswersWhat(t *testing.T) {
 	server := resolver(t, []netip.AddrPort{upstream(t, dns.RcodeSuccess)},
 		resource("db.service.consul", "240.0.0.1", "2001:2::1"), resource("v4.example.com", "240.0.0.2"),
-		resource("*.example.com", "240.0.0.3"), resource("*.eu.example.com", "240.0.0.4"), resource("*.local", "240.0.0.5"))
+		resource("*.example.com", "240.0.0.3"), resource("*.eu.example.com", "240.0.0.4"), resource("*.local", "240.0.0.5"),
+		resource("web.prod.shop", "240.0.0.6"))
 	for _, c := range []struct {
 		name string
 		kind uint16
@@ -91,6 +92,8 @@ func TestWhoAnswersWhat(t *testing.T) {
 		{"example.com.", dns.TypeA, forwarded},
 		{"a.example.com.svc.cluster.local.", dns.TypeA, forwarded},
 		{"web.shop.svc.cluster.local.", dns.TypeA, forwarded},
+		{"web.prod.shop.svc.cluster.local.", dns.TypeA, forwarded},
+		{"web.shop.svc.cluster.local.example.com.", dns.TypeA, forwarded},
 		{"db.service.consul.", dns.TypeSRV, forwarded},
 	} {
 		for _, network := range []string{"udp", "tcp"} {
