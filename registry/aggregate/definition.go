@@ -81,6 +81,7 @@ type definitionKeys struct {
 	addresses []netip.Addr
 	ports     []uint16
 	endpoints []place
+	private   []struct{}
 }
 
 func (d *Definition) keys() (keys definitionKeys) {
@@ -95,6 +96,9 @@ func (d *Definition) keys() (keys definitionKeys) {
 		if prefix.IsSingleIP() {
 			keys.addresses = append(keys.addresses, prefix.Addr())
 		}
+	}
+	if d.Kubernetes() && !d.exportTo.Public() {
+		keys.private = []struct{}{{}}
 	}
 	for _, port := range d.Ports {
 		keys.ports = append(keys.ports, port.Number)
@@ -131,6 +135,7 @@ func (r *Registry) putDefinition(ref registry.Ref, service *registry.Service) {
 	r.bySelector.Move(id, d, from.selector, to.selector)
 	r.byAddress.Move(id, d, from.addresses, to.addresses)
 	r.byPort.Move(id, d, from.ports, to.ports)
+	r.private.Move(id, d, from.private, to.private)
 	r.hostsAt.Move(id, hostnames, from.endpoints, to.endpoints)
 	for _, hostname := range slices.Concat(from.hostnames, to.hostnames) {
 		r.listHostname(hostname, ref.Namespace)

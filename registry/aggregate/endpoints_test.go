@@ -86,3 +86,11 @@ func TestAClusterLocalHostKeepsToTheClientsCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestAPortClashesOnlyWithTheMemberThatServesIt(t *testing.T) {
+	f := newFixture(aggregate.Options{}, entry("a/first", extHost, "192.0.2.1"),
+		entry("a/second", extHost, "192.0.2.2", port(80, registry.ProtocolTCP)), entry("a/third", extHost, "192.0.2.3"))
+	if got := f.conflicts(); len(got) != 1 || got[0] != "second port-clash*" {
+		t.Errorf("conflicts: %q", got)
+	}
+}

@@ -14,14 +14,17 @@ import (
 // checkPorts reports members of one service that disagree about a port.
 func (h *hearing) checkPorts(members []*Definition) {
 	for i, later := range members {
-		for _, earlier := range members[:i] {
-			for _, kept := range earlier.Ports {
-				for _, port := range later.Ports {
+		for _, port := range later.Ports {
+			for _, earlier := range members[:i] {
+				for _, kept := range earlier.Ports {
 					if reason := portClash(earlier, kept, port); reason != "" {
 						h.record(earlier, later, Conflict{
 							Rule: RulePortClash, Partial: true, Reason: reason, Remedy: "declare the port alike in both, or in only one",
 						})
 					}
+				}
+				if slices.ContainsFunc(earlier.Ports, func(p registry.Port) bool { return p.Number == port.Number }) {
+					break // this one's is served, so the others' do not count
 				}
 			}
 		}

@@ -48,6 +48,7 @@ type inputs struct {
 	byPort      incr.Index[uint16, *Definition]
 	hostnames   incr.Index[string, bool] // by namespace, then hostname
 	contested   incr.Index[struct{}, bool]
+	private     incr.Index[struct{}, *Definition] // the Kubernetes Services that are not public
 
 	slices     map[registry.Ref]*slice
 	slicesOf   incr.Index[place, *slice]
@@ -75,6 +76,7 @@ func New(g *incr.Graph, options Options) *Registry {
 		byPort:      incr.NewIndex[uint16, *Definition](g),
 		hostnames:   incr.NewIndex[string, bool](g),
 		contested:   incr.NewIndex[struct{}, bool](g),
+		private:     incr.NewIndex[struct{}, *Definition](g),
 		slices:      map[registry.Ref]*slice{},
 		slicesOf:    incr.NewIndex[place, *slice](g),
 		hostsAt:     incr.NewIndex[place, string](g),

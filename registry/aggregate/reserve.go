@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -25,9 +26,21 @@ func (r *Registry) globalHolder(c *incr.Ctx, name string) *Definition {
 	if address, err := netip.ParseAddr(name); err == nil {
 		return r.AddressHolder(c, address, r.options.LocalCluster)
 	}
-	if short, qualified := strings.CutSuffix(name, ".svc."+r.options.Domain); qualified {
+	// A resolver tries a name with each search domain appended first, so those forms are held too.
+	services := ".svc." + r.options.Domain
+	if short, _, searched := strings.Cut(name, services+"."); searched {
 		return r.shortHolder(c, short, true)
 	}
+	short, qualified := strings.CutSuffix(name, services)
+	if !qualified {
+		return r.unqualifiedHolder(c, name)
+	}
+	withoutNamespace := short[:max(0, strings.LastIndexByte(short, '.'))]
+	return cmp.Or(r.shortHolder(c, short, true), r.unqualifiedHolder(c, short), r.unqualifiedHolder(c, withoutNamespace))
+}
+
+// unqualifiedHolder finds the holder of "[pod.]service.namespace[.svc]".
+func (r *Registry) unqualifiedHolder(c *incr.Ctx, name string) *Definition {
 	if short, found := strings.CutSuffix(name, ".svc"); found {
 		if holder := r.shortHolder(c, short, false); holder != nil {
 			return holder
@@ -97,6 +110,19 @@ func (r *Registry) ReservedOnPort(c *incr.Ctx, port uint16) []*Definition {
 	return slices.DeleteFunc(r.ranked(c, r.byPort.Get(c, port)), func(d *Definition) bool { return !d.Kubernetes() })
 }
 
+// PrivateAddresses returns, sorted, the ClusterIPs within a range that some namespace cannot see.
+func (r *Registry) PrivateAddresses(c *incr.Ctx, within netip.Prefix) (addresses []netip.Addr) {
+	for _, d := range r.private.Get(c, struct{}{}).All() {
+		for _, prefix := range d.Addresses {
+			if within.Contains(prefix.Addr()) && r.Selected(c, d.Ref) {
+				addresses = append(addresses, prefix.Addr())
+			}
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return addresses
+}
+
 // MayStandIn reports whether a rival may use what the holder reserves, for clients of a namespace:
 // only a ServiceEntry beside it may, and only where the holder is not exported.
 func (d *Definition) MayStandIn(holder *Definition, namespace string) bool {
@@ -123,4 +149,21 @@ func (r *Registry) CoversServices(hostname string) bool {
 func (r *Registry) CoversNames(hostname string) bool {
 	return r.CoversServices(hostname) ||
 		strings.HasPrefix(hostname, "*") && (strings.Count(hostname, ".") == 1 || strings.HasSuffix(hostname, ".svc"))
+}
+
+// CoversNamespace reports whether a hostname is a wildcard over the names, long or short, of a
+// namespace's Services. Unlike [Registry.CoversNames] it lets "*.com" be, until there is such a namespace.
+func (r *Registry) CoversNamespace(c *incr.Ctx, hostname string) bool {
+	if !r.CoversNames(hostname) {
+		return false
+	}
+	if r.CoversServices(hostname) || strings.HasSuffix(hostname, ".svc") {
+		return true
+	}
+	for name := range r.Hostnames(c, strings.TrimPrefix(hostname, "*.")).All() {
+		if holder := r.claims.Get(c, name).holder; holder != nil && "*."+holder.Ref.Namespace == hostname {
+			return true
+		}
+	}
+	return false
 }

@@ -111,13 +111,17 @@ func (r *Registry) reach(c *incr.Ctx, d *Definition, key serviceKey) (reach Port
 			key.namespace != "" && d.MayStandIn(holder, key.namespace)
 	}
 	for _, prefix := range d.Addresses {
-		if !prefix.IsSingleIP() || free(prefix.Addr()) {
+		switch {
+		case prefix.IsSingleIP() && prefix.Addr().IsUnspecified(): // as in Istio, a way to write no address
+		case !prefix.IsSingleIP() || free(prefix.Addr()):
 			reach.Addresses = append(reach.Addresses, prefix.Masked())
+		default:
+			reach.Displaced = true
 		}
 	}
-	reach.Displaced = len(d.Addresses) > 0 && len(reach.Addresses) == 0
+	reach.Displaced = reach.Displaced && len(reach.Addresses) == 0
 	for _, allocation := range d.Allocated {
-		if allocation.Hostname == key.hostname && free(allocation.Address) {
+		if allocation.Hostname == key.hostname && !allocation.Address.IsUnspecified() && free(allocation.Address) {
 			reach.Allocated = append(reach.Allocated, allocation.Address)
 		}
 	}

@@ -89,7 +89,7 @@ apiVersion: networking.istio.io/v1
 metadata: {name: entry-<1|2|3>, namespace: $NS, $AGE}
 spec:
   hosts: [<$HOST|$HOST|$ODDHOST>]
-  <||addresses: [$VIP]|addresses: [192.0.2.1]|addresses: [10.96.0.0/16]>
+  <||addresses: [$VIP]|addresses: [192.0.2.1]|addresses: [<10.96.0.0/16|10.0.0.0/8|0.0.0.0/0|"::"|$IP>]>
   ports: [{name: main, number: $PORT, protocol: <HTTP|HTTP|TCP|TLS|GRPC|"">}]
   location: <MESH_INTERNAL|MESH_EXTERNAL>
   $EXPORT

@@ -123,3 +123,20 @@ func TestTheNameTableUnitesSlicesAndFamiliesAndLeavesLocalServicesToTheCluster(t
 		t.Errorf("in another cluster, the name has %s", got)
 	}
 }
+
+func TestAWildcardWithinALabelIsNoServerName(t *testing.T) {
+	config := held(sidecar, meshOf(t,
+		object("ServiceEntry", "a/all", `hosts: ["*.example.com"], ports: [{name: tls, number: 443, protocol: TLS}]`),
+		object("VirtualService", "a/some", `hosts: ["*-test.example.com"], http: [{route: [{destination: {host: "*.example.com"}}]}]`)))
+	if !config.Has(xds.ListenerType, "0.0.0.0_443") || config.Has(xds.ListenerType, "0.0.0.0_443", "*-test") {
+		t.Error("Envoy would reject the listener")
+	}
+}
+
+func TestWithoutRedirectionNoServiceIsBoundOnAPortOfTheSidecars(t *testing.T) {
+	m := meshOf(t, object("Service", "a/gateway", "clusterIP: 10.96.0.2, ports: [{name: http, port: 80}, {name: status, port: 15021}, {name: tcp, port: 15000}]"))
+	direct := follower{node: podNode("a", "client", func(n *proxy.Node) { n.Interception = proxy.None })}
+	if got, want := held(direct, m).Names(xds.ListenerType), []string{"127.0.0.1_80"}; !slices.Equal(got, want) {
+		t.Errorf("listeners %q, want %q", got, want)
+	}
+}

@@ -16,8 +16,10 @@ const (
 	maxSocketPathBytes = 107 // what sockaddr_un holds
 )
 
-// ownPorts are those on which a sidecar itself listens.
-var ownPorts = []uint32{15000, 15001, 15006, 15020, 15021, 15090}
+// IsProxyPort reports whether a sidecar itself listens on a port.
+func IsProxyPort(port uint32) bool {
+	return slices.Contains([]uint32{15000, 15001, 15006, 15020, 15021, 15090}, port)
+}
 
 var protocols = []string{"HTTP", "HTTPS", "HTTP2", "GRPC", "GRPC-WEB", "TCP", "TLS", "MONGO", "MYSQL", "REDIS"}
 
@@ -98,7 +100,7 @@ func (f field) listenerPort(port *networking.SidecarPort) (implemented bool) {
 		f.at("protocol").invalid(port.Protocol, "not a protocol", spelling.Remedy(protocol, protocols))
 	}
 	f.at("number").port(port.Number)
-	if slices.Contains(ownPorts, port.Number) {
+	if IsProxyPort(port.Number) {
 		f.at("number").invalid(fmt.Sprint(port.Number), "is one of the sidecar's own ports", "use another")
 	}
 	return true

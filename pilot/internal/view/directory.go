@@ -100,6 +100,8 @@ func (z *ztunnelViews) list(c *incr.Ctx, site ambient.Site, hostname string, _ b
 		return listing{workloads: z.Registry.Workloads(c)}
 	}
 	public := z.Registry.Resolve(c, hostname, aggregate.Client{Cluster: site.Cluster})
+	// For a client that cannot see a Service, ztunnel falls back to any range over its ClusterIP.
+	hidden := func(within netip.Prefix) []netip.Addr { return z.Registry.PrivateAddresses(c, within) }
 	var listed []string
 	for _, d := range z.Registry.Definitions(c, hostname) {
 		namespace := d.Ref.Namespace
@@ -110,12 +112,12 @@ func (z *ztunnelViews) list(c *incr.Ctx, site ambient.Site, hostname string, _ b
 		if service == nil || service.Owner != d || d.Resolution == registry.ResolveAlias || slices.Contains(listed, namespace) {
 			continue
 		}
-		if !d.Kubernetes() && z.Registry.CoversServices(hostname) {
-			continue // its DNS would answer for Services that ztunnel has not been told of
+		if !d.Kubernetes() && z.Registry.CoversNamespace(c, hostname) {
+			continue // its DNS would answer for Services: by their short names, or where it has not been told of them
 		}
 		listed = append(listed, namespace)
 		key := namespace + "/" + hostname
-		built, addresses := site.Service(service, d.Kubernetes() || public != nil && public.Owner.Ref.Namespace == namespace)
+		built, addresses := site.Service(service, d.Kubernetes() || public != nil && public.Owner.Ref.Namespace == namespace, hidden)
 		l.services = append(l.services, &listedService{encode(key, built), addresses})
 		l.memberships = appendMemberships(l.memberships, key, z.Registry.Endpoints(c, service))
 	}

@@ -94,6 +94,11 @@ func (b *doorBuilder) gather() {
 		}
 	}
 	slices.SortFunc(b.ranked, (*claim).compare)
+	if len(b.ranked) > 0 && b.ranked[0].kubernetes() && b.ranked[0].alone != nil {
+		// The address is a Service's own, and a rival's narrower match would take some of its traffic.
+		best := b.ranked[0]
+		b.ranked = slices.DeleteFunc(b.ranked, func(c *claim) bool { return c.alone != nil && c != best })
+	}
 	for _, c := range b.ranked {
 		b.chains = append(b.chains, c.chains...)
 		if c.host != nil && c.host.message != nil {

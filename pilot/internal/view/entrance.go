@@ -12,6 +12,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 	"github.com/fairway-mesh/fairway/registry"
@@ -136,16 +137,26 @@ func (b portBuilder) build(egress rulebook.Egress) {
 	default:
 		b.claimAddresses(addresses)
 		for _, subnet := range ranges {
-			common.chains = append(common.chains, b.ownChains(subnet)...)
+			common.chains = append(common.chains, b.ownChains(narrowing(subnet))...)
 		}
 		if b.protocol == registry.ProtocolTLS && len(b.declared.Addresses) == 0 && !b.owner.Owner.Kubernetes() {
 			common.chains = b.sharedChains() // a client may know its real address instead of the automatic one
 		}
 	}
-	reserved := b.key.redirected && shared.Address.IsUnspecified() && (b.port == capture.OutboundPort || b.port == capture.InboundPort)
+	reserved := b.key.redirected && shared.Address.IsUnspecified() && (b.port == capture.OutboundPort || b.port == capture.InboundPort) ||
+		shared.Bound && rules.IsProxyPort(uint32(b.port))
 	if !reserved && (common.host != nil || len(common.chains) > 0) {
 		b.entrance.claims = append(b.entrance.claims, common)
 	}
+}
+
+// narrowing returns no subnet for one of every address. Envoy ranks the two alike, and would pick
+// between their chains by chance.
+func narrowing(subnet netip.Prefix) netip.Prefix {
+	if subnet.Bits() == 0 {
+		return netip.Prefix{}
+	}
+	return subnet
 }
 
 func (b portBuilder) newClaim(at listener.Socket) *claim {
@@ -264,7 +275,8 @@ func (b portBuilder) sharedChains() []listener.Chain {
 	}
 	chains := b.ruleChains(netip.Prefix{})
 	for _, name := range b.key.names() {
-		if !strings.HasSuffix(name, ".") {
+		partial := strings.HasPrefix(name, "*") && !strings.HasPrefix(name, "*.") // Envoy would reject it
+		if !partial && !strings.HasSuffix(name, ".") {
 			chains = append(chains, listener.Chain{Match: listener.Match{SNI: name}, Filters: forward})
 		}
 	}
@@ -279,7 +291,7 @@ func (b portBuilder) ruleChains(subnet netip.Prefix) (chains []listener.Chain) {
 	for _, r := range route.L4(b.virtual.Spec, b.context()) {
 		match := listener.Match{Subnet: subnet}
 		if len(r.Subnets) > 0 {
-			match.Subnet = r.Subnets[0]
+			match.Subnet = cmp.Or(narrowing(r.Subnets[0]), subnet)
 		}
 		if len(r.SNI) == 0 && b.protocol != registry.ProtocolTLS {
 			chains = append(chains, listener.Chain{Match: match, Filters: b.forward(r.Targets)})

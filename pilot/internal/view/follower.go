@@ -124,7 +124,8 @@ func (v *Views) newProfile(c *incr.Ctx, f *Follower) profile {
 	}
 	key.redirected, key.dnsCapture = node.Interception == proxy.Redirect, node.DNSCapture
 	key.place.Locality = cmp.Or(v.Registry.Locality(c, w), node.Locality)
-	key.place.Network, key.place.Node, key.place.Labels = cmp.Or(w.Network, node.Network), anyNode, v.testedLabels(c, w.Labels)
+	key.place.Network, key.place.Node = cmp.Or(w.Network, node.Network), anyNode
+	key.place.Labels = v.testedLabels(c, key.place.Labelled(w.Labels))
 
 	p := profile{view: v.views.Get(c, key), node: cmp.Or(w.Node, node.NodeName), account: w.ServiceAccount}
 	p.server = v.serverOf(c, w, key.client)

@@ -26,8 +26,10 @@ func (b *doorBuilder) guard(c *incr.Ctx, rest []listener.Chain) (guards resource
 	guarded := map[netip.Addr]bool{}
 	for _, holder := range b.Registry.ReservedOnPort(c, b.socket.Port) {
 		b.guardNames(holder, wildcards)
-		for _, prefix := range holder.Addresses {
-			address := prefix.Addr()
+		if len(catches) == 0 {
+			continue
+		}
+		for _, address := range b.addressesOf(c, holder) {
 			caught := slices.ContainsFunc(catches, func(subnet netip.Prefix) bool { return !subnet.IsValid() || subnet.Contains(address) })
 			if caught && b.view.client.Families.Has(address) && !guarded[address] {
 				at := listener.Socket{Address: address, Port: b.socket.Port}
@@ -36,6 +38,26 @@ func (b *doorBuilder) guard(c *incr.Ctx, rest []listener.Chain) (guards resource
 		}
 	}
 	return guards
+}
+
+// addressesOf returns what a Service's names stand for. Those of a headless one count only if they
+// are its pods', or anyone could take an address from a range by listing it in a slice.
+func (b *doorBuilder) addressesOf(c *incr.Ctx, holder *aggregate.Definition) (addresses []netip.Addr) {
+	for _, prefix := range holder.Addresses {
+		addresses = append(addresses, prefix.Addr())
+	}
+	if !holder.Headless() {
+		return addresses
+	}
+	client := aggregate.Client{Namespace: holder.Exported().Audience(holder.Ref.Namespace), Cluster: b.view.place.Cluster}
+	if service := b.Registry.Resolve(c, holder.Hostnames[0], client); service != nil && service.Owner == holder {
+		for _, e := range b.Registry.Endpoints(c, service) {
+			if address, err := netip.ParseAddr(e.Address); err == nil && e.Workload != nil && slices.Contains(e.Workload.Addresses, e.Address) {
+				addresses = append(addresses, address)
+			}
+		}
+	}
+	return addresses
 }
 
 func (b *doorBuilder) wildcards() (hostnames []string) {

@@ -17,8 +17,9 @@ var appProtocols = map[registry.Protocol]workloadpb.AppProtocol{
 }
 
 // Service returns a service's resource and its single addresses. A canonical service is the one
-// for clients whose own namespace does not define its hostname.
-func (s Site) Service(service *aggregate.Service, canonical bool) (*workloadpb.Address, []netip.Addr) {
+// for clients whose own namespace does not define its hostname. Hidden returns, sorted, the addresses
+// to leave out of a range.
+func (s Site) Service(service *aggregate.Service, canonical bool, hidden func(netip.Prefix) []netip.Addr) (*workloadpb.Address, []netip.Addr) {
 	owner := service.Owner
 	out := &workloadpb.Service{
 		Name: owner.Ref.Name, Namespace: owner.Ref.Namespace, Hostname: service.Hostname,
@@ -42,15 +43,32 @@ func (s Site) Service(service *aggregate.Service, canonical bool) (*workloadpb.A
 	slices.SortFunc(prefixes, netip.Prefix.Compare)
 	var addresses []netip.Addr
 	for _, prefix := range slices.Compact(prefixes) {
-		address := &workloadpb.NetworkAddress{Network: s.Network, Address: prefix.Addr().AsSlice()}
 		if prefix.IsSingleIP() {
 			addresses = append(addresses, prefix.Addr())
-		} else {
-			address.Length = new(uint32(prefix.Bits()))
+			out.Addresses = append(out.Addresses, &workloadpb.NetworkAddress{Network: s.Network, Address: prefix.Addr().AsSlice()})
+			continue
 		}
-		out.Addresses = append(out.Addresses, address)
+		for _, part := range carve(prefix, hidden(prefix)) {
+			out.Addresses = append(out.Addresses, &workloadpb.NetworkAddress{Network: s.Network, Address: part.Addr().AsSlice(), Length: new(uint32(part.Bits()))})
+		}
 	}
 	return &workloadpb.Address{Type: &workloadpb.Address_Service{Service: out}}, addresses
+}
+
+// carve returns the ranges that are left of one without some of its addresses, which are sorted.
+// A lone address beside a hole goes too: ztunnel's DNS would take it for the service's own.
+func carve(whole netip.Prefix, holes []netip.Addr) []netip.Prefix {
+	switch {
+	case whole.IsSingleIP():
+		return nil
+	case len(holes) == 0:
+		return []netip.Prefix{whole}
+	}
+	bytes := whole.Addr().AsSlice()
+	bytes[whole.Bits()/8] |= 0x80 >> (whole.Bits() % 8)
+	middle, _ := netip.AddrFromSlice(bytes)
+	i, _ := slices.BinarySearchFunc(holes, middle, netip.Addr.Compare)
+	return append(carve(netip.PrefixFrom(whole.Addr(), whole.Bits()+1), holes[:i]), carve(netip.PrefixFrom(middle, whole.Bits()+1), holes[i:])...)
 }
 
 func balancing(service *aggregate.Service) *workloadpb.LoadBalancing {

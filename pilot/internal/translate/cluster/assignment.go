@@ -38,7 +38,7 @@ func (p Pool) members(backends Backends) (members []*aggregate.Endpoint) {
 	for i := range backends.Endpoints {
 		e := &backends.Endpoints[i]
 		switch {
-		case e.ServicePort != p.Name.Port || e.Health > worst || !e.Labels.Contains(p.labels):
+		case e.ServicePort != p.Name.Port || e.Health > worst || !p.inSubset(e):
 		case p.Service.Owner.NodeLocal && (e.Node != backends.From.Node || e.Cluster != backends.From.Cluster):
 		case p.Client.Proxyless && strings.HasPrefix(e.Address, "unix://"):
 		default:

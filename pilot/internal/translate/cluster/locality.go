@@ -44,6 +44,37 @@ const (
 	nodeLabel    = "kubernetes.io/hostname"
 )
 
+// topologyLabels are those that the proxies of one view agree on.
+var topologyLabels = []string{networkLabel, clusterLabel, regionLabel, zoneLabel, subzoneLabel}
+
+// Labelled returns a workload's own labels together with those that stand for its place, which in
+// Istio a rule can test as well.
+func (p Place) Labelled(own registry.Labels) registry.Labels {
+	labels := make(registry.Labels, len(own)+len(topologyLabels))
+	maps.Copy(labels, own)
+	for _, key := range topologyLabels {
+		if value := p.label(key, own); value != "" {
+			labels[key] = value
+		}
+	}
+	return labels
+}
+
+func placeOf(e *aggregate.Endpoint) Place {
+	return Place{Locality: e.Locality, Cluster: e.Cluster, Network: e.Network, Node: e.Node}
+}
+
+// inSubset reports whether an endpoint has the labels of the pool, of its own or by its place.
+func (p Pool) inSubset(e *aggregate.Endpoint) bool {
+	for key, want := range p.labels {
+		own, found := e.Labels[key]
+		if got := cmp.Or(placeOf(e).label(key, e.Labels), own); got != want || got == "" && !found {
+			return false
+		}
+	}
+	return true
+}
+
 // label returns the value of a label for a workload in the place, that has own labels besides.
 func (p Place) label(key string, own registry.Labels) string {
 	switch key {
@@ -103,7 +134,7 @@ func (u Upstream) Narrow(from Place) (narrowed Place) {
 		for _, key := range setting.GetFailoverPriority() {
 			if key == nodeLabel {
 				narrowed.Node = from.Node
-			} else if !strings.HasPrefix(key, "topology.") {
+			} else if !slices.Contains(topologyLabels, key) {
 				narrowed.Labels = from.Labels
 			}
 		}
@@ -119,7 +150,7 @@ func (p Pool) ranking(from Place) func(*aggregate.Endpoint) int {
 		if setting == nil || len(setting.GetDistribute()) > 0 {
 			return 0
 		}
-		at := Place{Locality: e.Locality, Cluster: e.Cluster, Network: e.Network, Node: e.Node}
+		at := placeOf(e)
 		rank := 0
 		if i := slices.IndexFunc(keys, func(entry string) bool {
 			key, want, fixed := strings.Cut(entry, "=")
