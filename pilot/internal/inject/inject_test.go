@@ -182,7 +182,7 @@ func TestBadAnnotationsAreRefusedByName(t *testing.T) {
 	for _, c := range [][3]string{
 		{"sidecar.istio.io/proxyCPU", "lots", "want a quantity"},
 		{"sidecar.istio.io/logLevel", "loud", "want one of"},
-		{"sidecar.istio.io/userVolume", `[{"nmae": "a"}]`, "nmae"},
+		{"sidecar.istio.io/userVolume", `[{"title": "a"}]`, "title"},
 		{"sidecar.istio.io/rewriteAppHTTPProbers", "maybe", "true or false"},
 		{"inject.istio.io/templates", "gateway", "sidecar or grpc-agent"},
 		{proxyConfigAnnotation, "concurrency: many", "concurrency"},

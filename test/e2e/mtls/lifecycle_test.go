@@ -97,6 +97,19 @@ func TestSIGTERMWaitsForRequestsButNotForIdleClients(t *testing.T) {
 	harness.Must(t, w.agent.Wait(t))
 }
 
+func TestPreStopHookAsksClientsToLeave(t *testing.T) {
+	t.Parallel()
+	m := sharedMesh(t)
+	w := m.startInjected(t, m.Namespace(t), "web", "--minDrain=0s", "--maxDrain=1h")
+	_, err := harness.Command{Path: harness.Binary(t, "fairway"), Args: []string{"agent", "drain"}, Pod: w.pod, Attr: asProxy}.Output(t.Context())
+	harness.Must(t, err)
+	if response := getAndLinger(t, harness.HostPort(w.ip, httpPort)); !response.Close {
+		t.Error("the client was not asked to leave")
+	}
+	harness.Must(t, w.agent.Stop(t))
+	w.agent.AwaitLog(t, "msg=drained")
+}
+
 // getAndLinger makes a request on a connection that then stays open, unless the server ends it.
 func getAndLinger(t *testing.T, address string) *http.Response {
 	t.Helper()

@@ -25,7 +25,7 @@ func application(w http.ResponseWriter, r *http.Request) {
 	case "/moved":
 		http.Redirect(w, r, "/broken", http.StatusFound)
 	case "/away":
-		http.Redirect(w, r, "http://localhost"+r.Host[strings.Index(r.Host, ":"):]+"/broken", http.StatusFound)
+		http.Redirect(w, r, "http://"+strings.Replace(r.Host, "127.0.0.1", "localhost", 1)+"/broken", http.StatusFound)
 	case "/loop":
 		http.Redirect(w, r, "/loop", http.StatusFound)
 	case "/stuck":
