@@ -67,13 +67,13 @@ func (m *Mesh) addNamespace(ctx context.Context, name string) error {
 // GrowPods adds ready pods until there are total.
 func (m *Mesh) GrowPods(t testing.TB, total int) {
 	t.Helper()
-	first := m.Pods
+	ctx, first := t.Context(), m.Pods
 	if m.Pods = max(first, total); m.Pods == first {
 		return
 	}
 	InParallel(t, total-first, func(n int) error {
 		if pod := first + n; pod%(ServicesPerNamespace*PodsPerService) == 0 {
-			return m.addNamespace(t.Context(), Pod(pod).Service().Namespace())
+			return m.addNamespace(ctx, Pod(pod).Service().Namespace())
 		}
 		return nil
 	})

@@ -27,11 +27,12 @@ func (m *Mesh) Scope(t testing.TB) {
 // AddRules gives each Service a DestinationRule with a subset, and a VirtualService that routes to it.
 func (m *Mesh) AddRules(t testing.TB) {
 	t.Helper()
+	ctx := t.Context()
 	InParallel(t, m.Services, func(n int) error {
 		return errors.Join(
-			m.applyRule(t.Context(), Service(n), "DestinationRule", fmt.Sprintf(
+			m.applyRule(ctx, Service(n), "DestinationRule", fmt.Sprintf(
 				"{host: %s, trafficPolicy: {outlierDetection: {consecutive5xxErrors: 5}}, subsets: [{name: v1, labels: {version: v1}}]}", Service(n).Name())),
-			m.SetRoute(t.Context(), Service(n), "default"))
+			m.SetRoute(ctx, Service(n), "default"))
 	})
 }
 
