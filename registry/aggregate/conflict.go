@@ -139,6 +139,11 @@ func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
 
 func (h *hearing) explainLoss(winner, loser *Definition) Conflict {
 	switch {
+	case loser.Class == registry.ClassKubernetes:
+		return Conflict{
+			Rule: RuleKubernetes, Reason: "the first cluster's copy of a Service decides where it is exported",
+			Remedy: "give it the same exportTo in every cluster",
+		}
 	case loser.Kubernetes():
 		return Conflict{
 			Rule: RuleClusterFirst, Reason: "a Service of a cluster outranks one in a file",

@@ -100,6 +100,9 @@ func TestWhoOwnsAHostname(t *testing.T) {
 			[]object{web(inFile), slice("files", "web-1", registry.Member{Address: "192.0.2.1"}), web(), webEndpoints}, webHost,
 			byNamespace{"a": theService}, []string{"web cluster-before-file"},
 		},
+		"the first cluster decides where a Service is exported": {
+			[]object{web(exportTo(".")), webEndpoints, web(in("east"))}, webHost, byNamespace{"b": ""}, []string{"web kubernetes-first*"},
+		},
 		"one Service in several clusters pools endpoints and unites ports": {
 			[]object{
 				web(in("east"), at("10.97.0.1")), slice("east", "web-1", registry.Member{Address: "10.2.0.1"}), web(), webEndpoints,

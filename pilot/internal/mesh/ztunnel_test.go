@@ -105,3 +105,11 @@ func TestOnDemandAnAddressBringsItsServiceAndThatServicesWorkloads(t *testing.T)
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestZtunnelAcceptsTheIdentitiesOfEveryMergedEntry(t *testing.T) {
+	config := held(ztunnel, meshOf(t,
+		staticEntry("a/one", "x.example.com", `subjectAltNames: ["spiffe://one"]`), staticEntry("a/two", "x.example.com", `subjectAltNames: ["spiffe://two"]`)))
+	if got := addressOf(t, config, "a/x.example.com").GetService().GetSubjectAltNames(); !slices.Equal(got, []string{"spiffe://one", "spiffe://two"}) {
+		t.Errorf("got %q", got)
+	}
+}

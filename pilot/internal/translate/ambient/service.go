@@ -23,7 +23,10 @@ func (s Site) Service(service *aggregate.Service, canonical bool, hidden func(ne
 	owner := service.Owner
 	out := &workloadpb.Service{
 		Name: owner.Ref.Name, Namespace: owner.Ref.Namespace, Hostname: service.Hostname,
-		SubjectAltNames: owner.SubjectAltNames, Canonical: canonical, LoadBalancing: balancing(service),
+		Canonical: canonical, LoadBalancing: balancing(service),
+	}
+	for _, member := range service.Members {
+		out.SubjectAltNames = append(out.SubjectAltNames, member.SubjectAltNames...)
 	}
 	if !owner.Exported().Public() {
 		out.Visibility = workloadpb.Service_NAMESPACE // ztunnel knows nothing in between
