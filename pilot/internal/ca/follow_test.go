@@ -99,6 +99,21 @@ func TestPluggedInCAOutlivesDamageToItsSecret(t *testing.T) {
 	})
 }
 
+func TestDeletingThePluggedInCADoesNotReviveARetiredRoot(t *testing.T) {
+	inWorld(t, func(w world) {
+		r, ca := w.start(), newCA("root", nil, year) // the start leaves a self-signed root behind
+		w.put(PluggedInSecret, cacerts(ca))
+		w.pass(2 * overlap)
+		w.remove(PluggedInSecret)
+		w.want(r, ca, ca.root())
+		w.pass(2 * overlap)
+		w.want(r, ca, ca.root())
+		if r.Health() == nil {
+			w.Error("the loss is not reported")
+		}
+	})
+}
+
 func TestNewRootIsTrustedBeforeItSigns(t *testing.T) {
 	inWorld(t, func(w world) {
 		r := w.start()

@@ -69,15 +69,17 @@ func (s *store) attempt(ctx context.Context, trustDomain string) reading {
 
 // sourceSecret returns the Secret that the CA should come from, creating a root if there is none.
 func (s *store) sourceSecret(ctx context.Context, current *state, trustDomain string) (*corev1.Secret, error) {
-	for _, name := range []string{PluggedInSecret, SelfSignedSecret} {
-		if secret, err := s.get(ctx, name); secret != nil || err != nil {
-			return secret, err
-		}
+	if secret, err := s.get(ctx, PluggedInSecret); secret != nil || err != nil {
+		return secret, err
 	}
-	// To delete a Secret and create it again is the usual way to replace it.
+	// To delete a Secret and create it again is the usual way to replace it. That must not bring back
+	// trust in a self-signed root that it once replaced.
 	if current != nil && current.origin == PluggedInSecret {
 		return nil, fmt.Errorf("the Secret %s/%s is gone, and its last content stays in use; "+
-			"restore it, or delete %s to start afresh with a self-signed root", s.namespace, PluggedInSecret, StateSecret)
+			"restore it, or delete %s to switch to a self-signed root at once", s.namespace, PluggedInSecret, StateSecret)
+	}
+	if secret, err := s.get(ctx, SelfSignedSecret); secret != nil || err != nil {
+		return secret, err
 	}
 	secret, err := newSelfSignedSecret(trustDomain, time.Now())
 	if err == nil {
