@@ -129,3 +129,13 @@ type contextStream struct {
 }
 
 func (s contextStream) Context() context.Context { return s.ctx }
+
+// RecvMsg withholds a message that came after the credential had ended, since the wait for it does
+// not heed the new context. Else a caller could open a call now and have a certificate signed later.
+func (s contextStream) RecvMsg(message any) error {
+	err := s.ServerStream.RecvMsg(message)
+	if cause := context.Cause(s.ctx); status.Code(cause) == codes.Unauthenticated {
+		return cause
+	}
+	return err
+}

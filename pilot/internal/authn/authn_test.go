@@ -190,6 +190,31 @@ func TestStreamEndsWithItsCredential(t *testing.T) {
 	}
 }
 
+// A slowCaller takes an hour to send each message.
+type slowCaller struct{ grpc.ServerStream }
+
+func (slowCaller) RecvMsg(any) error {
+	time.Sleep(time.Hour)
+	return nil
+}
+
+func TestRequestThatArrivesAfterItsCredentialHasEndedIsNotServed(t *testing.T) {
+	for lifetime, want := range map[time.Duration]codes.Code{time.Minute: codes.Unauthenticated, 2 * time.Hour: codes.OK} {
+		synctest.Test(t, func(t *testing.T) {
+			a := newAuthenticator(map[string]reviewer{"local": accepting})
+			var received error
+			caller := contextStream{slowCaller{}, withToken(t.Context(), jwt(lifetime), "")}
+			err := a.Stream(nil, caller, nil, func(_ any, stream grpc.ServerStream) error {
+				received = stream.RecvMsg(nil)
+				return received
+			})
+			if status.Code(received) != want || status.Code(err) != want {
+				t.Errorf("with a token for %s the handler got %v and the caller %v; want %s", lifetime, received, err, want)
+			}
+		})
+	}
+}
+
 func TestSilentClusterHoldsBoundedReviewsAndDelaysNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var reviews atomic.Int32
