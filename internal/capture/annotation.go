@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,6 +21,16 @@ type AnnotationError struct {
 
 func (e *AnnotationError) Error() string {
 	return fmt.Sprintf("annotation %s: %q: %s", e.Annotation, e.Value, e.Reason)
+}
+
+// OptsOutOfSidecar reports whether a pod declines a sidecar by [InjectKey]. Were the injector and the
+// node agent to read that differently, a pod could get a sidecar and no redirection.
+func OptsOutOfSidecar(labels, annotations map[string]string) bool {
+	choice, set := labels[InjectKey]
+	if !set {
+		choice = annotations[InjectKey]
+	}
+	return slices.Contains([]string{"false", "no", "n", "off"}, strings.ToLower(choice))
 }
 
 // A reader collects errors as it goes, so that a user hears of every bad annotation at once.

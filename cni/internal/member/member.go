@@ -42,7 +42,8 @@ func (s Scope) Mode(pod *Pod, namespaceLabels func() (map[string]string, error))
 	if static || pod.Spec.HostNetwork || s.Exempt(pod.Namespace, pod.Name) {
 		return Outside, nil
 	}
-	if _, injected := pod.Annotations[capture.StatusAnnotation]; injected {
+	// The annotation alone may have been copied from another pod, and must not keep this one from ambient.
+	if _, injected := pod.Annotations[capture.StatusAnnotation]; injected && pod.container(capture.ProxyContainer) != nil {
 		if needsSidecarRules(pod) {
 			return Sidecar, nil
 		}
@@ -68,14 +69,11 @@ func (s Scope) Mode(pod *Pod, namespaceLabels func() (map[string]string, error))
 // needsSidecarRules rules out injected pods that bring their own rules or want none.
 func needsSidecarRules(pod *Pod) bool {
 	proxy := pod.container(capture.ProxyContainer)
-	if proxy == nil || pod.container(capture.InitContainer) != nil {
+	if pod.container(capture.InitContainer) != nil || capture.OptsOutOfSidecar(pod.Labels, pod.Annotations) {
 		return false
 	}
 	gateway := len(proxy.Args) > 1 && proxy.Args[0] == "proxy" && proxy.Args[1] == "router"
-	inject, err := strconv.ParseBool(cmp.Or(pod.Labels[capture.InjectKey], pod.Annotations[capture.InjectKey]))
-	optedOut := err == nil && !inject
-	return !gateway && !optedOut && !isTrue(proxy.variable(capture.DisableEnvoyEnv)) &&
-		pod.Annotations[capture.InterceptionMode] != "NONE"
+	return !gateway && !isTrue(proxy.variable(capture.DisableEnvoyEnv)) && pod.Annotations[capture.InterceptionMode] != "NONE"
 }
 
 // SidecarPlan returns what to redirect in a pod whose mode is [Sidecar].

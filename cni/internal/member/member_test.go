@@ -41,12 +41,16 @@ func TestMode(t *testing.T) {
 		"classic sidecar":          {injected, `"containers":[{"name":"app"},{"name":"istio-proxy","args":["proxy","sidecar"]}]`, Sidecar},
 		"sidecar labelled ambient": {injected + `,"labels":{"istio.io/dataplane-mode":"ambient"}`, proxy, Sidecar},
 		"proxy but not injected":   {"", proxy, undecided},
-		"annotation but no proxy":  {injected, "", Outside},
+		"annotation but no proxy":  {injected, "", undecided},
 		"gateway":                  {injected, `"containers":[{"name":"istio-proxy","args":["proxy","router"]}]`, Outside},
 		"brings its own rules":     {injected, proxy + `,"containers":[{"name":"istio-init"}]`, Outside},
 		"proxyless":                {injected, `"containers":[{"name":"istio-proxy","env":[{"name":"DISABLE_ENVOY","value":"true"}]}]`, Outside},
 		"interception NONE":        {`"annotations":{"sidecar.istio.io/status":"","sidecar.istio.io/interceptionMode":"NONE"}`, proxy, Outside},
 		"opted out":                {`"annotations":{"sidecar.istio.io/status":"","sidecar.istio.io/inject":"false"}`, proxy, Outside},
+		"injected despite a label": {`"labels":{"sidecar.istio.io/inject":"0"},` + injected, proxy, Sidecar},
+		"empty label beats annotation": {
+			`"labels":{"sidecar.istio.io/inject":""},"annotations":{"sidecar.istio.io/status":"","sidecar.istio.io/inject":"false"}`, proxy, Sidecar,
+		},
 		"label beats annotation": {
 			`"labels":{"sidecar.istio.io/inject":"true"},"annotations":{"sidecar.istio.io/status":"","sidecar.istio.io/inject":"false"}`, proxy, Sidecar,
 		},

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,12 +95,8 @@ func (s Settings) Pod(object []byte) (Result, error) {
 }
 
 func (in *injection) wanted() bool {
-	choice, set := in.meta.Labels[capture.InjectKey]
-	if !set {
-		choice = in.meta.Annotations[capture.InjectKey]
-	}
 	switch {
-	case slices.Contains([]string{"false", "no", "n", "off"}, strings.ToLower(choice)):
+	case capture.OptsOutOfSidecar(in.meta.Labels, in.meta.Annotations):
 		return false
 	case in.spec.HostNetwork:
 		in.warn("no sidecar: the pod uses the host's network, whose traffic must not be redirected")
