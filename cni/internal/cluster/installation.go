@@ -27,13 +27,11 @@ const (
 	tokenLife = 7 * 24 * time.Hour
 )
 
-// An Installation is Fairway's own objects in a cluster. It is for one goroutine at a time.
+// An Installation is Fairway's own objects in a cluster.
 type Installation struct {
 	Config    *rest.Config
 	Client    coreclient.CoreV1Interface
 	Namespace string
-
-	pluginToken string
 }
 
 // IssueCredentials returns new ones for the plugin. The agent's own token would not do: it dies with
@@ -50,8 +48,7 @@ func (i *Installation) IssueCredentials(ctx context.Context) (credentials netcon
 			return credentials, expires, err
 		}
 	}
-	i.pluginToken = issued.Status.Token
-	credentials = netconf.Credentials{Server: i.Config.Host, ServerName: i.Config.ServerName, CA: string(ca), Token: i.pluginToken}
+	credentials = netconf.Credentials{Server: i.Config.Host, ServerName: i.Config.ServerName, CA: string(ca), Token: issued.Status.Token}
 	return credentials, issued.Status.ExpirationTimestamp.Time, nil
 }
 
@@ -59,11 +56,11 @@ func (i *Installation) IssueCredentials(ctx context.Context) (credentials netcon
 //
 // An uninstall may take the RBAC away before the DaemonSet, so a refusal counts as removal. But a pod
 // that is deleted by force has its token refused too, so the plugin's token must be refused as well.
-func (i *Installation) Removed(ctx context.Context) (bool, error) {
+func (i *Installation) Removed(ctx context.Context, pluginToken string) (bool, error) {
 	configs := []*rest.Config{i.Config}
-	if i.pluginToken != "" {
+	if pluginToken != "" {
 		plugin := rest.AnonymousClientConfig(i.Config)
-		plugin.BearerToken = i.pluginToken
+		plugin.BearerToken = pluginToken
 		configs = append(configs, plugin)
 	}
 	for _, config := range configs {

@@ -2,7 +2,13 @@
 // formats: a plugin of one release must read what an agent of another wrote.
 package netconf
 
-import "github.com/fairway-mesh/fairway/cni/internal/member"
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/fairway-mesh/fairway/cni/internal/member"
+)
 
 // PluginType is the plugin's name in a chain, and the name of its binary.
 const PluginType = "fairway-cni"
@@ -24,4 +30,16 @@ type Credentials struct {
 	// CA holds PEM certificates. If it is empty, the node's own roots are trusted.
 	CA    string `json:"ca,omitempty"`
 	Token string `json:"token"`
+}
+
+// ReadCredentials reads the file that an [Entry] names.
+func ReadCredentials(path string) (credentials Credentials, err error) {
+	stored, err := os.ReadFile(path)
+	if err != nil {
+		return Credentials{}, err
+	}
+	if err := json.Unmarshal(stored, &credentials); err != nil {
+		return Credentials{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return credentials, nil
 }

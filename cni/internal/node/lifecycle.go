@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/fairway-mesh/fairway/cni/internal/netconf"
 )
 
 const (
@@ -49,7 +51,9 @@ func (a *agent) liftStartupTaint(ctx context.Context) {
 func (a *agent) leaveIfRemoved(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	switch removed, err := a.installation.Removed(ctx); {
+	// From the file, as this agent may not have issued any yet. With none, its own token decides.
+	plugin, _ := netconf.ReadCredentials(a.installOptions().Entry.Credentials)
+	switch removed, err := a.installation.Removed(ctx, plugin.Token); {
 	case err != nil:
 		a.log.Warn("stopping, and leaving the plugin in the chain: cannot tell whether Fairway is being uninstalled", "error", err)
 	case !removed:

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/cni/internal/netconf"
@@ -41,14 +40,11 @@ type apiServer struct {
 }
 
 func connect(credentialsFile string) (*apiServer, error) {
-	var server apiServer
-	stored, err := os.ReadFile(credentialsFile)
+	credentials, err := netconf.ReadCredentials(credentialsFile)
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(stored, &server.Credentials); err != nil {
-		return nil, fmt.Errorf("%s: %w", credentialsFile, err)
-	}
+	server := apiServer{Credentials: credentials}
 	config := &tls.Config{ServerName: server.ServerName}
 	if server.CA != "" {
 		config.RootCAs = x509.NewCertPool()
