@@ -97,7 +97,6 @@ func (f field) rewrite(r *networking.HTTPRewrite) {
 	}
 }
 
-// mirrors also moves the older single mirror into the list.
 func (f field) mirrors(route *networking.HTTPRoute) {
 	for i, mirror := range route.Mirrors {
 		f.at("mirrors").item(i).at("destination").destination(mirror.Destination)
@@ -110,12 +109,11 @@ func (f field) mirrors(route *networking.HTTPRoute) {
 		f.at("mirror").clashesWith("mirrors")
 	}
 	f.at("mirror").destination(route.Mirror)
-	percentage, at := route.MirrorPercentage, f.at("mirrorPercentage.value")
-	if whole := route.MirrorPercent; percentage == nil && whole != nil { //nolint:staticcheck // deprecated, but still written
-		percentage, at = &networking.Percent{Value: float64(whole.Value)}, f.at("mirrorPercent")
+	f.at("mirrorPercentage.value").percent(route.MirrorPercentage.GetValue())
+	if whole := route.MirrorPercent; route.MirrorPercentage == nil && whole != nil { //nolint:staticcheck // deprecated, but still written
+		route.MirrorPercentage = &networking.Percent{Value: float64(whole.Value)}
+		f.at("mirrorPercent").percent(route.MirrorPercentage.Value)
 	}
-	at.percent(percentage.GetValue())
-	route.Mirror, route.Mirrors = nil, []*networking.HTTPMirrorPolicy{{Destination: route.Mirror, Percentage: percentage}}
 }
 
 func (f field) cors(policy *networking.CorsPolicy) {

@@ -127,7 +127,7 @@ func TestVirtualServicesAreRewritten(t *testing.T) {
 		},
 		{
 			"single mirror", route(`mirror: {host: b.example}, mirrorPercent: 5`),
-			route(`mirrors: [{destination: {host: b.example}, percentage: {value: 5}}], mirrorPercent: 5`), nil,
+			route(`mirror: {host: b.example}, mirrorPercentage: {value: 5}, mirrorPercent: 5`), nil,
 		},
 		{
 			"whole percent", route(`fault: {delay: {fixedDelay: 1s, percent: 5}}`),

@@ -7,10 +7,13 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 )
 
-// mirrors reads only the list: package rules has moved the older single mirror into it.
 func mirrors(rule *networking.HTTPRoute, c Context) []*routev3.RouteAction_RequestMirrorPolicy {
+	all := rule.GetMirrors()
+	if rule.GetMirror() != nil {
+		all = []*networking.HTTPMirrorPolicy{{Destination: rule.GetMirror(), Percentage: rule.GetMirrorPercentage()}}
+	}
 	var policies []*routev3.RouteAction_RequestMirrorPolicy
-	for _, mirror := range rule.GetMirrors() {
+	for _, mirror := range all {
 		percent := 100.0
 		if mirror.GetPercentage() != nil {
 			percent = mirror.GetPercentage().GetValue()
