@@ -67,6 +67,7 @@ func (f field) connectionPool(pool *networking.ConnectionPoolSettings) {
 	f.at("tcp.maxConnections").count(tcp.GetMaxConnections())
 	f.at("tcp.connectTimeout").interval(tcp.GetConnectTimeout())
 	f.at("tcp.maxConnectionDuration").interval(tcp.GetMaxConnectionDuration())
+	f.at("tcp.tcpKeepalive").keepalive(tcp.GetTcpKeepalive())
 	f.at("http.http1MaxPendingRequests").count(http.GetHttp1MaxPendingRequests())
 	f.at("http.http2MaxRequests").count(http.GetHttp2MaxRequests())
 	f.at("http.maxRequestsPerConnection").count(http.GetMaxRequestsPerConnection())
@@ -80,6 +81,14 @@ func (f field) connectionPool(pool *networking.ConnectionPoolSettings) {
 		f.at("interval").interval(ping.Interval)
 		f.at("timeout").interval(ping.Timeout)
 	}
+}
+
+// keepalive applies Linux's limits. Envoy accepts more, and then fails every connection.
+func (f field) keepalive(k *networking.ConnectionPoolSettings_TCPSettings_TcpKeepalive) {
+	const maxProbes, maxSeconds = 127, 32767
+	within(f.at("probes"), k.GetProbes(), 0, maxProbes)
+	f.at("time").atMost(int(k.GetTime().GetSeconds()), maxSeconds, "seconds")
+	f.at("interval").atMost(int(k.GetInterval().GetSeconds()), maxSeconds, "seconds")
 }
 
 func (f field) outlierDetection(outliers *networking.OutlierDetection) {

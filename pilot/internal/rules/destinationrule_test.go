@@ -26,6 +26,8 @@ func TestInvalidDestinationRules(t *testing.T) {
 		`connectionPool: {tcp: {connectTimeout: 0s}}`:                  "connectionPool.tcp.connectTimeout",
 		`connectionPool: {http: {idleTimeout: -1s}}`:                   "connectionPool.http.idleTimeout",
 		`connectionPool: {http: {http2KeepAlive: {interval: 1s}}}`:     "connectionPool.http.http2KeepAlive",
+		`connectionPool: {tcp: {tcpKeepalive: {probes: 128}}}`:         "connectionPool.tcp.tcpKeepalive.probes",
+		`connectionPool: {tcp: {tcpKeepalive: {time: 32768s}}}`:        "connectionPool.tcp.tcpKeepalive.time",
 		`outlierDetection: {interval: 0s}`:                             "outlierDetection.interval",
 		`outlierDetection: {maxEjectionPercent: 101}`:                  "outlierDetection.maxEjectionPercent",
 		`outlierDetection: {outlierDetectionHttpErrorCodes: [99]}`:     "outlierDetection.outlierDetectionHttpErrorCodes[0]",

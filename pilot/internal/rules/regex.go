@@ -38,8 +38,9 @@ func (f field) regex(expr string) (groups int) {
 	return parsed.MaxCap()
 }
 
-// escapes finds quoted text and every escape, with the name of those that are Unicode classes.
-var escapes = regexp.MustCompile(`(?s)\\Q.*?\\E|\\[pP](?:\{\^?([^}]*)\}|(.))|\\.`)
+// escapes finds quoted text and every escape. Its groups are the name of a Unicode class, in either
+// form, and a character's number if that is above 255.
+var escapes = regexp.MustCompile(`(?s)\\Q.*?\\E|\\[pP](?:\{\^?([^}]*)\}|(.))|\\(x\{0*[1-9a-fA-F][[:xdigit:]]{2,}\}|[4-7][0-7]{2})|\\.`)
 
 func parseRegex(expr string) (*syntax.Regexp, error) {
 	parsed, err := syntax.Parse(expr, syntax.Perl)
@@ -49,12 +50,27 @@ func parseRegex(expr string) (*syntax.Regexp, error) {
 	if _, err := syntax.Parse("^(?:"+expr+")$", syntax.Perl); err != nil { // as gRPC anchors it
 		return nil, errors.New(`it cannot be enclosed in a group, as when \Q has no \E`)
 	}
+	if _, err := syntax.Parse(byteByByte(expr), syntax.Perl); err != nil {
+		return nil, errors.New("it is malformed when read byte by byte, as Envoy reads it")
+	}
 	for _, escape := range escapes.FindAllStringSubmatch(expr, -1) {
 		if class := escape[1] + escape[2]; class != "" && !knownToRE2(class) {
 			return nil, fmt.Errorf("unknown character class %s", escape[0])
 		}
+		if escape[3] != "" {
+			return nil, fmt.Errorf("%s is more than a byte, and Envoy matches bytes", escape[0])
+		}
 	}
 	return parsed, nil
+}
+
+// byteByByte reads text as Latin-1.
+func byteByByte(text string) string {
+	runes := make([]rune, len(text))
+	for i, b := range []byte(text) {
+		runes[i] = rune(b)
+	}
+	return string(runes)
 }
 
 // knownToRE2 excludes the aliases and loose spellings of Unicode classes that only Go takes.

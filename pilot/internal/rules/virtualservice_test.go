@@ -103,6 +103,7 @@ func TestRegexesThatAClientWouldRefuse(t *testing.T) {
 	cases := refusals{}
 	for _, expr := range []string{
 		``, `*`, `(?=a)`, `(a)\1`, `a{1001}`, `\Qa`, `\C`, `\p{Letter}`, `\p{greek}`, `\pl`, `\p{^Cn}`, `\pL{40}`, `.{1000}`,
+		`\x{100}`, `\400`, `[\xe0-é]`,
 		strings.Repeat("a", 4097),
 	} {
 		cases["'"+expr+"'"] = "regex"
