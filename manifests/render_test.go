@@ -2,7 +2,6 @@ package manifests
 
 import (
 	"errors"
-	"flag"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,10 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/fairway-mesh/fairway/internal/golden"
 	"github.com/fairway-mesh/fairway/internal/harness"
 )
-
-var update = flag.Bool("update", false, "rewrite the chart's CRDs and install.yaml")
 
 const crdsHeader = "# Copied from the module istio.io/api by `make manifests`. Copyright Istio Authors, Apache License 2.0.\n"
 
@@ -49,9 +47,10 @@ func TestInstallYAMLIsInStepWithTheChart(t *testing.T) {
 	requireContent(t, "install.yaml", installHeader+tidy.String())
 }
 
+// requireContent prints no diff, since the files have 20,000 lines.
 func requireContent(t *testing.T, path, want string) {
 	t.Helper()
-	if *update {
+	if golden.Updating() {
 		harness.Must(t, os.WriteFile(path, []byte(want), 0o644))
 	}
 	if got, err := os.ReadFile(path); err != nil || string(got) != want {

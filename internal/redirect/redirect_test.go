@@ -1,21 +1,18 @@
 package redirect
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/vishvananda/netlink"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/golden"
 	"github.com/fairway-mesh/fairway/internal/harness"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 func runNft(t *testing.T, pod *harness.Pod, args ...string) string {
 	t.Helper()
@@ -32,15 +29,7 @@ func TestStoredRules(t *testing.T) {
 	for name, r := range map[string]Redirection{"sidecar": sidecar(t, nil, true), "ambient": Ambient(capture.AmbientPlan{DNS: true})} {
 		pod := harness.NewPod(t)
 		harness.Must(t, r.Install(open(t, pod)))
-		got, path := strings.Join(stable.FindAllString(runNft(t, pod, "list", "ruleset"), -1), "\n")+"\n", "testdata/"+name+".golden"
-		if *update {
-			harness.Must(t, os.WriteFile(path, []byte(got), 0o644))
-		}
-		want, err := os.ReadFile(path)
-		harness.Must(t, err)
-		if diff := cmp.Diff(string(want), got); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
+		golden.Compare(t, "testdata/"+name+".golden", strings.Join(stable.FindAllString(runNft(t, pod, "list", "ruleset"), -1), "\n")+"\n")
 	}
 }
 

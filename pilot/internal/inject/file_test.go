@@ -1,15 +1,14 @@
 package inject
 
 import (
-	"flag"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-)
 
-var update = flag.Bool("update", false, "rewrite the golden files")
+	"github.com/fairway-mesh/fairway/internal/golden"
+)
 
 func TestFilesMatchGolden(t *testing.T) {
 	for _, name := range []string{"deployment", "proxyless"} {
@@ -20,15 +19,7 @@ func TestFilesMatchGolden(t *testing.T) {
 			if err != nil || warnings != nil {
 				t.Fatal(err, warnings)
 			}
-			golden := "testdata/" + name + ".golden"
-			if *update {
-				must(t, os.WriteFile(golden, got, 0o644))
-			}
-			want, err := os.ReadFile(golden)
-			must(t, err)
-			if diff := cmp.Diff(string(want), string(got)); diff != "" {
-				t.Errorf("-want +got (rewrite with -update):\n%s", diff)
-			}
+			golden.Compare(t, "testdata/"+name+".golden", string(got))
 		})
 	}
 }
