@@ -117,7 +117,7 @@ func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
 			case slices.Contains(outcomes[i], d):
 				serves = true
 			case winner != nil || !d.reaches(namespace):
-			case h.holder != nil && !d.MayStandIn(h.holder, namespace):
+			case h.holder != nil && !d.mayStandIn(h.holder, namespace):
 				winner = h.holder
 			default:
 				winner = outcomes[i][0]

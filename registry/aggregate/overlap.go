@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -85,7 +86,7 @@ func (h *hearing) coveredHolder(d *Definition, prefix netip.Prefix) *Definition 
 		return h.firstReserved(d, func(holder *Definition) bool { return slices.ContainsFunc(holder.Addresses, prefix.Overlaps) })
 	}
 	holder := h.AddressHolder(h.ctx, prefix.Addr(), h.options.LocalCluster)
-	if holder == nil || holder == d || d.MayStandIn(holder, "") && !d.sharesClients(holder) {
+	if holder == nil || holder == d || d.mayStandIn(holder, "") && !d.sharesClients(holder) {
 		return nil
 	}
 	return holder
@@ -98,7 +99,7 @@ func (h *hearing) coveredName(d *Definition) *Definition {
 	}
 	return h.firstReserved(d, func(holder *Definition) bool {
 		names := holder.Names(holder.Hostnames[0], d.reaches(holder.Ref.Namespace))
-		return slices.ContainsFunc(names, func(name string) bool { return Covers(h.hostname, name) })
+		return slices.ContainsFunc(names, func(name string) bool { return hostmatch.Covers(h.hostname, name) })
 	})
 }
 

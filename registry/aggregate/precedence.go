@@ -101,7 +101,7 @@ func (all claims) winners(client Client) []*Definition {
 
 	var candidates []*Definition
 	for _, d := range all.definitions {
-		if client.sees(d, all.hostname) && (all.holder == nil || d.MayStandIn(all.holder, client.Namespace)) {
+		if client.sees(d, all.hostname) && (all.holder == nil || d.mayStandIn(all.holder, client.Namespace)) {
 			candidates = append(candidates, d)
 		}
 	}

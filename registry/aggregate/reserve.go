@@ -123,18 +123,10 @@ func (r *Registry) PrivateAddresses(c *incr.Ctx, within netip.Prefix) (addresses
 	return addresses
 }
 
-// MayStandIn reports whether a rival may use what the holder reserves, for clients of a namespace:
+// mayStandIn reports whether a rival may use what the holder reserves, for clients of a namespace:
 // only a ServiceEntry beside it may, and only where the holder is not exported.
-func (d *Definition) MayStandIn(holder *Definition, namespace string) bool {
+func (d *Definition) mayStandIn(holder *Definition, namespace string) bool {
 	return d.Class == registry.ClassEntry && d.Ref.Namespace == holder.Ref.Namespace && !holder.reaches(namespace)
-}
-
-// Covers reports whether a hostname, which may be a wildcard, matches name.
-func Covers(hostname, name string) bool {
-	if suffix, wildcard := strings.CutPrefix(hostname, "*"); wildcard {
-		return strings.HasSuffix(name, suffix)
-	}
-	return hostname == name
 }
 
 // CoversServices reports whether a hostname is a wildcard that could match a Kubernetes Service's.

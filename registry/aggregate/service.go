@@ -108,7 +108,7 @@ func (r *Registry) reach(c *incr.Ctx, d *Definition, key serviceKey) (reach Port
 	free := func(address netip.Addr) bool {
 		holder := r.AddressHolder(c, address, key.cluster)
 		return holder == nil || d.Kubernetes() && slices.Equal(holder.Hostnames, d.Hostnames) ||
-			key.namespace != "" && d.MayStandIn(holder, key.namespace)
+			key.namespace != "" && d.mayStandIn(holder, key.namespace)
 	}
 	for _, prefix := range d.Addresses {
 		switch {

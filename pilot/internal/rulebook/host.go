@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -27,7 +27,7 @@ func specificity(pattern, hostname string) int {
 	switch {
 	case pattern == hostname:
 		return math.MaxInt
-	case rules.HostCovers(pattern, hostname):
+	case hostmatch.Covers(pattern, hostname):
 		return len(pattern)
 	}
 	return 0

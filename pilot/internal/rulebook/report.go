@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry"
@@ -152,7 +153,7 @@ func (r *reviewer) foreignService(rule *VirtualService, host string, holder *agg
 		return nil
 	}
 	for hostname := range r.registry.Hostnames(r.ctx, aggregate.AllNamespaces).All() {
-		if aggregate.Covers(host, hostname) {
+		if hostmatch.Covers(host, hostname) {
 			if service := first(r.registry.Definitions(r.ctx, hostname), foreign); service != nil {
 				return service
 			}

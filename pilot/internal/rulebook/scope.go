@@ -7,9 +7,9 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -160,7 +160,7 @@ func (s *Scope) Imports(namespace, hostname string) bool {
 // Imports reports whether the listener imports a hostname from a namespace.
 func (e Egress) Imports(namespace, hostname string) (imported bool) {
 	for _, p := range e.hosts {
-		if (p.namespace == aggregate.AllNamespaces || p.namespace == namespace) && rules.HostCovers(p.host, hostname) {
+		if (p.namespace == aggregate.AllNamespaces || p.namespace == namespace) && hostmatch.Covers(p.host, hostname) {
 			if p.excludes {
 				return false
 			}

@@ -14,14 +14,6 @@ func BindsToMesh(gateways []string) bool {
 	return len(gateways) == 0 || slices.Contains(gateways, meshGateway)
 }
 
-// HostCovers reports whether pattern matches every name that host does. Either may be a wildcard.
-func HostCovers(pattern, host string) bool {
-	if suffix, wildcard := strings.CutPrefix(pattern, "*"); wildcard {
-		return strings.HasSuffix(host, suffix)
-	}
-	return pattern == host
-}
-
 // IsAuthority reports whether a header name is one of the two for a request's host.
 func IsAuthority(header string) bool {
 	return strings.EqualFold(header, "host") || strings.EqualFold(header, ":authority")

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 )
 
 func virtualService(rule *VirtualService, f field) bool {
@@ -112,7 +114,7 @@ func (f field) serverName(written string, hosts []string) string {
 	switch {
 	case strings.HasPrefix(name, "*") && !strings.HasPrefix(name, "*."):
 		f.invalid(written, "a star must stand for whole labels", "write it like *.example.com")
-	case !slices.ContainsFunc(hosts, func(host string) bool { return HostCovers(strings.ToLower(host), name) }):
+	case !slices.ContainsFunc(hosts, func(host string) bool { return hostmatch.Covers(strings.ToLower(host), name) }):
 		f.invalid(written, "is not among the VirtualService's hosts", "add it to spec.hosts")
 	}
 	return name

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -86,7 +87,7 @@ func (b *doorBuilder) broadMatches() (subnets []netip.Prefix) {
 func (b *doorBuilder) guardNames(holder *aggregate.Definition, wildcards []string) {
 	hostname := holder.Hostnames[0]
 	names := slices.DeleteFunc(namesOf(holder, hostname, holder.Ref.Namespace == b.view.namespace), func(name string) bool {
-		return !slices.ContainsFunc(wildcards, func(wildcard string) bool { return aggregate.Covers(wildcard, name) })
+		return !slices.ContainsFunc(wildcards, func(wildcard string) bool { return hostmatch.Covers(wildcard, name) })
 	})
 	if len(names) == 0 {
 		return

@@ -6,6 +6,7 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 )
 
@@ -79,7 +80,7 @@ func (routes *l4Routes) cover(name string, scope []netip.Prefix) bool {
 	return slices.ContainsFunc(*routes, func(r L4Route) bool {
 		coversScope := len(r.Subnets) == 0 ||
 			len(scope) > 0 && r.Subnets[0].Bits() <= scope[0].Bits() && r.Subnets[0].Contains(scope[0].Addr())
-		coversName := len(r.SNI) == 0 || slices.ContainsFunc(r.SNI, func(sni string) bool { return rules.HostCovers(sni, name) })
+		coversName := len(r.SNI) == 0 || slices.ContainsFunc(r.SNI, func(sni string) bool { return hostmatch.Covers(sni, name) })
 		return coversScope && coversName
 	})
 }
