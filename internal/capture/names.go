@@ -8,7 +8,7 @@ const (
 	OutboundPort = 15001 // receives the connections that the pod opens
 	InboundPort  = 15006 // receives the connections that the pod is sent
 	TunnelPort   = 15008 // HBONE; dialled directly, so never redirected
-	AgentPort    = 15020 // the sidecar agent: rewritten probes and merged metrics
+	AgentPort    = 15020 // the sidecar agent: rewritten probes and metrics
 	HealthPort   = 15021
 	DNSPort      = 15053
 	MetricsPort  = 15090
@@ -38,6 +38,12 @@ const (
 	// Variables of the proxy container.
 	DNSCaptureEnv   = "ISTIO_META_DNS_CAPTURE"
 	DisableEnvoyEnv = "DISABLE_ENVOY"
+)
+
+// The label, and its value, of a workload that accepts the mesh's mutual TLS.
+const (
+	TLSModeLabel = "security.istio.io/tlsMode"
+	TLSModeIstio = "istio"
 )
 
 // Annotations that shape a [SidecarPlan].

@@ -9,6 +9,7 @@ import (
 	istiometa "istio.io/api/meta/v1alpha1"
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/internal/convert"
@@ -16,7 +17,6 @@ import (
 
 const (
 	unixPrefix             = "unix://"
-	tlsModeLabel           = "security.istio.io/tlsMode"
 	healthChecksAnnotation = "proxy.istio.io/health-checks-enabled"
 )
 
@@ -103,7 +103,7 @@ func (c *checker) endpoint(field string, in *networking.WorkloadEntry, overlay m
 
 	labels := registry.Labels{}
 	if in.GetServiceAccount() != "" {
-		labels[tlsModeLabel] = "istio" // an account implies a sidecar, unless a label says otherwise
+		labels[capture.TLSModeLabel] = capture.TLSModeIstio // an account implies a sidecar, unless a label says otherwise
 	}
 	maps.Copy(labels, c.Labels(field+".labels", in.GetLabels()))
 	maps.Copy(labels, overlay)

@@ -3,6 +3,7 @@ package serviceentry
 import (
 	"testing"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/internal/convert/converttest"
 )
@@ -17,7 +18,7 @@ spec: {address: VM.test, labels: {app: a, version: v1}, ports: {b: 2, a: 1}, ser
 		Want: &registry.Workload{
 			UID: "u1", Addresses: []string{"vm.test"}, Weight: 2, ServiceAccount: "vm",
 			Ports:    []registry.NamedPort{{Name: "a", Number: 1}, {Name: "b", Number: 2}},
-			Labels:   registry.Labels{"app": "a", "version": "v2", tlsModeLabel: "istio"},
+			Labels:   registry.Labels{"app": "a", "version": "v2", capture.TLSModeLabel: "istio"},
 			Locality: registry.Locality{Region: "eu", Zone: "a", Subzone: "rack"},
 		},
 	}, {

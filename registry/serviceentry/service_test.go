@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/internal/convert/converttest"
@@ -67,8 +68,8 @@ func TestServiceEntry(t *testing.T) {
 					Address: "10.0.0.1", Ports: []registry.NamedPort{{Name: "web", Number: 9090}}, Weight: 3,
 					Locality: registry.Locality{Region: "eu", Zone: "a"}, Network: "net1",
 				},
-				{Address: "10.0.0.2", ServiceAccount: "web", Labels: registry.Labels{tlsModeLabel: "istio"}},
-				{Address: "10.0.0.3", ServiceAccount: "web", Labels: registry.Labels{tlsModeLabel: "disabled"}},
+				{Address: "10.0.0.2", ServiceAccount: "web", Labels: registry.Labels{capture.TLSModeLabel: "istio"}},
+				{Address: "10.0.0.3", ServiceAccount: "web", Labels: registry.Labels{capture.TLSModeLabel: "disabled"}},
 				{Address: "unix:///run/a.sock"},
 			},
 		}),

@@ -19,11 +19,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 )
 
-const (
-	tlsModeLabel = "security.istio.io/tlsMode"
-	tlsModeIstio = "istio"
-)
-
 // Settings are the same for every pod, except where its annotations say otherwise.
 type Settings struct {
 	AgentImage    string // Fairway's own
@@ -153,7 +148,7 @@ func (in *injection) mark() {
 		`{"initContainers":["`+capture.ProxyContainer+`"]}`)
 	// Whether a gRPC server takes TLS is up to its code.
 	if !in.proxyless {
-		in.setDefault("/metadata/labels", in.meta.Labels, tlsModeLabel, tlsModeIstio)
+		in.setDefault("/metadata/labels", in.meta.Labels, capture.TLSModeLabel, capture.TLSModeIstio)
 	}
 }
 

@@ -101,7 +101,7 @@ func TestCopyOfInjectedPodOnlyGetsItsMarksBack(t *testing.T) {
 
 func TestPodKeepsItsOwnTLSMode(t *testing.T) {
 	pod, _ := injected(t, "metadata: {labels: {security.istio.io/tlsMode: disabled}}\n"+plainSpec)
-	if got := pod.Labels[tlsModeLabel]; got != "disabled" {
+	if got := pod.Labels[capture.TLSModeLabel]; got != "disabled" {
 		t.Errorf("tlsMode is %q", got)
 	}
 }

@@ -10,15 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-const (
-	// NetworkLabel names the network that a workload is on.
-	NetworkLabel = "topology.istio.io/network"
-
-	redirectionAnnotation = "ambient.istio.io/redirection"
-)
+// NetworkLabel names the network that a workload is on.
+const NetworkLabel = "topology.istio.io/network"
 
 // cronJobRun matches the minute that a CronJob appends to the names of its Jobs.
 var cronJobRun = regexp.MustCompile(`-\d{8,10}$`)
@@ -42,7 +39,7 @@ func Pod(pod *corev1.Pod) (registry.Value, []registry.Problem) {
 		Network:        labels[NetworkLabel],
 		Node:           pod.Spec.NodeName,
 		HostNetwork:    pod.Spec.HostNetwork,
-		Ambient:        pod.Annotations[redirectionAnnotation] == "enabled",
+		Ambient:        pod.Annotations[capture.RedirectionAnnotation] == "enabled",
 		Owner:          ownerOf(pod),
 	})
 }

@@ -8,6 +8,8 @@ import (
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
 )
 
 // The shape of a generated mesh.
@@ -48,7 +50,7 @@ func (p Pod) Name() string { return "pod-" + strconv.Itoa(int(p)) }
 func (p Pod) IP() string { return address(100, int(p)) }
 
 func (p Pod) labels() map[string]string {
-	return map[string]string{"app": p.Service().Name(), "version": "v1", "security.istio.io/tlsMode": "istio"}
+	return map[string]string{"app": p.Service().Name(), "version": "v1", capture.TLSModeLabel: capture.TLSModeIstio}
 }
 
 func nodeName(n int) string { return "node-" + strconv.Itoa(n%Nodes) }

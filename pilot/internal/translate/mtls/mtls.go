@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -32,7 +33,9 @@ const (
 )
 
 // Capable reports whether a workload's labels say that it accepts the mesh's mutual TLS.
-func Capable(labels registry.Labels) bool { return labels["security.istio.io/tlsMode"] == "istio" }
+func Capable(labels registry.Labels) bool {
+	return labels[capture.TLSModeLabel] == capture.TLSModeIstio
+}
 
 // Identity returns the SPIFFE id of a service account.
 func Identity(trustDomain, namespace, account string) string {
