@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 // grpcCluster returns a static cluster that reaches one gRPC server.
@@ -53,12 +55,9 @@ func grpcCluster(name string, server Server, http2 map[string]*anypb.Any) *clust
 
 func address(server Server) *corev3.Address {
 	if server.Socket != "" {
-		return &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: server.Socket}}}
+		return typed.Address("unix://"+server.Socket, 0)
 	}
-	return &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{
-		Address:       server.Host,
-		PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(server.Port)},
-	}}}
+	return typed.Address(server.Host, server.Port)
 }
 
 func http2Options() (map[string]*anypb.Any, error) {
