@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"testing"
-	"time"
 )
 
 const auditPolicy = `
@@ -24,7 +23,6 @@ type AuditEvent struct {
 	User                               struct{ Username string }
 	ObjectRef                          struct{ APIGroup, Resource, Subresource, Namespace, Name string }
 	ResponseStatus                     struct{ Code int }
-	StageTimestamp                     time.Time
 }
 
 // AuditLog returns the requests so far, to a server started with Audit.

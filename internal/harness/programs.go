@@ -146,6 +146,14 @@ func WriteFile(t testing.TB, name, content string) string {
 	return path
 }
 
+// ReplaceFile swaps a file's content in one step, so that a program which follows it never reads a part.
+func ReplaceFile(t testing.TB, path, content string) {
+	t.Helper()
+	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".draft")
+	Must(t, os.WriteFile(draft, []byte(content), 0o600))
+	Must(t, os.Rename(draft, path))
+}
+
 // Must ends the test if there is an error.
 func Must(t testing.TB, err error) {
 	t.Helper()

@@ -4,7 +4,6 @@ package core_test
 
 import (
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/harness"
@@ -56,10 +55,6 @@ func (m *mesh) apply(t *testing.T, namespace string, documents ...string) {
 // configure replaces the mesh config until the test ends.
 func (m *mesh) configure(t *testing.T, config string) {
 	t.Helper()
-	save := func(text string) {
-		harness.Must(t, os.WriteFile(m.config+".new", []byte(text), 0o600))
-		harness.Must(t, os.Rename(m.config+".new", m.config))
-	}
-	save(config)
-	t.Cleanup(func() { save("{}") })
+	harness.ReplaceFile(t, m.config, config)
+	t.Cleanup(func() { harness.ReplaceFile(t, m.config, "{}") })
 }

@@ -135,7 +135,7 @@ func TestAgentOutlastsABadTokenButNotEnvoy(t *testing.T) {
 	if err := w.ready(); err == nil || !strings.Contains(err.Error(), "no certificate yet") {
 		t.Errorf("readiness without a certificate: %v", err)
 	}
-	replaceFile(t, token, m.Token(t, w.namespace, w.name, "istio-ca"))
+	harness.ReplaceFile(t, token, m.Token(t, w.namespace, w.name, "istio-ca"))
 	w.awaitReady(t)
 
 	w.agent.Restart(t) // by SIGKILL, which must take Envoy along and leaves the sockets behind

@@ -3,9 +3,6 @@
 package mtls
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -55,11 +52,4 @@ func (m *mesh) roots(t testing.TB) (pem string) {
 		return err
 	})
 	return pem
-}
-
-// replaceFile swaps a file's content in one step, as the kubelet does.
-func replaceFile(t testing.TB, path, content string) {
-	t.Helper()
-	draft := filepath.Join(filepath.Dir(path), "draft")
-	harness.Must(t, errors.Join(os.WriteFile(draft, []byte(content), 0o600), os.Rename(draft, path)))
 }

@@ -72,9 +72,9 @@ spec:
 		}
 	}
 
-	replaceFile(t, lateRoots, ca.Cert)
-	replaceFile(t, otherRoots, ca.Cert)
-	replaceFile(t, lateKey, own.Key)
+	harness.ReplaceFile(t, lateRoots, ca.Cert)
+	harness.ReplaceFile(t, otherRoots, ca.Cert)
+	harness.ReplaceFile(t, lateKey, own.Key)
 	for name, call := range failing {
 		harness.AwaitBackend(t, name, call)
 	}

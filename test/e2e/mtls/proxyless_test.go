@@ -47,7 +47,7 @@ func TestProxylessGRPCOverMutualTLS(t *testing.T) {
 
 	// A change of the root file is the quick way to cause a renewal.
 	before := read(t, client.file("key.pem"))
-	replaceFile(t, client.file("roots"), m.roots(t)+testpki.NewAuthority(t).Cert)
+	harness.ReplaceFile(t, client.file("roots"), m.roots(t)+testpki.NewAuthority(t).Cert)
 	harness.Eventually(t, "a new key", func() error {
 		if read(t, client.file("key.pem")) == before {
 			return errors.New("it is the old one")

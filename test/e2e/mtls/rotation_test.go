@@ -40,7 +40,7 @@ func TestRenewalAndRootRotationLoseNoRequest(t *testing.T) {
 		plugIn(t, home, signer, roots...)
 		for _, w := range []*workload{server, client} {
 			harness.Eventually(t, w.name+" to follow the CA", func() error {
-				replaceFile(t, w.file("roots"), m.roots(t))
+				harness.ReplaceFile(t, w.file("roots"), m.roots(t))
 				return w.holds(t, signer, roots)
 			})
 		}

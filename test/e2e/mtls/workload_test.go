@@ -120,8 +120,8 @@ func (w *workload) launchAgent(t *testing.T, env []string, args ...string) {
 	t.Helper()
 	dir, status := harness.SocketDir(t), harness.HostPort(w.ip, capture.HealthPort)
 	w.dir, w.status = dir, "http://"+status
-	replaceFile(t, w.file("token"), w.mesh.Token(t, w.namespace, w.name, "istio-ca"))
-	replaceFile(t, w.file("roots"), w.mesh.roots(t))
+	harness.ReplaceFile(t, w.file("token"), w.mesh.Token(t, w.namespace, w.name, "istio-ca"))
+	harness.ReplaceFile(t, w.file("roots"), w.mesh.roots(t))
 	w.agent = harness.Start(t, harness.Command{Path: harness.Binary(t, "fairway"), Pod: w.pod, Env: env, Attr: asProxy, Args: slices.Concat([]string{
 		"agent", "--name=" + w.name, "--namespace=" + w.namespace, "--serviceAccount=" + w.name, "--ip=" + w.ip.String(), "--labels=app=" + w.name,
 		"--discoveryAddr=" + w.mesh.address, "--discoveryName=fairway." + w.mesh.namespace + ".svc",

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -78,9 +77,7 @@ func (m *mesh) writeFile(t testing.TB, name, namespace string, objects ...object
 			cmp.Or(apiVersions[o.kind], "networking.istio.io/v1"), o.kind, cmp.Or(o.namespace, namespace), cmp.Or(o.name, namespace),
 			o.annotations, o.spec)
 	}
-	draft := filepath.Join(m.dir, ".draft")
-	harness.Must(t, os.WriteFile(draft, []byte(strings.NewReplacer("\t", "  ", "$NS", namespace).Replace(text.String())), 0o600))
-	harness.Must(t, os.Rename(draft, filepath.Join(m.dir, name+".yaml")))
+	harness.ReplaceFile(t, filepath.Join(m.dir, name+".yaml"), strings.NewReplacer("\t", "  ", "$NS", namespace).Replace(text.String()))
 }
 
 // forbidRejections fails a test during which any client, gRPC included, rejects an update.
