@@ -128,7 +128,7 @@ func (z *ztunnelViews) authorizationPolicy(c *incr.Ctx, _ struct{}, _ string, po
 	if !z.Registry.Selected(c, policy.Ref) {
 		return nil
 	}
-	built := authz.Ztunnel(policy.Rule, z.Config.RootNamespace, authz.Trust{Domain: z.Config.TrustDomain, Aliases: z.Config.TrustDomainAliases})
+	built := authz.Ztunnel(policy.Rule, z.Config.RootNamespace, z.Config.TrustDomains())
 	built.Name = ambient.PolicyName(policy.Ref, z.LocalCluster)
 	return encode(ambient.PolicyKey(built), built)
 }

@@ -39,7 +39,7 @@ func Pod(pod *corev1.Pod) (registry.Value, []registry.Problem) {
 		Network:        labels[NetworkLabel],
 		Node:           pod.Spec.NodeName,
 		HostNetwork:    pod.Spec.HostNetwork,
-		Ambient:        pod.Annotations[capture.RedirectionAnnotation] == "enabled",
+		Ambient:        pod.Annotations[capture.RedirectionAnnotation] == capture.RedirectionEnabled,
 		Owner:          ownerOf(pod),
 	})
 }

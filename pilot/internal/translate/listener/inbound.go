@@ -63,9 +63,7 @@ func (b *Builder) Inbound(server Server, ports []Port, redirected bool) (listene
 	return listeners
 }
 
-func (b *Builder) trust() authz.Trust {
-	return authz.Trust{Domain: b.mesh.TrustDomain, Aliases: b.mesh.TrustDomainAliases}
-}
+func (b *Builder) trust() authz.Trust { return b.mesh.TrustDomains() }
 
 func (in inbound) direct(port Port) *listenerv3.Listener {
 	l := port.Socket.listener()
