@@ -86,3 +86,18 @@ func TestEnvoyReconnectsAndIsSentNothingThatItHolds(t *testing.T) {
 		load.StopWithoutLoss(t)
 	})
 }
+
+// Envoy asks for no clusters while one warms, so it cannot learn that the cluster has gone.
+func TestEnvoyReconnectsWhileWarmingAClusterThatIsGone(t *testing.T) {
+	withEnvoy(t, func(t *testing.T, r *envoyRig, _ xds.Variant) {
+		load, before := r.startLoad(t), r.latest()
+		r.allowance.Store(1)
+		r.put(cluster("b", 0), endpoints("b", 1))
+		r.awaitStat(t, warmingClusters, 1)
+		r.publish(before)
+		r.reconnect(t)
+		r.awaitStat(t, warmingClusters, 0)
+		r.awaitStat(t, "cluster_manager.active_clusters", 2)
+		load.StopWithoutLoss(t)
+	})
+}

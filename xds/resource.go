@@ -40,10 +40,13 @@ func Encode(name string, m proto.Message) (*Resource, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", name, err)
 	}
-	typeURL := unique.Make(typeURLPrefix + string(proto.MessageName(m))).Value()
+	return newResource(unique.Make(typeURLPrefix+string(proto.MessageName(m))).Value(), name, body), nil
+}
+
+func newResource(typeURL, name string, body []byte) *Resource {
 	r := &Resource{typeURL: typeURL, name: name, version: digestOf(body).String(), bodySize: len(body)}
 	r.frame(body)
-	return r, nil
+	return r
 }
 
 // A Part is an encoded fragment of a message, which many resources can share. It never changes.

@@ -17,6 +17,12 @@ type warming struct {
 	patience time.Time
 }
 
+// noEndpoints returns an empty assignment, which in the state-of-the-world variant is the only way to
+// end the warming of a cluster that no longer exists. Until then Envoy would not ask for clusters.
+func noEndpoints(name string) *Resource {
+	return newResource(EndpointType, name, appendString(nil, assignmentName, name))
+}
+
 // clustersSent follows a cluster response with the endpoints of the clusters that it changed.
 func (s *session) clustersSent(changed []*Resource) {
 	if len(changed) == 0 {

@@ -78,3 +78,13 @@ func TestReconnectThatLacksSomeEndpointsIsInMidWarming(t *testing.T) {
 		s.expect("cds", "eds a b")
 	})
 }
+
+func TestRequestForEndpointsThatDoNotExistEndsWarming(t *testing.T) {
+	bothVariants(t, func(_ *testing.T, f *fixture, variant xds.Variant) {
+		s := f.openSynced(variant)
+		s.subscribe(eds, "a", "gone")
+		s.expect(s.either("eds -gone", "eds gone"))
+		f.put(endpoints("gone", 1))
+		s.expect("eds gone")
+	})
+}

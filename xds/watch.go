@@ -94,6 +94,7 @@ func (w *watch) widen() {
 type update struct {
 	changed []*Resource
 	removed []string
+	absent  []string // those of removed that the client asked for
 	// unasked is set when the provider changed something, as against the client asking for it.
 	unasked bool
 }
@@ -120,7 +121,7 @@ func (w *watch) moveTo(want Set, keep func(name string) bool) update {
 		if r, found := w.sent.Get(name); found {
 			u.changed = append(u.changed, r)
 		} else {
-			u.removed = append(u.removed, name)
+			u.removed, u.absent = append(u.removed, name), append(u.absent, name)
 		}
 	}
 	w.owed, w.partedBytes, w.due = nil, 0, false
@@ -135,6 +136,11 @@ func (w *watch) express(u update, variant Variant) *response {
 	complete := variant == StateOfTheWorld && (w.typeURL == ClusterType || w.typeURL == ListenerType)
 	if variant == StateOfTheWorld && !complete {
 		u.removed = nil // such a resource goes when its parent stops naming it
+		if w.typeURL == EndpointType {
+			for _, name := range u.absent {
+				u.changed = append(u.changed, noEndpoints(name))
+			}
+		}
 	}
 	if w.answered && len(u.changed)+len(u.removed) == 0 {
 		return nil
@@ -145,7 +151,7 @@ func (w *watch) express(u update, variant Variant) *response {
 		r.resources = w.held()
 	}
 	r.footprint = len(r.resources) * bits.UintSize / 8
-	for _, name := range r.removed {
+	for _, name := range u.absent {
 		r.footprint += len(name)
 	}
 	return r

@@ -42,6 +42,7 @@ const (
 	mapKey         protowire.Number = 1
 	mapValue       protowire.Number = 2
 	statusMessage  protowire.Number = 2
+	assignmentName protowire.Number = 1
 	nodeExtensions protowire.Number = 9
 )
 
