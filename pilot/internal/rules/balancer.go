@@ -25,12 +25,13 @@ func (f field) loadBalancer(lb *networking.LoadBalancerSettings) {
 	f.at("localityLbSetting").localities(lb.LocalityLbSetting)
 	f.at("backendUtilization").ignored(lb.GetBackendUtilization() != nil)
 	f.at("zoneAwareLbSetting").ignored(lb.ZoneAwareLbSetting != nil)
-	f.at("warmupDurationSecs").interval(lb.WarmupDurationSecs)
+	plainWarmup := lb.WarmupDurationSecs //nolint:staticcheck // deprecated, but still written
+	f.at("warmupDurationSecs").interval(plainWarmup)
 	if lb.Warmup == nil {
 		return
 	}
 	f = f.at("warmup")
-	if lb.WarmupDurationSecs != nil {
+	if plainWarmup != nil {
 		f.clashesWith("warmupDurationSecs")
 	}
 	if lb.Warmup.Duration == nil {

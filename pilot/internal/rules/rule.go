@@ -30,7 +30,7 @@ type Rule[S proto.Message] struct {
 // A Target is an object, in a policy's own namespace, that the policy is attached to.
 type Target struct{ Kind, Name string }
 
-// The kinds of rule.
+// DestinationRule and the types beside it are the kinds of rule.
 type (
 	DestinationRule     = Rule[*networking.DestinationRule]
 	VirtualService      = Rule[*networking.VirtualService]

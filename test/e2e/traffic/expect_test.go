@@ -53,14 +53,14 @@ func settlesOn(t *testing.T, call echo.Call, name string) {
 }
 
 // answers checks the status of an HTTP response other than 200, and returns that response.
-func answers(t *testing.T, call echo.Call, code int) *echo.StatusError {
+func answers(t *testing.T, call echo.Call, code int) echo.StatusError {
 	t.Helper()
 	got, err := call.Once(t.Context())
 	response, ok := errors.AsType[*echo.StatusError](err)
 	if !ok || response.Code != code {
 		t.Fatalf("got %q and error %v, want status %d", got.Name, err, code)
 	}
-	return response
+	return *response
 }
 
 func failsWith(t *testing.T, call echo.Call, code codes.Code) {
