@@ -30,7 +30,7 @@ func HTTPFilters(policies []*rules.AuthorizationPolicy, trust Trust) []*hcmv3.Ht
 	var filters []*hcmv3.HttpFilter
 	for _, s := range stages(policies, trust, func(rules.Condition) bool { return true }) {
 		config := &httprbacv3.RBAC{Rules: s.enforced, ShadowRules: s.dryRun, ShadowRulesStatPrefix: s.dryRunStatPrefix()}
-		filters = append(filters, newHTTPFilter(httpFilter, config))
+		filters = append(filters, typed.HTTPFilter(httpFilter, config))
 	}
 	return filters
 }
@@ -40,7 +40,7 @@ func NetworkFilters(policies []*rules.AuthorizationPolicy, trust Trust) []*liste
 	var filters []*listenerv3.Filter
 	for _, s := range stages(policies, trust, func(c rules.Condition) bool { return !c.Attribute.NeedsHTTP() }) {
 		config := &networkrbacv3.RBAC{StatPrefix: "tcp.", Rules: s.enforced, ShadowRules: s.dryRun, ShadowRulesStatPrefix: s.dryRunStatPrefix()}
-		filters = append(filters, &listenerv3.Filter{Name: networkFilter, ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: typed.Any(config)}})
+		filters = append(filters, typed.NetworkFilter(networkFilter, config))
 	}
 	return filters
 }
@@ -56,13 +56,9 @@ func GRPCFilters(policies []*rules.AuthorizationPolicy, trust Trust) []*hcmv3.Ht
 		if s.action == security.AuthorizationPolicy_DENY {
 			name += ".DENY" // gRPC refuses two filters of one name
 		}
-		filters = append(filters, newHTTPFilter(name, &httprbacv3.RBAC{Rules: s.enforced}))
+		filters = append(filters, typed.HTTPFilter(name, &httprbacv3.RBAC{Rules: s.enforced}))
 	}
 	return filters
-}
-
-func newHTTPFilter(name string, config *httprbacv3.RBAC) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: typed.Any(config)}}
 }
 
 // testableByGRPC excludes what gRPC refuses in a policy, and what it hides from one.

@@ -15,7 +15,6 @@ import (
 	setstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/set_filter_state/v3"
 	tcpproxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
@@ -38,21 +37,13 @@ func NewBuilder(mesh *meshconfig.Config) *Builder { return &Builder{mesh, access
 // Filters are what one filter chain does with a connection.
 type Filters = []*listenerv3.Filter
 
-func networkFilter(name string, config proto.Message) *listenerv3.Filter {
-	return &listenerv3.Filter{Name: name, ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: typed.Any(config)}}
-}
-
-func httpFilter(name string, config proto.Message) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: typed.Any(config)}}
-}
-
 const connectionManager = "envoy.filters.network.http_connection_manager"
 
 var (
-	statsFilter  = httpFilter("envoy.filters.http.grpc_stats", &grpcstatsv3.FilterConfig{})
-	faultFilter  = httpFilter(route.FaultFilter, &faultv3.HTTPFault{})
-	corsFilter   = httpFilter(route.CORSFilter, &corsv3.Cors{})
-	routerFilter = httpFilter("envoy.filters.http.router", &routerv3.Router{})
+	statsFilter  = typed.HTTPFilter("envoy.filters.http.grpc_stats", &grpcstatsv3.FilterConfig{})
+	faultFilter  = typed.HTTPFilter(route.FaultFilter, &faultv3.HTTPFault{})
+	corsFilter   = typed.HTTPFilter(route.CORSFilter, &corsv3.Cors{})
+	routerFilter = typed.HTTPFilter("envoy.filters.http.router", &routerv3.Router{})
 )
 
 // manager returns the settings that every HTTP chain of a sidecar shares.
@@ -82,7 +73,7 @@ func byRDS(name string) *hcmv3.HttpConnectionManager_Rds {
 func (b *Builder) HTTP(statPrefix, routes string) Filters {
 	manager := b.manager("outbound_"+statPrefix, statsFilter, faultFilter, corsFilter)
 	manager.RouteSpecifier = byRDS(routes)
-	return Filters{networkFilter(connectionManager, manager)}
+	return Filters{typed.NetworkFilter(connectionManager, manager)}
 }
 
 // A Forwarding says where a TCP proxy sends its connections.
@@ -118,7 +109,7 @@ func (b *Builder) TCP(f Forwarding) Filters {
 	if first.Hash.GetUseSourceIp() {
 		proxy.HashPolicy = []*typev3.HashPolicy{{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}}}
 	}
-	forward := networkFilter("envoy.filters.network.tcp_proxy", proxy)
+	forward := typed.NetworkFilter("envoy.filters.network.tcp_proxy", proxy)
 	if f.Opaque {
 		return Filters{announceTCP, forward}
 	}
@@ -126,7 +117,7 @@ func (b *Builder) TCP(f Forwarding) Filters {
 }
 
 // announceTCP replaces the ALPN list of the upstream connection.
-var announceTCP = networkFilter("envoy.filters.network.set_filter_state", &setstatev3.Config{
+var announceTCP = typed.NetworkFilter("envoy.filters.network.set_filter_state", &setstatev3.Config{
 	OnNewConnection: []*statev3.FilterStateValue{{
 		Key:   &statev3.FilterStateValue_ObjectKey{ObjectKey: "envoy.network.application_protocols"},
 		Value: &statev3.FilterStateValue_FormatString{FormatString: textFormat(mtls.ALPNMesh)},

@@ -33,7 +33,7 @@ func (b *Builder) GRPCServer(name string, at netip.AddrPort, secured bool, polic
 			VirtualHosts: []*routev3.VirtualHost{{Name: "inbound", Domains: []string{"*"}, Routes: []*routev3.Route{serve}}},
 		}},
 	}
-	chain := &listenerv3.FilterChain{Name: "inbound", Filters: Filters{networkFilter(connectionManager, manager)}}
+	chain := &listenerv3.FilterChain{Name: "inbound", Filters: Filters{typed.NetworkFilter(connectionManager, manager)}}
 	if secured {
 		chain.TransportSocket = mtls.GRPCServer()
 	}

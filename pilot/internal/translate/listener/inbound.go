@@ -19,6 +19,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -166,7 +167,7 @@ func (in inbound) chains(port Port, mode rulebook.Mode) (chains []*listenerv3.Fi
 	return chains
 }
 
-var grpcWebFilter = httpFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{})
+var grpcWebFilter = typed.HTTPFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{})
 
 func (in inbound) http(port Port) Filters {
 	filters := append(slices.Clone(in.httpPolicy), statsFilter)
@@ -189,5 +190,5 @@ func (in inbound) http(port Port) Filters {
 	manager.ServerName = "istio-envoy"
 	manager.ForwardClientCertDetails = hcmv3.HttpConnectionManager_APPEND_FORWARD
 	manager.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{Subject: wrapperspb.Bool(true), Uri: true, Dns: true}
-	return Filters{networkFilter(connectionManager, manager)}
+	return Filters{typed.NetworkFilter(connectionManager, manager)}
 }
