@@ -125,3 +125,11 @@ func (p *Pod) DialContext(ctx context.Context, network, address string) (conn ne
 	})
 	return conn, err
 }
+
+// Nft runs the nft program in a pod, and returns what it prints. It works during a test's cleanup too.
+func Nft(t testing.TB, in *Pod, args ...string) string {
+	t.Helper()
+	out, err := Command{Path: Program(t, "nft"), Args: args, Pod: in}.Output(context.WithoutCancel(t.Context()))
+	Must(t, err)
+	return out
+}

@@ -14,13 +14,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/harness"
 )
 
-func runNft(t *testing.T, pod *harness.Pod, args ...string) string {
-	t.Helper()
-	out, err := harness.Command{Path: harness.Program(t, "nft"), Args: args, Pod: pod}.Output(t.Context())
-	harness.Must(t, err)
-	return out
-}
-
 // A pod's rules outlive the agent that wrote them, so their names and content are a stored format.
 // The golden files hold what does not vary with the version of the nft program: the comments, whose
 // checksums cover each rule's expressions.
@@ -29,22 +22,22 @@ func TestStoredRules(t *testing.T) {
 	for name, r := range map[string]Redirection{"sidecar": sidecar(t, nil, true), "ambient": Ambient(capture.AmbientPlan{DNS: true})} {
 		pod := harness.NewPod(t)
 		harness.Must(t, r.Install(open(t, pod)))
-		golden.Compare(t, "testdata/"+name+".golden", strings.Join(stable.FindAllString(runNft(t, pod, "list", "ruleset"), -1), "\n")+"\n")
+		golden.Compare(t, "testdata/"+name+".golden", strings.Join(stable.FindAllString(harness.Nft(t, pod, "list", "ruleset"), -1), "\n")+"\n")
 	}
 }
 
 func TestDamageIsNoticedAndRepaired(t *testing.T) {
 	pod, r := harness.NewPod(t), Ambient(capture.AmbientPlan{DNS: true})
 	ns := open(t, pod)
-	runNft(t, pod, "add table inet application")
+	harness.Nft(t, pod, "add table inet application")
 	harness.Must(t, r.Install(ns))
-	handles := runNft(t, pod, "--handle", "list", "ruleset")
+	handles := harness.Nft(t, pod, "--handle", "list", "ruleset")
 	harness.Must(t, r.Install(ns))
-	if runNft(t, pod, "--handle", "list", "ruleset") != handles {
+	if harness.Nft(t, pod, "--handle", "list", "ruleset") != handles {
 		t.Error("installing twice rewrote the table")
 	}
 
-	command := func(command string) func() { return func() { runNft(t, pod, command) } }
+	command := func(command string) func() { return func() { harness.Nft(t, pod, command) } }
 	for name, damage := range map[string]func(){
 		"table deleted": command("delete table inet fairway-ambient"),
 		"table dormant": command("add table inet fairway-ambient { flags dormant; }"),
@@ -67,7 +60,7 @@ func TestDamageIsNoticedAndRepaired(t *testing.T) {
 	for range 2 {
 		harness.Must(t, Ambient(capture.AmbientPlan{}).Remove(ns))
 	}
-	if tables := runNft(t, pod, "list", "tables"); tables != "table inet application\n" {
+	if tables := harness.Nft(t, pod, "list", "tables"); tables != "table inet application\n" {
 		t.Errorf("after removal the pod has %q", tables)
 	}
 }

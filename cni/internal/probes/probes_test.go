@@ -25,11 +25,6 @@ func newSet(t *testing.T) *Set {
 	return s
 }
 
-func runNft(t *testing.T, command string) {
-	_, err := harness.Command{Path: harness.Program(t, "nft"), Args: []string{command}}.Output(t.Context())
-	harness.Must(t, err)
-}
-
 func TestAddressesBelongToTheirLatestPod(t *testing.T) {
 	s := newSet(t)
 	a, b := netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("fd00::1")
@@ -45,7 +40,7 @@ func TestAddressesBelongToTheirLatestPod(t *testing.T) {
 	harness.Must(t, s.Assign("old", nil))
 	want("map[new:[10.0.0.1]]")
 
-	runNft(t, "flush chain inet fairway-probes leaving")
+	harness.Nft(t, nil, "flush chain inet fairway-probes leaving")
 	harness.Must(t, s.Assign("other", []netip.Addr{b}))
 	want("map[new:[10.0.0.1] other:[fd00::1]]")
 }
@@ -54,7 +49,7 @@ func TestOnlyRootsDirectConnectionsPassForProbes(t *testing.T) {
 	s, pod := newSet(t), harness.NewPod(t)
 	harness.StartBackend(t, harness.BackendOptions{Address: ":80", Pod: pod})
 	harness.Must(t, s.Assign("pod", []netip.Addr{pod.IP}))
-	runNft(t, "add table ip services { chain out { type nat hook output priority -100; ip daddr 10.96.0.9 dnat to "+pod.IP.String()+"; }; }")
+	harness.Nft(t, nil, "add table ip services { chain out { type nat hook output priority -100; ip daddr 10.96.0.9 dnat to "+pod.IP.String()+"; }; }")
 	for name, c := range map[string]struct {
 		request echo.Request
 		probe   bool

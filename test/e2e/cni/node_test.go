@@ -169,9 +169,7 @@ func (n *node) status(args ...string) string {
 // nft runs the real program, in a pod or on the node, so that the kernel is read by other code than wrote it.
 func (n *node) nft(in *harness.Pod, args ...string) string {
 	n.t.Helper()
-	out, err := harness.Command{Path: harness.Program(n.t, "nft"), Args: args, Pod: in}.Output(background)
-	harness.Must(n.t, err)
-	return out
+	return harness.Nft(n.t, in, args...)
 }
 
 func (n *node) dropHostRules() {
