@@ -17,7 +17,7 @@ func TestConformance(t *testing.T) {
 	relay := harness.StartRelay(t, c.Address)
 	removal := func(t *testing.T, name string) (operations []operation) {
 		entries, _, err := c.Client.Health().Service(name, "", false, nil)
-		must(t, err)
+		harness.Must(t, err)
 		for _, entry := range entries {
 			operations = append(operations, deleteService(entry.Node.Node, name))
 		}

@@ -64,21 +64,21 @@ func TestChangesOfNodesAndInstances(t *testing.T) {
 	r.Await(t, "an instance without checks", has("db", "192.0.2.1", "192.0.2.2"))
 
 	_, err := c.Client.Catalog().Register(&api.CatalogRegistration{Node: "b", Address: "192.0.2.3"}, nil)
-	must(t, err)
+	harness.Must(t, err)
 	r.Await(t, "a node's new address", has("db", "192.0.2.1", "192.0.2.3"))
 
 	transact(t, c, setCheck("a", "", api.HealthCritical))
 	r.Await(t, "a node's check to fail", has("db", "!192.0.2.1", "192.0.2.3"))
 
 	_, err = c.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: "a"}, nil)
-	must(t, err)
+	harness.Must(t, err)
 	r.Await(t, "a node to leave", has("db", "192.0.2.3"))
 
-	must(t, c.Client.Agent().ServiceRegister(&api.AgentServiceRegistration{Name: "db", Port: 5432}))
+	harness.Must(t, c.Client.Agent().ServiceRegister(&api.AgentServiceRegistration{Name: "db", Port: 5432}))
 	r.Await(t, "an agent's instance", has("db", "127.0.0.1", "192.0.2.3"))
-	must(t, c.Client.Agent().EnableServiceMaintenance("db", "upgrade"))
+	harness.Must(t, c.Client.Agent().EnableServiceMaintenance("db", "upgrade"))
 	r.Await(t, "maintenance", has("db", "!127.0.0.1", "192.0.2.3"))
-	must(t, c.Client.Agent().DisableServiceMaintenance("db"))
+	harness.Must(t, c.Client.Agent().DisableServiceMaintenance("db"))
 	r.Await(t, "the end of maintenance", has("db", "127.0.0.1", "192.0.2.3"))
 }
 
@@ -87,15 +87,15 @@ func TestRestoredSnapshotIsFollowed(t *testing.T) {
 	c := harness.StartConsul(t, harness.ConsulOptions{Durable: true})
 	register(t, c, "a", "192.0.2.1", api.AgentService{Service: "old", Port: 80})
 	stream, _, err := c.Client.Snapshot().Save(nil)
-	must(t, err)
+	harness.Must(t, err)
 	defer stream.Close()
 	snapshot, err := io.ReadAll(stream)
-	must(t, err)
+	harness.Must(t, err)
 	register(t, c, "a", "192.0.2.2", api.AgentService{Service: "new", Port: 80})
 	r := start(t, consul.Options{Address: c.Address})
 	r.Await(t, "the later state", has("old", "192.0.2.2"))
 
-	must(t, c.Client.Snapshot().Restore(nil, bytes.NewReader(snapshot)))
+	harness.Must(t, c.Client.Snapshot().Restore(nil, bytes.NewReader(snapshot)))
 	// A query made just after the restore blocks on an index from before it, until the next write.
 	register(t, c, "b", "192.0.2.3", api.AgentService{Service: "unrelated", Port: 80})
 	r.Await(t, "the earlier state", func(s sourcetest.State) error { return errors.Join(has("old", "192.0.2.1")(s), lacks("new")(s)) })

@@ -18,7 +18,7 @@ func newSource(t *testing.T, options consul.Options) registry.Source {
 	t.Helper()
 	options.Namespace = "istio-system"
 	source, err := consul.New(options)
-	must(t, err)
+	harness.Must(t, err)
 	return source
 }
 
@@ -31,7 +31,7 @@ func start(t *testing.T, options consul.Options) *sourcetest.Recorder {
 func register(t *testing.T, c *harness.Consul, node, address string, service api.AgentService) {
 	t.Helper()
 	_, err := c.Client.Catalog().Register(&api.CatalogRegistration{Node: node, Address: address, Service: &service}, nil)
-	must(t, err)
+	harness.Must(t, err)
 }
 
 // An operation is part of a transaction. Older agents refuse fields that the client's own types send.
@@ -57,7 +57,7 @@ func setCheck(node, service, status string) operation {
 func transact(t *testing.T, c *harness.Consul, operations ...operation) {
 	t.Helper()
 	_, err := c.Client.Raw().Write("/v1/txn", operations, nil, nil)
-	must(t, err)
+	harness.Must(t, err)
 }
 
 // has checks a service's endpoints, each written as its address, with "!" before an unhealthy one.
@@ -100,10 +100,3 @@ func degradedBy(cause string) func(sourcetest.State) error {
 }
 
 func healthy(s sourcetest.State) error { return s.Health }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -24,7 +24,7 @@ func newToken(t *testing.T, c *harness.Consul, name, rules string) string {
 		return err
 	})
 	token, _, err := c.Client.ACL().TokenCreate(&api.ACLToken{Policies: []*api.ACLLink{{Name: name}}}, nil)
-	must(t, err)
+	harness.Must(t, err)
 	return token.SecretID
 }
 
@@ -43,7 +43,7 @@ func TestACLToken(t *testing.T) {
 	r.Always(has("kept", "192.0.2.1"))
 	// A new node and service end the blocking queries, which have the earlier token.
 	replace := func(token, service string) {
-		must(t, os.Rename(harness.WriteFile(t, "token", token), file))
+		harness.Must(t, os.Rename(harness.WriteFile(t, "token", token), file))
 		register(t, c, service, "192.0.2.2", api.AgentService{Service: service, Port: 80})
 	}
 	replace(newToken(t, c, "no-nodes", readServices), "second")
@@ -60,7 +60,7 @@ func TestTLS(t *testing.T) {
 	dir := t.TempDir()
 	for _, args := range [][]string{{"tls", "ca", "create"}, {"tls", "cert", "create", "-server"}, {"tls", "cert", "create", "-client"}} {
 		_, err := harness.Command{Path: harness.Program(t, "consul"), Args: args, Dir: dir}.Output(t.Context())
-		must(t, err)
+		harness.Must(t, err)
 	}
 	pem := func(name string) string { return filepath.Join(dir, name+".pem") }
 	port, ca := harness.FreePort(t), pem("consul-agent-ca")
