@@ -30,14 +30,20 @@ type Rule[S proto.Message] struct {
 // A Target is an object, in a policy's own namespace, that the policy is attached to.
 type Target struct{ Kind, Name string }
 
-// DestinationRule and the types beside it are the kinds of rule.
-type (
-	DestinationRule     = Rule[*networking.DestinationRule]
-	VirtualService      = Rule[*networking.VirtualService]
-	Sidecar             = Rule[*networking.Sidecar]
-	PeerAuthentication  = Rule[*security.PeerAuthentication]
-	AuthorizationPolicy = Rule[*security.AuthorizationPolicy]
-)
+// A DestinationRule says how to treat the endpoints of a host.
+type DestinationRule = Rule[*networking.DestinationRule]
+
+// A VirtualService routes the traffic for some hosts.
+type VirtualService = Rule[*networking.VirtualService]
+
+// A Sidecar says what some proxies listen on and may reach.
+type Sidecar = Rule[*networking.Sidecar]
+
+// A PeerAuthentication says whether some workloads demand mutual TLS.
+type PeerAuthentication = Rule[*security.PeerAuthentication]
+
+// An AuthorizationPolicy says whom some workloads admit.
+type AuthorizationPolicy = Rule[*security.AuthorizationPolicy]
 
 // Selective reports whether a policy is for some workloads only, rather than a namespace or the mesh.
 func Selective(policy *AuthorizationPolicy) bool {
