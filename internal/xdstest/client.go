@@ -27,6 +27,8 @@ type Options struct {
 	// Inspect sees each response, and what is held before it, under the client's lock. An error is
 	// sent as a NACK, and the response is dropped.
 	Inspect func(r Response, held Config) error
+	// SkipWarming has a changed cluster make do with the endpoints that the client holds.
+	SkipWarming bool
 	// RetryAfter is the pause before another stream, 100 ms by default.
 	RetryAfter time.Duration
 }
@@ -74,7 +76,7 @@ func Start(options Options) *Client {
 		options.Subscribe = map[string][]string{xds.ClusterType: nil, xds.ListenerType: nil}
 	}
 	c := &Client{options: options, address: options.Address, drop: func() {}, queued: make(chan struct{}, 1)}
-	c.proxy = proxy{variant: options.Variant, held: Config{}, watches: map[string]*watch{}, warming: map[string]bool{}}
+	c.proxy = proxy{variant: options.Variant, skipWarming: options.SkipWarming, held: Config{}, watches: map[string]*watch{}, warming: map[string]bool{}}
 	for typeURL, names := range options.Subscribe {
 		c.proxy.watch(typeURL).wildcard = len(names) == 0
 		c.proxy.resubscribe(typeURL, names, nil)

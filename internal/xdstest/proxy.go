@@ -19,8 +19,9 @@ type proxy struct {
 	watches map[string]*watch
 	// warming has the endpoints that new or changed clusters wait for. Meanwhile, like Envoy, the
 	// proxy postpones its request for clusters.
-	warming   map[string]bool
-	postponed *Request
+	warming     map[string]bool
+	postponed   *Request
+	skipWarming bool
 
 	outbox []Request
 }

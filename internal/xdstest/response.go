@@ -92,7 +92,7 @@ func (p *proxy) follow(typeURL string, named, released []string) {
 	for _, name := range change.Names {
 		p.watches[typeURL].missing[name] = true
 	}
-	if typeURL != xds.EndpointType || !p.wantsAll(xds.ClusterType) {
+	if typeURL != xds.EndpointType || !p.wantsAll(xds.ClusterType) || p.skipWarming {
 		return
 	}
 	for _, name := range named {

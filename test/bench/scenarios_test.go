@@ -83,6 +83,8 @@ func BenchmarkMesh(b *testing.B) {
 func openMesh(t *trial, proxies int, variant xds.Variant) {
 	options := t.plaintext()
 	options.Variant = variant
+	// In this variant istiod does not always follow a changed cluster with its endpoints.
+	options.SkipWarming = variant == xds.StateOfTheWorld
 	t.connect(t.mesh.Sidecars(proxies, options))
 	t.addServices(5)
 	t.changeEndpoints(50)
