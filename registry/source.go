@@ -2,7 +2,7 @@
 // services, endpoints and workloads, and the [Source] interface that delivers them.
 //
 // A source only converts. Joining objects to each other and deciding who owns a hostname is the
-// aggregator's work, so a source keeps no derived state that could drift.
+// control plane's work, so a source keeps no derived state that could drift.
 package registry
 
 import (

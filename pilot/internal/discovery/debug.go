@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"net/http"
+	"net/http/pprof"
 	"os"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry/files"
 )
 
-// addDebugAPI serves what explain, status, config and the dashboard ask for.
+// addDebugAPI serves what explain, status, config and the dashboard ask for, and Go's profiles.
 func (s *server) addDebugAPI() error {
 	api := debugapi.Handler(inspect.Local{Mesh: s.mesh, Streams: s.xds.Streams, Describe: s.describe})
 	s.monitoring.Handle(debugapi.Prefix, debugapi.LoopbackOnly(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -22,6 +23,8 @@ func (s *server) addDebugAPI() error {
 		}
 		api.ServeHTTP(w, r)
 	})))
+	s.monitoring.Handle("GET /debug/pprof/", debugapi.LoopbackOnly(http.HandlerFunc(pprof.Index)))
+	s.monitoring.Handle("GET /debug/pprof/profile", debugapi.LoopbackOnly(http.HandlerFunc(pprof.Profile)))
 	return nil
 }
 

@@ -12,7 +12,6 @@ import (
 func (s *server) addHTTP() error {
 	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.monitoring.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
-	s.monitoring.Handle("GET /debug/pprof/", profiles())
 	if err := s.serveHTTP("monitoringAddr", s.MonitoringAddr, s.monitoring, nil); err != nil {
 		return err
 	}

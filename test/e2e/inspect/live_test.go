@@ -116,10 +116,12 @@ func TestTheDebugAPIAnswersLoopbackOnly(t *testing.T) {
 		address, host, path string
 		want                int
 	}{
-		"loopback":              {http.DefaultClient, "127.0.0.1", "localhost", "/debug/fairway/status", http.StatusOK},
-		"a name bound to it":    {http.DefaultClient, "127.0.0.1", "page.example.com", "/debug/fairway/status", http.StatusForbidden},
-		"another pod":           {fromPod, harness.HostIP.String(), "localhost", "/debug/fairway/status", http.StatusForbidden},
-		"another pod's scraper": {fromPod, harness.HostIP.String(), "fairway", "/metrics", http.StatusOK},
+		"loopback":                  {http.DefaultClient, "127.0.0.1", "localhost", "/debug/fairway/status", http.StatusOK},
+		"a name bound to it":        {http.DefaultClient, "127.0.0.1", "page.example.com", "/debug/fairway/status", http.StatusForbidden},
+		"another pod":               {fromPod, harness.HostIP.String(), "localhost", "/debug/fairway/status", http.StatusForbidden},
+		"a profile":                 {http.DefaultClient, "127.0.0.1", "localhost", "/debug/pprof/heap", http.StatusOK},
+		"a profile for another pod": {fromPod, harness.HostIP.String(), "localhost", "/debug/pprof/heap", http.StatusForbidden},
+		"another pod's scraper":     {fromPod, harness.HostIP.String(), "fairway", "/metrics", http.StatusOK},
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+net.JoinHostPort(c.address, port)+c.path, nil)
 		harness.Must(t, err)

@@ -3,9 +3,9 @@ package aggregate_test
 import (
 	"testing"
 
+	"github.com/fairway-mesh/fairway/internal/aggregate"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/registry"
-	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 func TestDeletingAnEntryRemovesExactlyItsEndpoints(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/fairway-mesh/fairway/internal/aggregate"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/registry"
-	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 const theService = "a/web 80@10.96.0.1=10.1.0.1"

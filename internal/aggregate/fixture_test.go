@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairway-mesh/fairway/internal/aggregate"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/registry"
-	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 const (

@@ -2,8 +2,7 @@
 // has one owner for each client and every loser is reported.
 //
 // It stores each object as its source delivered it and derives all else in an incremental graph, so
-// its answers depend on the present objects alone. The graph is internal to Fairway, which makes
-// this package a part of Fairway's own commands: a [registry.Source] has no need of it.
+// its answers depend on the present objects alone.
 package aggregate
 
 import (
