@@ -100,7 +100,7 @@ func (h *hearing) record(winner, loser *Definition, conflict Conflict) {
 // the report cannot disagree with what is served.
 func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
 	h := &hearing{Registry: r, claims: r.claims.Get(c, hostname), ctx: c}
-	if len(h.claims.definitions) == 0 {
+	if len(h.definitions) == 0 {
 		return nil
 	}
 	audiences := h.audiences()
@@ -109,7 +109,7 @@ func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
 		outcomes[i] = h.winners(Client{Namespace: namespace})
 		h.checkPorts(outcomes[i])
 	}
-	for _, d := range h.claims.definitions {
+	for _, d := range h.definitions {
 		var winner *Definition
 		serves := false
 		for i, namespace := range audiences {

@@ -31,8 +31,8 @@ type claims struct {
 	standsIn bool
 }
 
-func (a claims) equal(b claims) bool {
-	return a.holder == b.holder && a.standsIn == b.standsIn && slices.Equal(a.definitions, b.definitions)
+func (all claims) equal(other claims) bool {
+	return all.holder == other.holder && all.standsIn == other.standsIn && slices.Equal(all.definitions, other.definitions)
 }
 
 func (r *Registry) gatherClaims(c *incr.Ctx, hostname string) claims {

@@ -97,8 +97,8 @@ func (r *Registry) selectWorkloads(c *incr.Ctx, group workloadGroup, selector re
 
 // Locality returns where a workload runs: where it says, or else where its node is.
 func (r *Registry) Locality(c *incr.Ctx, w *Workload) registry.Locality {
-	if w.Workload.Locality != (registry.Locality{}) {
-		return w.Workload.Locality
+	if w.Locality != (registry.Locality{}) {
+		return w.Locality
 	}
 	return r.nodeLocality(c, w.Ref.Source, w.Node)
 }

@@ -69,11 +69,12 @@ func mergerDifferences(c *incr.Ctx, services *aggregate.Registry) (found []Diffe
 				continue
 			}
 			difference := Difference{Object: d.Ref, Hostname: hostname, Fairway: "serves its ports, each with only the endpoints of the entries that list its number"}
-			if !maps.Equal(d.Selector, lead.Selector) || !slices.Equal(d.ExportTo, lead.ExportTo) {
+			switch {
+			case !maps.Equal(d.Selector, lead.Selector) || !slices.Equal(d.ExportTo, lead.ExportTo):
 				difference.Istiod = "serves only the ports of " + lead.Ref.String()
-			} else if sharesPortName(d, lead) {
+			case sharesPortName(d, lead):
 				difference.Istiod = "pools its endpoints with those of " + lead.Ref.String() + " by port name"
-			} else {
+			default:
 				continue
 			}
 			found = append(found, difference)

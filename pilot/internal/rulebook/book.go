@@ -26,12 +26,16 @@ type Stored[S proto.Message] struct {
 	*rules.Rule[S]
 }
 
-// The kinds of stored rule.
 type (
-	DestinationRule     = Stored[*networking.DestinationRule]
-	VirtualService      = Stored[*networking.VirtualService]
-	Sidecar             = Stored[*networking.Sidecar]
-	PeerAuthentication  = Stored[*security.PeerAuthentication]
+	// A DestinationRule says how to reach a host's endpoints.
+	DestinationRule = Stored[*networking.DestinationRule]
+	// A VirtualService says where a host's traffic goes.
+	VirtualService = Stored[*networking.VirtualService]
+	// A Sidecar says which hosts and ports a proxy has.
+	Sidecar = Stored[*networking.Sidecar]
+	// A PeerAuthentication says whether a server takes mutual TLS.
+	PeerAuthentication = Stored[*security.PeerAuthentication]
+	// An AuthorizationPolicy says whom a server admits.
 	AuthorizationPolicy = Stored[*security.AuthorizationPolicy]
 )
 

@@ -85,7 +85,8 @@ func balancing(service *aggregate.Service) *workloadpb.LoadBalancing {
 	case service.Distribution == registry.PreferSameZone:
 		out.Mode, out.RoutingPreference = workloadpb.LoadBalancing_FAILOVER, zone
 	case service.Distribution == registry.PreferSameNode:
-		out.Mode, out.RoutingPreference = workloadpb.LoadBalancing_FAILOVER, append(zone, workloadpb.LoadBalancing_SUBZONE, workloadpb.LoadBalancing_NODE)
+		out.Mode, out.RoutingPreference = workloadpb.LoadBalancing_FAILOVER, zone
+		out.RoutingPreference = append(out.RoutingPreference, workloadpb.LoadBalancing_SUBZONE, workloadpb.LoadBalancing_NODE)
 	case !service.Owner.ServeUnready:
 		return nil
 	}

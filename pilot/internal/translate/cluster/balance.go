@@ -49,7 +49,7 @@ func useRingHash(c *clusterv3.Cluster, hash *networking.LoadBalancerSettings_Con
 
 func slowStart(settings *networking.LoadBalancerSettings) *clusterv3.Cluster_SlowStartConfig {
 	warmup := settings.GetWarmup()
-	window := cmp.Or(warmup.GetDuration(), settings.GetWarmupDurationSecs()) //nolint:staticcheck // Rules still use it.
+	window := cmp.Or(warmup.GetDuration(), settings.GetWarmupDurationSecs())
 	if window == nil {
 		return nil
 	}

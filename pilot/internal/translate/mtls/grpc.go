@@ -22,7 +22,7 @@ func providedContext(peers Peers) *tlsv3.CommonTlsContext {
 		TlsCertificateProviderInstance: &tlsv3.CertificateProviderPluginInstance{InstanceName: provider, CertificateName: workloadSecret},
 		ValidationContextType: &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{
 			CaCertificateProviderInstance: &tlsv3.CertificateProviderPluginInstance{InstanceName: provider, CertificateName: rootsSecret},
-			MatchSubjectAltNames:          peers.matchers(), //nolint:staticcheck // gRPC reads no other field.
+			MatchSubjectAltNames:          peers.matchers(), // gRPC does not read the typed field
 		}},
 	}
 }
