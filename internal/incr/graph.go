@@ -27,8 +27,20 @@ func (g *Graph) Settle() {
 	g.woken = g.woken[:0]
 }
 
-// Sweep frees the values that no watch depends on. Until then they can be taken up again for free.
+// Sweep frees the values that no watch has depended on since the Sweep before. Until then they can
+// be taken up again for free.
 func (g *Graph) Sweep() {
+	var spared []*node
+	listed := g.orphans
+	g.orphans = nil
+	for _, n := range listed {
+		if n.lately && len(n.readers) == 0 {
+			n.lately, spared = false, append(spared, n)
+		} else {
+			g.orphans = append(g.orphans, n)
+		}
+	}
+	// Freeing a node orphans what only it read, which goes with it.
 	for len(g.orphans) > 0 {
 		n := g.orphans[len(g.orphans)-1]
 		g.orphans = g.orphans[:len(g.orphans)-1]
@@ -38,7 +50,7 @@ func (g *Graph) Sweep() {
 			n.dropReads(g, 0)
 		}
 	}
-	g.orphans = nil
+	g.orphans = spared
 }
 
 // A Watch is a function that runs again whenever something it read has changed.

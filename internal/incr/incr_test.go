@@ -99,6 +99,7 @@ func TestWatchesEqualAColdGraph(t *testing.T) {
 			w.Stop()
 		}
 		s.graph.Sweep()
+		s.graph.Sweep()
 		if left := len(s.sums.folds) + len(s.weight.entries) + len(s.weights.signals) + len(s.groups.signals); left > 0 {
 			t.Fatalf("%d nodes outlive the last watch", left)
 		}
@@ -126,5 +127,18 @@ func TestOneChangeMapsOneItem(t *testing.T) {
 	s.graph.Settle()
 	if runs != 2 || s.mapped != 1 {
 		t.Errorf("an undone change ran the watch or Map again: %d runs, %d calls", runs, s.mapped)
+	}
+}
+
+func TestAValueThatWasJustInUseOutlastsOneSweep(t *testing.T) {
+	var g Graph
+	derived := 0
+	memo := NewMemo(&g, func(*Ctx, int) int { derived++; return 0 }, Same)
+	for range 3 {
+		g.Query(func(c *Ctx) { memo.Get(c, 0) })
+		g.Sweep()
+	}
+	if g.Sweep(); derived != 1 || len(memo.entries) != 0 {
+		t.Errorf("derived %d times, and %d values are left", derived, len(memo.entries))
 	}
 }

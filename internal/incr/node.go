@@ -19,6 +19,7 @@ type node struct {
 	cursor   int32 // while deriving: how many reads have been made
 	state    state
 	orphaned bool // listed in Graph.orphans
+	lately   bool // it has had a reader since the last sweep
 }
 
 // An owner holds a node's value.
@@ -55,7 +56,7 @@ func (n *node) dropReads(g *Graph, keep int32) {
 		source.readers[at], moved.peer.reads[moved.back].back = moved, at
 		source.readers[last], n.reads[i] = edge{}, edge{}
 		source.readers = source.readers[:last]
-		if last == 0 && !source.orphaned {
+		if source.lately = true; last == 0 && !source.orphaned {
 			source.orphaned = true
 			g.orphans = append(g.orphans, source)
 		}

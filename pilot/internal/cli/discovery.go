@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/discovery"
+	"github.com/fairway-mesh/fairway/pilot/internal/headroom"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -22,6 +23,7 @@ func discoveryCommand(extra []registry.Source) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			headroom.Limit()
 			return discovery.Run(cmd.Context(), options, log)
 		},
 	}
