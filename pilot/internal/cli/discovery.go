@@ -23,7 +23,7 @@ func discoveryCommand(extra []registry.Source) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			headroom.Limit()
+			headroom.Manage()
 			return discovery.Run(cmd.Context(), options, log)
 		},
 	}

@@ -1,7 +1,8 @@
-// Package headroom limits how far a large heap grows between garbage collections.
+// Package headroom sets how far the heap grows between garbage collections.
 //
 // Go lets a heap double. A control plane's heap is mostly long-lived config and it makes little
-// garbage, so for a large mesh that would reserve much memory to save few collections.
+// garbage, so for a large mesh that reserves much memory to save few collections, and while the
+// first listing fills an empty heap it collects a dozen times to no purpose.
 package headroom
 
 import (
@@ -11,14 +12,16 @@ import (
 	"runtime/metrics"
 )
 
+// Between these two sizes a heap may double. Outside them it may grow by the nearer one, within
+// limits that are relative to its size.
 const (
-	generous     = 80 << 20 // a heap up to this size may double, and a larger one grow by this much
-	leastPercent = 40
+	small, large              = 48 << 20, 80 << 20
+	leastPercent, mostPercent = 40, 800
 )
 
-// Limit keeps the collector's target in step with the heap for the rest of the process's life,
+// Manage keeps the collector's target in step with the heap for the rest of the process's life,
 // unless GOGC sets one.
-func Limit() {
+func Manage() {
 	if os.Getenv("GOGC") == "" {
 		adjust(struct{}{})
 	}
@@ -32,4 +35,7 @@ func adjust(struct{}) {
 	runtime.AddCleanup(new(*byte), adjust, struct{}{})
 }
 
-func percent(live uint64) int { return int(max(leastPercent, 100*generous/max(live, generous))) }
+func percent(live uint64) int {
+	growth := min(max(live, small), large)
+	return int(min(max(100*growth/max(live, 1), leastPercent), mostPercent))
+}

@@ -9,7 +9,7 @@ import (
 
 func TestTheTargetFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
-	Limit()
+	Manage()
 	await := func(want uint64) {
 		t.Helper()
 		target := []metrics.Sample{{Name: "/gc/gogc:percent"}}
@@ -20,8 +20,8 @@ func TestTheTargetFollowsTheHeap(t *testing.T) {
 		}
 		t.Fatalf("the target stays at %d%%, want %d%%", target[0].Value.Uint64(), want)
 	}
-	large := make([]byte, 3*generous)
+	held := make([]byte, 3*large)
 	await(leastPercent)
-	runtime.KeepAlive(large)
-	await(100)
+	runtime.KeepAlive(held)
+	await(mostPercent)
 }
