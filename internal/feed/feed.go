@@ -162,7 +162,7 @@ func (f *Feed) enqueue(record registry.Record) {
 		return
 	}
 	if f.index == nil {
-		f.index, f.pending.Since = map[registry.Ref]int{}, time.Now()
+		f.index, f.pending.Since = make(map[registry.Ref]int, cap(f.pending.Records)), time.Now()
 		f.signal()
 	}
 	f.index[record.Ref] = len(f.pending.Records)

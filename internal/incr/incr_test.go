@@ -1,6 +1,7 @@
 package incr
 
 import (
+	"maps"
 	"strconv"
 	"testing"
 
@@ -24,7 +25,7 @@ type sheet struct {
 func newSheet() *sheet {
 	s := &sheet{}
 	s.weights, s.groups = NewTable[int, int](&s.graph), NewIndex[int, int](&s.graph)
-	s.odd = NewLookup(s.groups.graph, s.groups.Get, func(v int) []string { return []string{strconv.Itoa(v % 2)} })
+	s.odd = NewLookup(s.groups.groups.graph, s.groups.Get, func(v int) []string { return []string{strconv.Itoa(v % 2)} })
 	s.weight = NewMemo(&s.graph, func(c *Ctx, key int) int {
 		w := s.weights.Get(c, key)
 		if w%2 == 0 && key > 0 {
@@ -59,8 +60,8 @@ func (s *sheet) coldSum(group int) (sum int) {
 	for key, weight := range s.weights.rows {
 		cold.weights.Set(key, weight)
 	}
-	for key, members := range s.groups.rows {
-		cold.groups.Set(key, members)
+	for key, members := range s.groups.groups.rows {
+		cold.groups.groups.Set(key, members)
 	}
 	cold.graph.Query(func(c *Ctx) { sum = cold.sums.Get(c, group) })
 	return sum
@@ -100,7 +101,7 @@ func TestWatchesEqualAColdGraph(t *testing.T) {
 		}
 		s.graph.Sweep()
 		s.graph.Sweep()
-		if left := len(s.sums.folds) + len(s.weight.entries) + len(s.weights.signals) + len(s.groups.signals); left > 0 {
+		if left := len(s.sums.folds) + len(s.weight.entries) + len(s.weights.signals) + len(s.groups.groups.signals); left > 0 {
 			t.Fatalf("%d nodes outlive the last watch", left)
 		}
 	})
@@ -141,4 +142,25 @@ func TestAValueThatWasJustInUseOutlastsOneSweep(t *testing.T) {
 	if g.Sweep(); derived != 1 || len(memo.entries) != 0 {
 		t.Errorf("derived %d times, and %d values are left", derived, len(memo.entries))
 	}
+}
+
+func TestALargeGroupIsTheSameWhetherOrNotItWasRead(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var g Graph
+		index, want := NewIndex[int, int](&g), map[string]int{}
+		for range 200 {
+			id, value := strconv.Itoa(rapid.IntRange(0, 2*largeGroup).Draw(t, "id")), rapid.IntRange(0, 3).Draw(t, "value")
+			index.Put(0, id, value)
+			if want[id] = value; value == 0 {
+				delete(want, id)
+			}
+			if g.Sweep(); rapid.IntRange(0, 20).Draw(t, "read") == 10 {
+				g.Query(func(c *Ctx) {
+					if got := maps.Collect(index.Get(c, 0).All()); !maps.Equal(got, want) {
+						t.Fatalf("got %v, want %v", got, want)
+					}
+				})
+			}
+		}
+	})
 }

@@ -81,6 +81,9 @@ func (m *Mesh) isReady() bool {
 // Apply makes a batch take effect, and publishes what it changes before it returns.
 func (m *Mesh) Apply(batch feed.Batch) {
 	m.change(batch.Since, func() {
+		if len(m.values) == 0 {
+			m.values = make(map[registry.Ref]registry.Value, len(batch.Records))
+		}
 		for _, record := range batch.Records {
 			m.put(record)
 		}
