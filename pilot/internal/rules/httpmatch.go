@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,9 @@ import (
 
 const maxQueryNameBytes = 1024 // Envoy's
 
+// MaxValueMismatches bounds the withoutHeaders entries that may each double the routes of one match.
+const MaxValueMismatches = 6
+
 func (f field) httpMatch(m *networking.HTTPMatchRequest) {
 	f.clientMatch(m)
 	f.at("uri").stringMatch(m.Uri)
@@ -18,6 +22,7 @@ func (f field) httpMatch(m *networking.HTTPMatchRequest) {
 	f.at("authority").stringMatch(m.Authority)
 	m.Headers = f.at("headers").headerMatches(m.Headers)
 	m.WithoutHeaders = f.at("withoutHeaders").headerMatches(m.WithoutHeaders)
+	f.at("withoutHeaders").valueMismatches(m.WithoutHeaders)
 	for _, name := range []string{"uri", "scheme", "method", "authority"} {
 		if _, listed := m.Headers[name]; listed {
 			f.at("headers").warn(name, "this key is ignored among the headers", "move it up, beside headers")
@@ -46,6 +51,19 @@ func (f field) headerMatches(written map[string]*networking.StringMatch) map[str
 		matches[lower] = written[name]
 	}
 	return matches
+}
+
+func (f field) valueMismatches(matches map[string]*networking.StringMatch) {
+	withValue := 0
+	for _, m := range matches {
+		if m.GetMatchType() != nil {
+			withValue++
+		}
+	}
+	if withValue > MaxValueMismatches {
+		f.warn("", fmt.Sprintf("tests %d values; for gRPC clients, and for tests that an empty value passes, those past the limit "+
+			"are met only by the header's absence", withValue), fmt.Sprintf("keep to the limit of %d", MaxValueMismatches))
+	}
 }
 
 func (f field) queryName(name string) {

@@ -114,6 +114,8 @@ func TestRegexesThatAClientWouldRefuse(t *testing.T) {
 func TestVirtualServicesAreRewritten(t *testing.T) {
 	route := func(settings string) string { return "hosts: [a.example], http: [{" + toAPI + ", " + settings + "}]" }
 	const regexes = `match: [{uri: {regex: '(?i)/\pL+/\p{Greek}/[^/]{1,255}/\\p{2}\Q\p{x}\E'}}]`
+	const six = `a: {exact: x}, b: {exact: x}, c: {exact: x}, d: {exact: x}, e: {exact: x}, f: {exact: x}`
+	without := func(headers string) string { return route(`match: [{withoutHeaders: {` + headers + `}}]`) }
 	checkRewrites[*networking.VirtualService](t, rules.KindVirtualService, []rewrite{
 		{
 			"short hosts",
@@ -125,6 +127,11 @@ func TestVirtualServicesAreRewritten(t *testing.T) {
 		{
 			"ignored header keys", route(`match: [{headers: {uri: {}, a: {}}}]`), route(`match: [{headers: {a: {}}}]`),
 			[]string{"warning spec.http[0].match[0].headers"},
+		},
+		{"six unwanted values", without(six + `, g: {}`), without(six + `, g: {}`), nil},
+		{
+			"seven unwanted values", without(six + `, g: {exact: x}`), without(six + `, g: {exact: x}`),
+			[]string{"warning spec.http[0].match[0].withoutHeaders"},
 		},
 		{
 			"single mirror", route(`mirror: {host: b.example}, mirrorPercent: 5`),
