@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairway-mesh/fairway/internal/manifest"
+	"github.com/fairway-mesh/fairway/registry"
 )
 
 const (
@@ -173,6 +175,13 @@ func TestLimits(t *testing.T) {
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40q (%d bytes): got %v, want %q", c.text, len(c.text), err, c.want)
 		}
+	}
+}
+
+func TestAnErrorShowsTwentyProblemsAndCountsTheRest(t *testing.T) {
+	err := &manifest.Error{Problems: slices.Repeat([]registry.Problem{{Reason: "wrong"}}, 23)}
+	if text := err.Error(); strings.Count(text, "wrong") != 20 || !strings.HasSuffix(text, "\nand 3 more") {
+		t.Errorf("got:\n%s", text)
 	}
 }
 
