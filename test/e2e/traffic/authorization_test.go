@@ -129,6 +129,14 @@ func (v *vault) testConnections(t *testing.T) {
 	alike("invalid value", nobody, deny(from("ipBlocks: [10.0.0.0/99]")))
 	alike("attached to its Service", nobody, policy("{targetRefs: [{kind: Service, name: vault}], rules: [{}]}"))
 	alike("attached elsewhere", onlyWeb, allow(web), policy("{targetRefs: [{kind: Service, name: other}, {kind: Gateway, group: gateway.networking.k8s.io, name: edge}]}"))
+	t.Run("server name", func(t *testing.T) {
+		v.reopen(t, enforcers...)
+		v.enforce(t, allow("{when: [{key: connection.sni, values: [web.example]}]}"))
+		v.awaitAdmitted(t, v.envoy, onlyWeb)
+		v.awaitAdmitted(t, v.envoyTCP, onlyWeb)
+		v.awaitAdmitted(t, v.grpc, nobody)
+		v.awaitAdmitted(t, v.ztunnel, nobody)
+	})
 	v.reopen(t, enforcers...)
 }
 

@@ -30,6 +30,7 @@ type caller struct {
 	name, namespace string // the name is its service account's
 	ip              netip.Addr
 	certificate     *tls.Certificate // nil outside the mesh
+	serverName      string
 }
 
 // dial connects as the caller's sidecar would.
@@ -39,7 +40,7 @@ func (c caller) dial(alpn ...string) func(context.Context, string, string) (net.
 		if c.certificate == nil {
 			return dialer.DialContext(ctx, network, address)
 		}
-		config := &tls.Config{Certificates: []tls.Certificate{*c.certificate}, NextProtos: alpn, InsecureSkipVerify: true} // only the server's verdict is tested
+		config := &tls.Config{Certificates: []tls.Certificate{*c.certificate}, ServerName: c.serverName, NextProtos: alpn, InsecureSkipVerify: true} // only the server's verdict is tested
 		return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
 	}
 }
@@ -128,7 +129,8 @@ func openVault(t *testing.T) *vault {
 	v := &vault{securedMesh: m, namespace: m.cluster.Namespace(t), stranger: caller{name: "stranger", ip: harness.NewIP(t)}}
 	enrol := func(namespace, account string) caller {
 		ip := harness.NewIP(t)
-		return caller{account, namespace, ip, m.startAgent(t, nil, namespace, account, "--proxyless", "--ip="+ip.String()).certificate(t)}
+		certificate := m.startAgent(t, nil, namespace, account, "--proxyless", "--ip="+ip.String()).certificate(t)
+		return caller{name: account, namespace: namespace, ip: ip, certificate: certificate, serverName: account + ".example"}
 	}
 	v.web, v.admin = enrol(v.namespace, "web"), enrol("ops", "admin")
 

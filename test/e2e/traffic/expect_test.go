@@ -52,6 +52,13 @@ func settlesOn(t *testing.T, call echo.Call, name string) {
 	})
 }
 
+// reusesConnection reports whether two calls in a row reach their backend over one connection.
+func reusesConnection(t *testing.T, call echo.Call) bool {
+	t.Helper()
+	first, second := reply(t, call), reply(t, call)
+	return first.Remote == second.Remote
+}
+
 // answers checks the status of an HTTP response other than 200, and returns that response.
 func answers(t *testing.T, call echo.Call, code int) echo.StatusError {
 	t.Helper()

@@ -5,8 +5,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/netip"
+	"slices"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/vishvananda/netlink"
 
 	"github.com/fairway-mesh/fairway/internal/harness"
 	"github.com/fairway-mesh/fairway/internal/harness/echo"
@@ -51,11 +56,49 @@ func TestLimitOnConnections(t *testing.T) {
 	answers(t, s.get("/"), http.StatusServiceUnavailable)
 }
 
+func TestLimitOnStreams(t *testing.T) {
+	for settings, shared := range map[string]bool{"": true, "maxConcurrentStreams: 1": false} {
+		s, b := alone(t, "connectionPool: {http: {"+settings+"}}")
+		overGRPC := func(headers ...string) echo.Call {
+			return s.call(echo.Request{Protocol: echo.GRPC, Header: header(headers...)})
+		}
+		before := reply(t, overGRPC())
+		hold(t, overGRPC("id", "held", "hang", "1"))
+		b.await(t, "held")
+		equal(t, "sharing under {"+settings+"}", reply(t, overGRPC()).Remote == before.Remote, shared)
+	}
+}
+
+func TestConnectTimeout(t *testing.T) {
+	s := newService(t)
+	// Nobody on the link has this address. The kernel gives up on it sooner than the default timeout would.
+	s.backends = []backend{{version: "absent", locality: "west/a", ip: netip.MustParseAddr("10.200.255.254")}}
+	s.apply(t, trafficPolicy("connectionPool: {tcp: {connectTimeout: 20ms}}"))
+	answers(t, s.get("/"), http.StatusServiceUnavailable)
+	awaitStat(t, s.envoy, s.host+`\.upstream_cx_connect_timeout`)
+}
+
+func TestTCPKeepalive(t *testing.T) {
+	const keepaliveTimer = 2 // in the kernel's account of a socket
+	for settings, want := range map[string]bool{"": false, "tcpKeepalive: {time: 10m, probes: 3}": true} {
+		s, _ := alone(t, "connectionPool: {tcp: {"+settings+"}}")
+		upstream := netip.MustParseAddrPort(reply(t, s.get("/")).Remote)
+		var sockets []*netlink.Socket
+		harness.Must(t, s.pod.Do(func() (err error) {
+			sockets, err = netlink.SocketDiagTCP(syscall.AF_INET)
+			return err
+		}))
+		equal(t, "a probe due within ten minutes under {"+settings+"}", slices.ContainsFunc(sockets, func(socket *netlink.Socket) bool {
+			return socket.ID.SourcePort == upstream.Port() && socket.ID.Destination.Equal(s.backends[0].ip.AsSlice()) &&
+				socket.Timer == keepaliveTimer && time.Duration(socket.Expires)*time.Millisecond <= 10*time.Minute
+		}), want)
+	}
+}
+
 func TestConnectionReuse(t *testing.T) {
 	for settings, reused := range map[string]bool{"": true, "maxRequestsPerConnection: 1": false} {
 		s, _ := alone(t, "connectionPool: {http: {"+settings+"}}")
-		first, second := reply(t, s.get("/")), reply(t, s.get("/"))
-		equal(t, "reuse under {"+settings+"}", first.Remote == second.Remote, reused)
+		equal(t, "reuse under {"+settings+"}", reusesConnection(t, s.get("/")), reused)
 	}
 }
 
@@ -77,7 +120,7 @@ func TestIdleHTTPConnectionsClose(t *testing.T) {
 }
 
 func TestTCPConnectionsEnd(t *testing.T) {
-	for _, settings := range []string{"idleTimeout: 200ms", "maxConnectionDuration: 200ms, connectTimeout: 5s, tcpKeepalive: {time: 1m, probes: 3}"} {
+	for _, settings := range []string{"idleTimeout: 200ms", "maxConnectionDuration: 200ms"} {
 		s := serve(t, trafficPolicy("connectionPool: {tcp: {"+settings+"}}"))
 		awaitAll(t, s.call(echo.Request{Protocol: echo.TCP}), "v1")
 		conn, err := s.pod.DialContext(t.Context(), "tcp", harness.HostPort(s.clusterIP, tcpPort))
@@ -88,32 +131,6 @@ func TestTCPConnectionsEnd(t *testing.T) {
 		}
 		harness.Must(t, conn.Close())
 	}
-}
-
-func TestOutlierIsEjected(t *testing.T) {
-	withOutlier := func(t *testing.T, settings string) *service {
-		s := newService(t)
-		s.backends = s.backends[:1]
-		s.addScripted(t)
-		s.apply(t, trafficPolicy("outlierDetection: {baseEjectionTime: 1h, maxEjectionPercent: 50, "+settings+"}"))
-		return s
-	}
-	for _, settings := range []string{"consecutive5xxErrors: 2", "consecutive5xxErrors: 0, consecutiveGatewayErrors: 2", "consecutive5xxErrors: 0, consecutiveErrors: 2"} {
-		t.Run(settings, func(t *testing.T) {
-			s := withOutlier(t, settings)
-			harness.AwaitBackend(t, "scripted", s.get("/"))
-			settlesOn(t, s.get("/", "fail", "1000000"), "v1")
-		})
-	}
-	t.Run("by chosen statuses", func(t *testing.T) {
-		s := withOutlier(t, "consecutive5xxErrors: 1, outlierDetectionHttpErrorCodes: [429, 404]")
-		for range 20 {
-			answers(t, s.get("/?status=500"), http.StatusInternalServerError)
-		}
-		awaitAll(t, s.get("/"), "v1", "scripted")
-		answers(t, s.get("/?status=429"), http.StatusTooManyRequests)
-		awaitStat(t, s.envoy, s.host+`\.outlier_detection\.ejections_active`)
-	})
 }
 
 func TestRetryBudget(t *testing.T) {

@@ -30,6 +30,14 @@ func TestSidecarEgressPortsAndBinds(t *testing.T) {
 	answers(t, call(echo.HTTP, harness.HostPort(other.clusterIP, httpPort), other.host), http.StatusBadGateway) // the port has a listener of its own
 }
 
+func TestSidecarHostsLimitProxylessClient(t *testing.T) {
+	other, s := serve(t), serve(t, sidecarRule(`{egress: [{hosts: ["./*"]}]}`))
+	bootstrap := harness.Fairway(t, "bootstrap", "grpc", "--xds="+s.xds, "--namespace="+s.namespace)
+	awaitAll(t, dialXDS(t, bootstrap, fmt.Sprint(s.host, ":", grpcPort)), "v1")
+	awaitAll(t, other.proxyless(t), "v1")
+	fails(t, dialXDS(t, bootstrap, fmt.Sprint(other.host, ":", grpcPort))) // after the 15 s that gRPC waits for a resource
+}
+
 func TestSidecarOutboundTrafficPolicy(t *testing.T) {
 	s := serve(t,
 		sidecarRule(`{egress: [{hosts: ["./*"]}]}`),
@@ -73,8 +81,20 @@ func TestSidecarIngress(t *testing.T) {
 	reaches(t, onPort(84, echo.HTTP), "socket")
 	reaches(t, echo.Request{Address: "127.0.0.5:8085", Dial: pod.DialContext}.Do, "loopback")
 	for port, reused := range map[int]bool{81: false, 82: true} {
-		call := onPort(port, echo.HTTP)
-		first, second := reply(t, call), reply(t, call)
-		equal(t, fmt.Sprint("reuse on port ", port), first.Remote == second.Remote, reused)
+		equal(t, fmt.Sprint("reuse on port ", port), reusesConnection(t, onPort(port, echo.HTTP)), reused)
+	}
+}
+
+func TestSidecarInboundConnectionPool(t *testing.T) {
+	s := serve(t, sidecarRule(`
+	egress: [{hosts: ["~/*"]}]
+	inboundConnectionPool: {http: {maxRequestsPerConnection: 1}}
+	ingress:
+	- {port: {number: 81, protocol: HTTP}, defaultEndpoint: "127.0.0.1:3000"}
+	- {port: {number: 82, protocol: HTTP}, defaultEndpoint: "127.0.0.1:3000", connectionPool: {http: {idleTimeout: 1h}}}`))
+	pod := s.startSidecar(t, s.namespace).Pod
+	harness.StartBackend(t, harness.BackendOptions{Name: "loopback", Address: "127.0.0.1:3000", Pod: pod})
+	for port, reused := range map[int]bool{81: false, 82: true} {
+		equal(t, fmt.Sprint("reuse on port ", port), reusesConnection(t, echo.Request{Address: harness.HostPort(pod.IP, port)}.Do), reused)
 	}
 }
