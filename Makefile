@@ -35,9 +35,10 @@ test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS
 	FAIRWAY_CHECKED_BIN="$(CURDIR)/bin/checked" GORACE=atexit_sleep_ms=0 $(CHECKED) \
 		go test -json -vet=off -count=1 -p=3 -timeout=20m $(TESTFLAGS) $(PACKAGES) | bin/testreport
 
+# The linter's cache holds absolute paths. Shared with a checkout that is gone, it reports false findings.
 lint: ## Run golangci-lint, which includes vet, on source and tests
 	hack/fetch-tools.sh golangci-lint
-	$(ROOMY) $(CHECKED) golangci-lint run $(PACKAGES)
+	$(ROOMY) $(CHECKED) GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run $(PACKAGES)
 
 bench: build ## Measure the control plane with BENCHFLAGS, beside ISTIOD if that is set
 	hack/fetch-tools.sh etcd kube-apiserver
