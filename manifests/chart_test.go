@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
 	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 const withZtunnel = "--set=ztunnel.enabled=true"

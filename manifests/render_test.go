@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/fairway-mesh/fairway/internal/golden"
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/golden"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 const crdsHeader = "# Copied from the module istio.io/api by `make manifests`. Copyright Istio Authors, Apache License 2.0.\n"

@@ -3,7 +3,7 @@ package xds_test
 import (
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/xds"
 )
 

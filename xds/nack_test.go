@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 	"github.com/fairway-mesh/fairway/xds"
 )
 

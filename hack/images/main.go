@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/fairway-mesh/fairway/internal/image"
+	"github.com/fairway-mesh/fairway/internal/release/image"
 )
 
 func main() {

@@ -1,4 +1,4 @@
-// Package kinds describes Istio's custom resources to whatever reads them. A cluster, a folder and
+// Package kinds describes custom resources to whatever reads them. A cluster, a folder and
 // the validating webhook all go through one [Kind], so they agree on what an object means.
 package kinds
 
@@ -9,12 +9,17 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// A Kind is one namespaced custom resource whose spec is a message of istio.io/api.
+// A Kind is one custom resource.
 type Kind struct {
 	Group    string
 	Name     string   // such as "ServiceEntry"
 	Plural   string   // such as "serviceentries"
 	Versions []string // every served version, the preferred one first
+
+	// Unimplemented marks a kind whose objects are only reported. The webhook is not asked about them.
+	Unimplemented bool
+	// FailsClosed marks a security policy: Convert is given it even if a part could not be read.
+	FailsClosed bool
 
 	NewSpec   func() proto.Message
 	NewStatus func() proto.Message // nil when Convert does not read the status

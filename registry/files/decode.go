@@ -16,13 +16,12 @@ import (
 	"github.com/fairway-mesh/fairway/registry/internal/convert"
 )
 
-const securityGroup = "security.istio.io"
-
 // A decoder reads the documents of one kind.
 type decoder struct {
 	group, kind   string
 	versions      []string
 	clusterScoped bool
+	failsClosed   bool
 	// decode is told what has been found unreadable so far, and adds to it.
 	decode func(document manifest.Document, ref registry.Ref, unreadable []registry.Problem) decoded
 }
@@ -101,11 +100,11 @@ func istioDecoder(kind kinds.Kind) decoder {
 		}
 		object.Meta.Namespace, object.Meta.Name = ref.Namespace, ref.Name
 		result := decoded{unreadable: slices.Concat(unreadable, object.Unreadable)}
-		if len(result.unreadable) == 0 || kind.Group == securityGroup {
+		if len(result.unreadable) == 0 || kind.FailsClosed {
 			object.Unreadable = slices.Clone(result.unreadable)
 			result.value, result.problems = kind.Convert(object)
 		}
 		return result
 	}
-	return decoder{group: kind.Group, kind: kind.Name, versions: kind.Versions, decode: decode}
+	return decoder{group: kind.Group, kind: kind.Name, versions: kind.Versions, failsClosed: kind.FailsClosed, decode: decode}
 }

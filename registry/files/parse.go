@@ -82,11 +82,11 @@ func (c *content) add(document manifest.Document, d decoder) {
 		problem.Severity = registry.Invalid
 		c.errors = append(c.errors, problem)
 	}
-	if len(result.unreadable) == 0 || d.group == securityGroup {
+	if len(result.unreadable) == 0 || d.failsClosed {
 		c.objects = append(c.objects, object{
 			Record:   registry.Record{Ref: ref, Value: result.value, Problems: document.Locate(result.problems)},
 			position: document.Position(""),
-			policy:   d.group == securityGroup,
+			policy:   d.failsClosed,
 		})
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/kube"
 	"github.com/fairway-mesh/fairway/registry/serviceentry"

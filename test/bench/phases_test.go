@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 	"github.com/fairway-mesh/fairway/test/internal/fleet"
 	"github.com/fairway-mesh/fairway/xds"
 )

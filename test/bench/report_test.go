@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 func sampleReport() *report {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/test/internal/fleet"
 	"github.com/fairway-mesh/fairway/xds"
 )

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/xds"
 
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
 )
 
 // The ports that the examples are written with. The copy has free ones in their place.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/fairway-mesh/fairway/cni/internal/member"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 const (

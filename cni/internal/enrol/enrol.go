@@ -16,7 +16,7 @@ import (
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/cni/internal/probes"
 	"github.com/fairway-mesh/fairway/cni/internal/zds"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 // Options are what an Enroller works with.

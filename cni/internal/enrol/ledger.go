@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 // A ledger holds a record for each pod that there is something to remember about.

@@ -8,7 +8,7 @@ import (
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/cni/internal/procscan"
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/redirect"
+	"github.com/fairway-mesh/fairway/internal/podnet/redirect"
 )
 
 // Recover takes over from an earlier agent. Afterwards the ZDS server knows every pod that a ztunnel

@@ -9,7 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/redirect"
+	"github.com/fairway-mesh/fairway/internal/podnet/redirect"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/cni/internal/zds"
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/netns"
-	"github.com/fairway-mesh/fairway/internal/redirect"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/redirect"
 )
 
 var errHostNetwork = errors.New("its network namespace is the node's own, which never gets a pod's rules")

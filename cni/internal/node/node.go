@@ -24,7 +24,7 @@ import (
 	"github.com/fairway-mesh/fairway/cni/internal/rootsock"
 	"github.com/fairway-mesh/fairway/cni/internal/zds"
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 type agent struct {

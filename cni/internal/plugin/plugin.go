@@ -14,7 +14,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
 	"github.com/fairway-mesh/fairway/cni/internal/member"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 const (

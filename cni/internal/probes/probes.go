@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/netns"
-	"github.com/fairway-mesh/fairway/internal/nft"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/nft"
 )
 
 const kubeletUID = 0

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
 )
 
 func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 // ErrNotFound means that the pod has no running sandbox, or none with those addresses.

@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/fairway-mesh/fairway/cni/internal/rootsock"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 // ErrNoZtunnel is why Add fails while no ztunnel is connected.

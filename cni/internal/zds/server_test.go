@@ -16,7 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/zdspb"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,7 +6,7 @@ import (
 	"net"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/zdspb"
-	"github.com/fairway-mesh/fairway/internal/netns"
+	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
 // A session is what one connection has been told. Its own goroutine writes it, under the server's lock.

@@ -21,14 +21,14 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/envoy"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/identity"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/probe"
-	"github.com/fairway-mesh/fairway/pilot/internal/agent/uplink"
+	"github.com/fairway-mesh/fairway/pilot/internal/agent/xdsproxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
 
 // Config holds an agent's settings.
 type Config struct {
 	Node         proxy.Node // of kind Sidecar or Proxyless
-	Uplink       uplink.Config
+	ControlPlane xdsproxy.Config
 	RootFile     string
 	CertLifetime time.Duration // zero leaves it to the CA
 
@@ -90,7 +90,7 @@ func newAgent(config Config) (a *agent, err error) {
 	if a.folder, err = openFolder(config.Dir, config.Shared); err != nil {
 		return nil, err
 	}
-	if a.conn, err = uplink.Dial(config.Uplink, a.keeper.Roots); err != nil {
+	if a.conn, err = xdsproxy.Dial(config.ControlPlane, a.keeper.Roots); err != nil {
 		return nil, err
 	}
 	return a, nil
@@ -98,7 +98,7 @@ func newAgent(config Config) (a *agent, err error) {
 
 // serve returns when the agent has been asked to stop and has drained, or as soon as running ends.
 func (a *agent) serve(asked, running context.Context) error {
-	if err := a.serveSocket(running, xdsSocket, uplink.NewRelay(a.conn, a.Log)); err != nil {
+	if err := a.serveSocket(running, xdsSocket, xdsproxy.NewRelay(a.conn, a.Log)); err != nil {
 		return err
 	}
 	if err := a.serveStatus(running); err != nil {

@@ -72,9 +72,9 @@ func (f *agentFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.labelsFile, "labelsFile", "", "file with further labels, as the downward API writes them")
 	flags.BoolVar(&f.proxyless, "proxyless", false, "serve a gRPC application instead of running Envoy")
 
-	flags.StringVar(&c.Uplink.Address, "discoveryAddr", "fairway.istio-system.svc:15012", "the control plane's TLS port")
-	flags.StringVar(&c.Uplink.ServerName, "discoveryName", "", "name expected in the control plane's certificate, if not the host of --discoveryAddr")
-	flags.StringVar(&c.Uplink.TokenFile, "tokenFile", agent.TokenFile, "service account token for the audience istio-ca; read again at each use")
+	flags.StringVar(&c.ControlPlane.Address, "discoveryAddr", "fairway.istio-system.svc:15012", "the control plane's TLS port")
+	flags.StringVar(&c.ControlPlane.ServerName, "discoveryName", "", "name expected in the control plane's certificate, if not the host of --discoveryAddr")
+	flags.StringVar(&c.ControlPlane.TokenFile, "tokenFile", agent.TokenFile, "service account token for the audience istio-ca; read again at each use")
 	flags.StringVar(&c.RootFile, "rootCert", agent.RootFile, "the mesh's root certificates; read again when they change")
 	flags.DurationVar(&c.CertLifetime, "certTTL", 0, "lifetime to ask for in certificates; 0 leaves it to the CA")
 	flags.StringVar(&c.Dir, "dir", agent.Dir, "folder for sockets, the bootstrap and a gRPC application's certificate")
@@ -106,7 +106,7 @@ func (f *agentFlags) parse() (err error) {
 	if f.proxyless {
 		c.Node.Kind = proxy.Proxyless
 	}
-	c.Uplink.Cluster = c.Node.Cluster
+	c.ControlPlane.Cluster = c.Node.Cluster
 	if c.Sidecar.Admin, c.Sidecar.StateOfTheWorld, err = f.envoy.parse(); err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/discovery"
-	"github.com/fairway-mesh/fairway/pilot/internal/headroom"
+	"github.com/fairway-mesh/fairway/pilot/internal/gctuner"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -23,7 +23,7 @@ func discoveryCommand(extra []registry.Source) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			headroom.Manage()
+			gctuner.Manage()
 			return discovery.Run(cmd.Context(), options, log)
 		},
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fairway-mesh/fairway/internal/golden"
+	"github.com/fairway-mesh/fairway/internal/testing/golden"
 )
 
 func TestFilesMatchGolden(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/xds"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/pilot/internal/bootstrap"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"

@@ -8,7 +8,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/securitypb"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 	"github.com/fairway-mesh/fairway/registry"
 )
 

@@ -54,7 +54,7 @@ type api struct {
 func (a api) only(version string) api { return api{a.group, []string{version}} }
 
 func (a api) kind(name, plural string) kinds.Kind {
-	return kinds.Kind{Group: a.group, Versions: a.versions, Name: name, Plural: plural}
+	return kinds.Kind{Group: a.group, Versions: a.versions, Name: name, Plural: plural, FailsClosed: a.group == "security.istio.io"}
 }
 
 // implemented completes a kind with the function that checks and rewrites one of its rules, and
@@ -77,6 +77,7 @@ func implemented[S proto.Message](kind kinds.Kind, domain string, check func(*Ru
 }
 
 func reported(kind kinds.Kind) kinds.Kind {
+	kind.Unimplemented = true
 	kind.NewSpec = func() proto.Message { return new(structpb.Struct) }
 	kind.Convert = func(kinds.Object) (registry.Value, []registry.Problem) {
 		return nil, []registry.Problem{{

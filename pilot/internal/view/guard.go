@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fairway-mesh/fairway/internal/aggregate"
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // A range, a whole port or a wildcard name would also catch traffic meant for Kubernetes Services,

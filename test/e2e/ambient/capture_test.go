@@ -14,11 +14,11 @@ import (
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/node"
-	"github.com/fairway-mesh/fairway/internal/harness/standin"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/node"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/standin"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 )
 
 const (

@@ -17,11 +17,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/node"
-	"github.com/fairway-mesh/fairway/internal/harness/standin"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/node"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/standin"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 )
 
 func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }

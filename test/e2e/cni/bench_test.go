@@ -9,7 +9,7 @@ import (
 
 	"github.com/containernetworking/cni/pkg/invoke"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 // BenchmarkAdd times the plugin alone, from the start of its process to its exit, each time in a new

@@ -14,7 +14,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/zdspb"
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 func TestFiftyConcurrentAdds(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
 )
 
 func TestOnlyReadyEndpointsTakeRequests(t *testing.T) {

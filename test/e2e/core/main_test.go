@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 // A probe is a call, and its description for a failing test.

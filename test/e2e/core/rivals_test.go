@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 // settle waits until the clients have every ServiceEntry that was applied before, in their

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 	"github.com/fairway-mesh/fairway/test/internal/fleet"
 	"github.com/fairway-mesh/fairway/xds"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 )
 
 var screenshots = flag.String("screenshots", "", "folder in which to leave a picture of each page")

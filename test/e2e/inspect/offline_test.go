@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/golden"
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/golden"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 func TestOutput(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 func TestProbesPassUnderStrict(t *testing.T) {

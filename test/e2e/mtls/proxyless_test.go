@@ -16,9 +16,9 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/xds"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/testpki"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 )
 
 func TestProxylessGRPCOverMutualTLS(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/internal/harness"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/harness/sidecar"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 // Every Service has these ports, and its pods listen on the same numbers.

@@ -22,7 +22,7 @@ import (
 	security "istio.io/api/security/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fairway-mesh/fairway/internal/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 func (m *mesh) dialCA() security.IstioCertificateServiceClient {

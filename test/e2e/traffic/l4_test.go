@@ -3,7 +3,7 @@ package traffic
 import (
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
 )
 
 func TestTCPRoutes(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/securitypb"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
-	"github.com/fairway-mesh/fairway/internal/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 )
 
 const (

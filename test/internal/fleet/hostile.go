@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/fairway-mesh/fairway/internal/xdstest"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
 )
 
 // Hostile are proxies that misbehave: a third each stop reading, reject everything, and reconnect in a loop.

@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc"
 	securityv1 "istio.io/api/security/v1alpha1"
 
-	"github.com/fairway-mesh/fairway/internal/testpki"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 )
 
 const (

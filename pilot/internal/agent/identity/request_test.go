@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairway-mesh/fairway/internal/testpki"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 )
 
 func TestUnusableAnswersAreRefused(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairway-mesh/fairway/internal/testpki"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 )
 
 func TestReadRefusesWhatCannotBeCertificates(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 
-	"github.com/fairway-mesh/fairway/internal/testpki"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/identity"
 )
 

@@ -5,9 +5,9 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/fairway-mesh/fairway/internal/aggregate"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
 	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 var appProtocols = map[registry.Protocol]workloadpb.AppProtocol{

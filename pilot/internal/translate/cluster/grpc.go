@@ -5,8 +5,8 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
 
-	"github.com/fairway-mesh/fairway/internal/aggregate"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // GRPCBlackHole returns [BlackHole] for a proxyless client, which knows no static clusters.

@@ -1,0 +1,162 @@
+package merger
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// A Client is the standpoint from which a hostname is resolved.
+type Client struct {
+	Namespace string
+	Cluster   string
+	Imports   func(namespace, hostname string) bool // nil imports everything
+}
+
+func (c Client) sees(d *Definition, hostname string) bool {
+	return d.reaches(c.Namespace) && (c.Imports == nil || c.Imports(d.Ref.Namespace, hostname))
+}
+
+// claims is all that is known about a hostname before the client is.
+type claims struct {
+	hostname    string
+	definitions []*Definition // the best first
+	holder      *Definition   // the Kubernetes Service that reserves the name, if any
+	// standsIn is set when an entry lists the ClusterIP of a Service beside it that is not public.
+	// Whether the entry gets that address then depends on the client's namespace.
+	standsIn bool
+}
+
+func (all claims) equal(other claims) bool {
+	return all.holder == other.holder && all.standsIn == other.standsIn && slices.Equal(all.definitions, other.definitions)
+}
+
+func (r *Registry) gatherClaims(c *incr.Ctx, hostname string) claims {
+	all := claims{hostname: hostname, definitions: r.ranked(c, r.byHostname.Get(c, hostname))}
+	if len(all.definitions) > 0 && all.definitions[0].Kubernetes() {
+		all.holder = all.definitions[0]
+	} else {
+		all.holder = r.globalHolder(c, hostname)
+	}
+	for _, d := range all.definitions {
+		all.standsIn = all.standsIn || d.Class == registry.ClassEntry && slices.ContainsFunc(d.Addresses, func(p netip.Prefix) bool {
+			holder := r.AddressHolder(c, p.Addr(), r.options.LocalCluster)
+			return holder != nil && holder.Ref.Namespace == d.Ref.Namespace && !holder.exportTo.Public()
+		})
+	}
+	return all
+}
+
+// Definitions returns every definition of a hostname, winners and losers, the best first.
+// The caller must not modify the list.
+func (r *Registry) Definitions(c *incr.Ctx, hostname string) []*Definition {
+	return r.claims.Get(c, hostname).definitions
+}
+
+// Resolve returns the service that owns a hostname for a client, or nil if the client has none.
+// Clients with the same answer get the same pointer.
+func (r *Registry) Resolve(c *incr.Ctx, hostname string, client Client) *Service {
+	all := r.claims.Get(c, hostname)
+	if len(all.definitions) == 0 {
+		return nil
+	}
+	if all.holder == nil {
+		all.holder = r.localHolder(c, hostname, client.Namespace)
+	}
+	winners := all.winners(client)
+	if len(winners) == 0 {
+		return nil
+	}
+	key := serviceKey{hostname: hostname, members: memberList(winners), cluster: cmp.Or(client.Cluster, r.options.LocalCluster)}
+	if all.standsIn {
+		key.namespace = client.Namespace
+	}
+	return r.services.Get(c, key)
+}
+
+// Particular returns the namespaces whose clients may get another answer for a hostname, from
+// Resolve or Follow, than a client of no namespace does. [AllNamespaces] stands for any.
+func (r *Registry) Particular(c *incr.Ctx, hostname string) []string {
+	all := r.claims.Get(c, hostname)
+	isAlias := func(d *Definition) bool { return d.Resolution == registry.ResolveAlias }
+	if all.standsIn || mayBeLocal(hostname) || slices.ContainsFunc(all.definitions, isAlias) {
+		return []string{AllNamespaces}
+	}
+	return all.audiences()[1:]
+}
+
+// winners applies the precedence rule: it returns the definitions that make up the client's service.
+func (all claims) winners(client Client) []*Definition {
+	best := all.definitions[0]
+	if best == all.holder && best.reaches(client.Namespace) {
+		if !client.sees(best, all.hostname) {
+			return nil // not imported, and no rival takes its place
+		}
+		return all.sameService()
+	}
+
+	var candidates []*Definition
+	for _, d := range all.definitions {
+		if client.sees(d, all.hostname) && (all.holder == nil || d.mayStandIn(all.holder, client.Namespace)) {
+			candidates = append(candidates, d)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+	lead := candidates[max(0, slices.IndexFunc(candidates, func(d *Definition) bool {
+		return d.Class == registry.ClassEntry && d.Ref.Namespace == client.Namespace
+	}))]
+	return slices.DeleteFunc(candidates, func(d *Definition) bool { return d != lead && !d.MergesInto(lead) })
+}
+
+// sameService returns the best Kubernetes Service together with its copies in other clusters.
+func (all claims) sameService() []*Definition {
+	copies := 1
+	for copies < len(all.definitions) && all.definitions[copies].Class == registry.ClassKubernetes {
+		copies++
+	}
+	return all.definitions[:copies]
+}
+
+// MergesInto reports whether the definition joins the service that another of its hostname leads.
+func (d *Definition) MergesInto(lead *Definition) bool {
+	return d.Class == registry.ClassEntry && d.Ref.Namespace == lead.Ref.Namespace &&
+		d.Resolution == lead.Resolution && d.External == lead.External
+}
+
+// maxAliasChain bounds a chain of ExternalName Services, and so ends a loop.
+const maxAliasChain = 8
+
+// Follow returns the service that gets a client's traffic when a route or an alias names hostname,
+// or nil. Being named brings in a service that the client does not import.
+func (r *Registry) Follow(c *incr.Ctx, hostname string, client Client) *Service {
+	for range maxAliasChain {
+		s := r.Resolve(c, hostname, client)
+		if s == nil && client.Imports != nil {
+			s = r.Resolve(c, hostname, Client{Namespace: client.Namespace, Cluster: client.Cluster})
+		}
+		if s == nil || s.Owner.Resolution != registry.ResolveAlias {
+			return s
+		}
+		hostname = s.Owner.AliasFor
+	}
+	return nil
+}
+
+// WildcardOver returns the narrowest of the client's wildcard services that covers a hostname, or nil.
+func (r *Registry) WildcardOver(c *incr.Ctx, hostname string, client Client) *Service {
+	for {
+		var more bool
+		if _, hostname, more = strings.Cut(hostname, "."); !more {
+			return nil
+		}
+		if s := r.Resolve(c, "*."+hostname, client); s != nil {
+			return s
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package merger
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// A Workload is a stored pod or WorkloadEntry.
+type Workload struct {
+	Ref registry.Ref
+	*registry.Workload
+}
+
+// IsPod tells a pod from a WorkloadEntry.
+func (w *Workload) IsPod() bool { return w.Ref.Kind == registry.KindPod }
+
+// A workloadGroup is a namespace's pods, or its other workloads.
+type workloadGroup struct {
+	namespace string
+	pods      bool
+}
+
+func labelTag(key, value string) string { return key + "=" + value }
+
+// tags returns what a workload is looked up by: its addresses and its labels.
+func (w *Workload) tags() []string {
+	tags := slices.Clone(w.Addresses)
+	for key, value := range w.Labels {
+		tags = append(tags, labelTag(key, value))
+	}
+	return tags
+}
+
+func (r *Registry) putWorkload(ref registry.Ref, value *registry.Workload) {
+	var w *Workload
+	if value != nil {
+		w = &Workload{Ref: ref, Workload: value}
+	} else if r.workloads.Peek(ref) == nil {
+		return
+	}
+	r.workloads.Set(ref, w)
+	id := objectID(ref)
+	r.grouped.Put(workloadGroup{ref.Namespace, ref.Kind == registry.KindPod}, id, w)
+	r.everywhere.Put(struct{}{}, id, w)
+}
+
+// Workloads returns every workload, also those outside the discovery selectors.
+func (r *Registry) Workloads(c *incr.Ctx) pmap.Map[*Workload] { return r.everywhere.Get(c, struct{}{}) }
+
+// Pod returns a pod, or nil. It finds pods outside the discovery selectors too.
+func (r *Registry) Pod(c *incr.Ctx, cluster, namespace, name string) *Workload {
+	return r.workloads.Get(c, registry.Ref{Source: cluster, Kind: registry.KindPod, Namespace: namespace, Name: name})
+}
+
+// Pods returns a namespace's pods in every cluster.
+func (r *Registry) Pods(c *incr.Ctx, namespace string) pmap.Map[*Workload] {
+	return r.grouped.Get(c, workloadGroup{namespace, true})
+}
+
+// EntryAt returns a WorkloadEntry of a namespace that has an address, or nil.
+func (r *Registry) EntryAt(c *incr.Ctx, namespace, address string) *Workload {
+	return bestOf(r.tagged.Get(c, workloadGroup{namespace, false}, address), func(w *Workload) bool { return r.Selected(c, w.Ref) })
+}
+
+// podAt returns a pod that has an address, or nil. Several may, while an address is being reused.
+func (r *Registry) podAt(c *incr.Ctx, source, namespace, address string) *Workload {
+	return bestOf(r.tagged.Get(c, workloadGroup{namespace, true}, address), func(w *Workload) bool { return w.Ref.Source == source })
+}
+
+func bestOf(workloads pmap.Map[*Workload], eligible func(*Workload) bool) (best *Workload) {
+	for _, w := range workloads.All() {
+		if eligible(w) && (best == nil || cmp.Or(cmp.Compare(w.Health, best.Health), w.Ref.Compare(best.Ref)) < 0) {
+			best = w
+		}
+	}
+	return best
+}
+
+// selectWorkloads returns the healthy workloads of a group that a selector picks, by name.
+func (r *Registry) selectWorkloads(c *incr.Ctx, group workloadGroup, selector registry.Labels) []*Workload {
+	if len(selector) == 0 || !group.pods && r.grouped.Get(c, group).Len() == 0 {
+		return nil // most namespaces have no WorkloadEntry, and then need no lookup per Service
+	}
+	var selected []*Workload
+	for _, w := range r.tagged.Get(c, group, firstLabel(selector)).All() {
+		if w.Health == registry.Healthy && len(w.Addresses) > 0 && w.Labels.Contains(selector) && r.Selected(c, w.Ref) {
+			selected = append(selected, w)
+		}
+	}
+	slices.SortFunc(selected, func(a, b *Workload) int { return a.Ref.Compare(b.Ref) })
+	return selected
+}
+
+// Locality returns where a workload runs: where it says, or else where its node is.
+func (r *Registry) Locality(c *incr.Ctx, w *Workload) registry.Locality {
+	if w.Locality != (registry.Locality{}) {
+		return w.Locality
+	}
+	return r.nodeLocality(c, w.Ref.Source, w.Node)
+}
+
+func (r *Registry) nodeLocality(c *incr.Ctx, source, name string) registry.Locality {
+	if name != "" {
+		if node := r.nodes.Get(c, place{source: source, name: name}); node != nil {
+			return node.Locality
+		}
+	}
+	return registry.Locality{}
+}
