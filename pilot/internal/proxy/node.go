@@ -15,6 +15,7 @@ type Kind string
 // The kinds of client.
 const (
 	Sidecar   Kind = "sidecar" // Envoy
+	Router    Kind = "router"  // Envoy as a gateway
 	Proxyless Kind = "grpc"    // a gRPC application
 	Ztunnel   Kind = "ztunnel"
 	DNS       Kind = "dns" // the sidecar agent's DNS proxy
@@ -52,8 +53,8 @@ type Node struct {
 // ID returns the node id.
 func (n Node) ID() string {
 	role, ip := Sidecar, ""
-	if n.Kind == Ztunnel {
-		role = Ztunnel
+	if n.Kind == Ztunnel || n.Kind == Router {
+		role = n.Kind
 	}
 	if len(n.IPs) > 0 {
 		ip = n.IPs[0].String()

@@ -1,0 +1,73 @@
+package gatewaystate
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
+)
+
+// The GatewayClasses that Fairway makes, and their controllers' names.
+const (
+	FairwayClass = "fairway"
+	IstioClass   = "istio"
+
+	FairwayController gatewayv1.GatewayController = "fairway.io/gateway-controller"
+	IstioController   gatewayv1.GatewayController = "istio.io/gateway-controller"
+)
+
+// Istio's annotations on a Gateway.
+const (
+	NameAnnotation        = "gateway.istio.io/name-override"
+	AccountAnnotation     = "gateway.istio.io/service-account"
+	ServiceTypeAnnotation = "networking.istio.io/service-type"
+)
+
+// NameLabel ties a pod to the Gateway of its own namespace whose [LabelValue] it has.
+const NameLabel = gatewayv1.GatewayNameLabelKey
+
+// LabelValue returns a Gateway's or a class's name, shortened if a label cannot hold it.
+func LabelValue(name string) string {
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	return hashed(name, name)
+}
+
+// ResourceName returns the name of a Gateway's Deployment and Service.
+func ResourceName(gateway, class string, annotations map[string]string) string {
+	return cmp.Or(annotations[NameAnnotation], defaultName(gateway, class))
+}
+
+// Account returns the service account of a Gateway's pods. Only it is given the Gateway's keys.
+func Account(gateway, class string, annotations map[string]string) string {
+	return cmp.Or(annotations[AccountAnnotation], defaultName(gateway, class))
+}
+
+// defaultName is Istio's, wherever that can name a Service.
+func defaultName(gateway, class string) string {
+	name := gateway + "-" + class
+	if len(validation.IsDNS1035Label(name)) == 0 {
+		return name
+	}
+	return hashed("gw-"+strings.ReplaceAll(name, ".", "-"), name)
+}
+
+// hashed returns as much of prefix as fits into a label beside a hash of whole.
+func hashed(prefix, whole string) string {
+	sum := sha256.Sum256([]byte(whole))
+	suffix := fmt.Sprintf("-%x", sum[:8])
+	return prefix[:min(len(prefix), validation.LabelValueMaxLength-len(suffix))] + suffix
+}
+
+// Reserved reports whether a gateway's agent or Envoy's admin interface has a port, so that no listener can.
+func Reserved(port uint16) bool {
+	const admin = 15000
+	return slices.Contains([]uint16{admin, capture.AgentPort, capture.HealthPort, capture.MetricsPort}, port)
+}
