@@ -4,12 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
-
-	"github.com/fairway-mesh/fairway/registry"
 )
 
 // Decode reads a whole object from JSON. What cannot be read of its spec is dropped and listed in
@@ -27,28 +23,26 @@ func (k Kind) Decode(object []byte) (Object, error) {
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(object, &parts); err != nil {
 		return Object{}, fmt.Errorf("decoding a %s: %w", k.Name, err)
 	}
-	decoded := Object{Meta: parts.Metadata.ObjectMeta, Spec: k.NewSpec()}
-	decoded.Unreadable = DecodeMessage(parts.Spec, decoded.Spec, "spec")
-	if k.NewStatus != nil {
-		decoded.Status = k.NewStatus()
-		DecodeMessage(parts.Status, decoded.Status, "status")
+	decoded := k.DecodeParts(parts.Spec, parts.Status)
+	decoded.Meta = parts.Metadata.ObjectMeta
+	if k.ClusterScoped {
+		decoded.Meta.Namespace = ""
 	}
 	return decoded, nil
 }
 
-// DecodeMessage fills an empty message from JSON as Istio writes it: protobuf's mapping, with Go's
-// durations besides. It keeps all that it can read, and returns a problem for each field that it
-// cannot, with a Field that starts with path.
-func DecodeMessage(text []byte, into proto.Message, path string) []registry.Problem {
-	if len(text) == 0 || protojson.Unmarshal(text, into) == nil {
-		return nil
+// DecodeParts is [Kind.Decode] for a caller that reads the metadata itself. Either part may be empty.
+func (k Kind) DecodeParts(spec, status json.RawMessage) Object {
+	if k.decodeTyped != nil {
+		return k.decodeTyped(spec, status)
 	}
-	proto.Reset(into)
-	var s salvage
-	if !isNull(text) {
-		s.message(text, into.ProtoReflect(), path)
+	decoded := Object{Spec: k.NewSpec()}
+	decoded.Unreadable = DecodeMessage(spec, decoded.Spec, "spec")
+	if k.NewStatus != nil {
+		decoded.Status = k.NewStatus()
+		DecodeMessage(status, decoded.Status, "status")
 	}
-	return s.problems
+	return decoded
 }
 
 // skipped accepts any JSON value and keeps none of it.

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -30,6 +31,12 @@ type Document struct {
 
 	file string
 	root *yaml.Node
+}
+
+// Decode fills a struct with JSON tags, such as a Kubernetes object, from the document. It returns a
+// located problem for each field that is unknown or of the wrong type, and leaves those fields out.
+func Decode[T any](d Document, into *T) []registry.Problem {
+	return d.Locate(kinds.DecodeStruct(d.JSON, into, ""))
 }
 
 // An Error lists what is wrong with a file. Each problem has a Position.

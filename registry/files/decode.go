@@ -19,6 +19,7 @@ import (
 // A decoder reads the documents of one kind.
 type decoder struct {
 	group, kind   string
+	refKind       string // if it is not kind
 	versions      []string
 	clusterScoped bool
 	failsClosed   bool
@@ -87,17 +88,13 @@ type envelope struct {
 	Status   json.RawMessage   `json:"status"`
 }
 
-func istioDecoder(kind kinds.Kind) decoder {
+func customDecoder(kind kinds.Kind) decoder {
 	decode := func(document manifest.Document, ref registry.Ref, unreadable []registry.Problem) decoded {
 		var outer envelope
 		unreadable = append(manifest.Decode(document, &outer), unreadable...)
-		object, err := kind.Decode(document.JSON)
-		if err != nil { // the metadata is at fault, as already noted, but a policy still needs its selector
-			var parts map[string]json.RawMessage
-			_ = json.Unmarshal(document.JSON, &parts) // an object's JSON always has this form
-			object = kinds.Object{Spec: kind.NewSpec()}
-			object.Unreadable = kinds.DecodeMessage(parts["spec"], object.Spec, "spec")
-		}
+		object := kind.DecodeParts(outer.Spec, outer.Status)
+		object.Meta = outer.Metadata
+		object.Meta.ManagedFields = nil
 		object.Meta.Namespace, object.Meta.Name = ref.Namespace, ref.Name
 		result := decoded{unreadable: slices.Concat(unreadable, object.Unreadable)}
 		if len(result.unreadable) == 0 || kind.FailsClosed {
@@ -106,5 +103,8 @@ func istioDecoder(kind kinds.Kind) decoder {
 		}
 		return result
 	}
-	return decoder{group: kind.Group, kind: kind.Name, versions: kind.Versions, failsClosed: kind.FailsClosed, decode: decode}
+	return decoder{
+		group: kind.Group, kind: kind.Name, refKind: kind.RefKind(), versions: kind.Versions,
+		clusterScoped: kind.ClusterScoped, failsClosed: kind.FailsClosed, decode: decode,
+	}
 }

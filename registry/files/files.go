@@ -29,7 +29,7 @@ const (
 type Options struct {
 	Path   string       // a folder, which is read recursively, or one file
 	Domain string       // the suffix of Services' hostnames; cluster.local by default
-	Kinds  []kinds.Kind // the Istio resources to read
+	Kinds  []kinds.Kind // the custom resources to read
 	Logger *slog.Logger
 }
 

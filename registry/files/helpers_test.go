@@ -14,6 +14,7 @@ import (
 	security "istio.io/api/security/v1beta1"
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/internal/testing/testkind"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
 	"github.com/fairway-mesh/fairway/registry/serviceentry"
@@ -28,7 +29,7 @@ type policy struct{ closed bool }
 func (p policy) Equal(other registry.Value) bool { return p == other }
 
 var policyKind = kinds.Kind{
-	Group: "security.istio.io", Name: "PeerAuthentication", Versions: []string{"v1"},
+	Group: "security.istio.io", Name: "PeerAuthentication", Versions: []string{"v1"}, FailsClosed: true,
 	NewSpec: func() proto.Message { return new(security.PeerAuthentication) },
 	Convert: func(o kinds.Object) (registry.Value, []registry.Problem) {
 		return policy{closed: len(o.Unreadable) > 0}, o.Unreadable
@@ -36,7 +37,7 @@ var policyKind = kinds.Kind{
 }
 
 func options(path string) files.Options {
-	return files.Options{Path: path, Kinds: append(serviceentry.Kinds(), policyKind)}
+	return files.Options{Path: path, Kinds: append(serviceentry.Kinds(), policyKind, testkind.Kind())}
 }
 
 // entry returns a ServiceEntry of seven lines, the last a document marker.

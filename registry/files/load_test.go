@@ -49,6 +49,19 @@ var folders = map[string]struct {
 		folder{"a.yaml": entry("a", 80) + strings.Replace(entry("b", 80), "/v1", "/v1beta1", 1) + strings.Replace(entry("c", 80), "/v1", "/v1alpha3", 1)},
 		[]string{"ServiceEntry default/a", "ServiceEntry default/b", "ServiceEntry default/c"},
 	},
+	"kinds of one name in two groups": {
+		folder{"a.yaml": entry("a", 80) + `{apiVersion: test.fairway.example/v1, kind: ServiceEntry, metadata: {name: a, namespace: ignored}, spec: {class: c}}
+---
+{apiVersion: test.fairway.example/v1, kind: ServiceEntry, metadata: {name: b}, spec: {clas: c}}
+---
+{apiVersion: test.fairway.example/v1, kind: UDPRoute, metadata: {name: c}}`},
+		[]string{
+			"ServiceEntry.test.fairway.example a",
+			`invalid a.yaml:10: spec.clas: unknown field; did you mean "class"?`,
+			"ServiceEntry default/a",
+			`unsupported a.yaml:12: kind: "UDPRoute": Fairway does not implement this kind; it has no effect, so remove it`,
+		},
+	},
 	"other kinds are skipped": {
 		folder{"a.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {anything: 1}}
 ---

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+
 	"github.com/fairway-mesh/fairway/internal/manifest"
 	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/registry"
@@ -34,7 +36,7 @@ type parser struct {
 func newParser(options Options) *parser {
 	decoders := coreDecoders(cmp.Or(options.Domain, "cluster.local"))
 	for _, kind := range options.Kinds {
-		decoders = append(decoders, istioDecoder(kind))
+		decoders = append(decoders, customDecoder(kind))
 	}
 	return &parser{decoders}
 }
@@ -47,10 +49,9 @@ func (p *parser) parse(path string, data []byte) content {
 	}
 	for _, document := range documents {
 		group := groupOf(document.APIVersion)
-		i := slices.IndexFunc(p.decoders, func(d decoder) bool { return d.kind == document.Kind && d.meantBy(group) })
-		switch {
-		case i >= 0:
-			c.add(document, p.decoders[i])
+		switch d, found := p.decoderFor(document.Kind, group); {
+		case found:
+			c.add(document, d)
 		case document.Kind == "":
 			c.warnings = append(c.warnings, registry.Problem{
 				Severity: registry.Warning, Position: document.Position(""),
@@ -61,6 +62,16 @@ func (p *parser) parse(path string, data []byte) content {
 		}
 	}
 	return c
+}
+
+// decoderFor prefers the kind of that very group, since two groups may have kinds of one name.
+func (p *parser) decoderFor(kind, group string) (best decoder, found bool) {
+	for _, d := range p.decoders {
+		if d.kind == kind && (d.group == group || !found && d.meantBy(group)) {
+			best, found = d, true
+		}
+	}
+	return best, found
 }
 
 func (c *content) add(document manifest.Document, d decoder) {
@@ -77,6 +88,7 @@ func (c *content) add(document manifest.Document, d decoder) {
 		})
 	}
 	ref := refOf(document, !d.clusterScoped)
+	ref.Kind = cmp.Or(d.refKind, d.kind)
 	result := d.decode(document, ref, unreadable)
 	for _, problem := range document.Locate(result.unreadable) {
 		problem.Severity = registry.Invalid
@@ -94,7 +106,7 @@ func (c *content) add(document manifest.Document, d decoder) {
 // addUnknown reports a kind that is not read, if its author would expect it to be. A misspelt kind
 // is an error like a misspelt field: a slip while editing must not delete the object.
 func (c *content) addUnknown(document manifest.Document, group string, known []string) {
-	kind := document.Kind
+	kind, ref := document.Kind, refOf(document, true)
 	problem := registry.Problem{
 		Severity: registry.Unsupported, Position: document.Position("kind"), Field: "kind", Value: kind,
 		Reason: "Fairway does not implement this kind", Remedy: "it has no effect, so remove it",
@@ -102,15 +114,23 @@ func (c *content) addUnknown(document manifest.Document, group string, known []s
 	switch {
 	case kind == "Endpoints" && group == "":
 		problem.Remedy = "write an EndpointSlice instead"
-	case len(spelling.Near(kind, known)) > 0, len(known) > 0 && !kindPattern.MatchString(kind):
+	case !isRouteKind(kind) && len(spelling.Near(kind, known)) > 0, len(known) > 0 && !kindPattern.MatchString(kind):
 		problem.Severity, problem.Reason, problem.Remedy = registry.Invalid, "unknown kind", spelling.Remedy(kind, known)
 		c.errors = append(c.errors, problem)
 		return
-	case !isIstio(group):
+	case isIstio(group):
+	case len(known) > 0 && group != "" && group != discoveryv1.GroupName: // an API of which other kinds are read
+		ref.Kind += "." + group
+	default:
 		return
 	}
-	record := registry.Record{Ref: refOf(document, true), Problems: []registry.Problem{problem}}
+	record := registry.Record{Ref: ref, Problems: []registry.Problem{problem}}
 	c.objects = append(c.objects, object{Record: record, position: document.Position("")})
+}
+
+// isRouteKind tells the Gateway API's routes, whose names are a slip apart, from misspellings of each other.
+func isRouteKind(kind string) bool {
+	return slices.Contains([]string{"HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute", "UDPRoute"}, kind)
 }
 
 var kindPattern = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)

@@ -76,7 +76,7 @@ func (c *customKinds) Apply(records ...registry.Record) {
 			c.source.Logger.Debug("CRD found", "name", name)
 			part := c.merged.add()
 			client := informer.Buffered[*unstructured.Unstructured](&versionedClient{client: c.source.dynamic, kind: defined.Kind})
-			i := informer.New(client, defined.convert, informer.Options{Kind: defined.Name}, part)
+			i := informer.New(client, defined.convert, informer.Options{Kind: defined.RefKind()}, part)
 			c.running[name] = &customKind{informer: i, part: part, stop: c.start(i)}
 			continue
 		}

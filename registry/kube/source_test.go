@@ -12,6 +12,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/testkind"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/kube"
 	"github.com/fairway-mesh/fairway/registry/serviceentry"
@@ -250,4 +251,26 @@ func TestStartUpTakesOneProtobufListPerKind(t *testing.T) {
 			t.Errorf("%s was read as %q", path, types)
 		}
 	}
+}
+
+func TestAClusterScopedKindOfGoTypesIsFollowed(t *testing.T) {
+	api := sharedAPI(t)
+	config, err := kubeclient.Config(api.Kubeconfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, err := kube.New(kube.Options{Config: config, ClusterID: "test", Kinds: append(serviceentry.Kinds(), testkind.Kind())})
+	if err != nil {
+		t.Fatal(err)
+	}
+	api.Apply(t, "", testkind.CRD)
+	harness.Eventually(t, "the CRD to be served", func() error {
+		return api.TryApply(t.Context(), "",
+			`{apiVersion: test.fairway.example/v1, kind: ServiceEntry, metadata: {name: a, labels: {k: v}}, spec: {class: c, listeners: 7}}`)
+	})
+	sourcetest.Start(t, source).Await(t, "the object", satisfies(ref(testkind.RefKind, "", "a"), func(r registry.Record) bool {
+		v, ok := r.Value.(*testkind.Value)
+		return ok && v.Spec.Class == "c" && v.Meta.Generation == 1 && v.Meta.UID != "" && v.Meta.Labels["k"] == "v" &&
+			len(r.Problems) == 1 && r.Problems[0].Field == "spec.listeners"
+	}))
 }

@@ -49,7 +49,9 @@ func problemsOf(kind kinds.Kind, namespace string, raw []byte) ([]registry.Probl
 	if err != nil {
 		return nil, err
 	}
-	object.Meta.Namespace = namespace
+	if !kind.ClusterScoped {
+		object.Meta.Namespace = namespace
+	}
 	_, problems := kind.Convert(object)
 	return problems, nil
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairway-mesh/fairway/internal/testing/testkind"
 	"github.com/fairway-mesh/fairway/registry/serviceentry"
 )
 
@@ -23,7 +24,8 @@ var (
 )
 
 func post(path string, body []byte) *httptest.ResponseRecorder {
-	handler := NewHandler(Config{Kinds: serviceentry.Kinds(), Logger: slog.New(slog.DiscardHandler), Registerer: prometheus.NewRegistry()})
+	known := append(serviceentry.Kinds(), testkind.Kind())
+	handler := NewHandler(Config{Kinds: known, Logger: slog.New(slog.DiscardHandler), Registerer: prometheus.NewRegistry()})
 	recorder := httptest.NewRecorder()
 	handler.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(body)))
 	return recorder
@@ -71,6 +73,16 @@ func TestValidation(t *testing.T) {
 				t.Errorf("want warning %q, got %q", c.warning, warnings)
 			}
 		})
+	}
+}
+
+func TestAKindOfGoTypesIsToldFromItsNamesake(t *testing.T) {
+	kind := metav1.GroupVersionKind{Group: testkind.Kind().Group, Version: "v1", Kind: entryKind.Kind}
+	if got := review(t, "/validate", kind, "spec: {class: c}", ""); !got.Allowed || got.Warnings != nil {
+		t.Errorf("a valid object got %v", got)
+	}
+	if got := review(t, "/validate", kind, "spec: {class: 1}", ""); got.Allowed || !strings.Contains(got.Result.Message, "spec.class") {
+		t.Errorf("an invalid object got %v", got)
 	}
 }
 
