@@ -128,6 +128,8 @@ func unlimitedConnections() (*overloadv3.OverloadManager, error) {
 func runtimeLayers() *bootstrapv3.LayeredRuntime {
 	settings := &structpb.Struct{Fields: map[string]*structpb.Value{
 		"re2.max_program_size.error_level": structpb.NewNumberValue(maxRegexProgram),
+		// Some clients send a URL's fragment. Envoy then cuts it off, before routes and policies see the path.
+		"envoy.reloadable_features.http_reject_path_with_fragment": structpb.NewBoolValue(false),
 	}}
 	return &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{
 		{Name: "fairway", LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: settings}},
