@@ -27,7 +27,7 @@ import (
 
 // Config holds an agent's settings.
 type Config struct {
-	Node         proxy.Node // of kind Sidecar or Proxyless
+	Node         proxy.Node // of kind Sidecar, Router or Proxyless
 	ControlPlane xdsproxy.Config
 	RootFile     string
 	CertLifetime time.Duration // zero leaves it to the CA
@@ -81,6 +81,7 @@ func Run(ctx context.Context, config Config) error {
 
 func newAgent(config Config) (a *agent, err error) {
 	a = &agent{Config: config, metrics: prometheus.NewRegistry(), admin: envoy.NewAdmin(config.Sidecar.Admin)}
+	a.admin.Gateway = config.Node.Kind == proxy.Router
 	a.keeper, err = identity.NewKeeper(identity.Config{
 		RootFile: config.RootFile, Lifetime: config.CertLifetime, Log: config.Log, Metrics: a.metrics,
 	})

@@ -16,6 +16,7 @@ type Sidecar struct {
 	Process         envoy.Process // its Bootstrap is the agent's to set
 	Admin           netip.AddrPort
 	StateOfTheWorld bool
+	MaxHeap         uint64
 	Drain           envoy.DrainTimes
 }
 
@@ -58,6 +59,7 @@ func (a *agent) prepareEnvoy() (envoy.Process, error) {
 		StateOfTheWorld: a.Sidecar.StateOfTheWorld,
 		SDSSocket:       a.folder.path(sdsSocket),
 		Admin:           a.Sidecar.Admin,
+		MaxHeap:         a.Sidecar.MaxHeap,
 	}.JSON()
 	if err != nil {
 		return process, err

@@ -44,6 +44,12 @@ func (a *agent) serveStatus(ctx context.Context) error {
 		}
 		a.logListening("statusAddr", listener.Addr())
 		server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+		if a.Node.Kind == proxy.Router && listener.Addr().(*net.TCPAddr).Port == capture.HealthPort {
+			// A gateway's Service publishes this port for its load balancer, and so to everyone.
+			public := http.NewServeMux()
+			public.Handle(ReadyPath, routes)
+			server.Handler = public
+		}
 		a.services.Go(func() error {
 			defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 			if err := server.Serve(listener); ctx.Err() == nil {

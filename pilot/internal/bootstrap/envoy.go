@@ -2,16 +2,12 @@ package bootstrap
 
 import (
 	"fmt"
-	"math"
 	"net/netip"
 	"time"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	overloadv3 "github.com/envoyproxy/go-control-plane/envoy/config/overload/v3"
-	connectionsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/resource_monitors/downstream_connections/v3"
-	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -34,6 +30,7 @@ type Envoy struct {
 	StateOfTheWorld bool           // instead of delta xDS
 	SDSSocket       string         // where an agent serves certificates; without one there is no mutual TLS
 	Admin           netip.AddrPort // on loopback; the zero value turns the admin interface off
+	MaxHeap         uint64         // in bytes, near which Envoy sheds load; zero for no limit
 }
 
 // JSON returns the file for Envoy's --config-path.
@@ -61,11 +58,13 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 	if e.SDSSocket != "" {
 		clusters = append(clusters, grpcCluster(sdsCluster, Server{Socket: e.SDSSocket}, http2))
 	}
-	overload, err := unlimitedConnections()
+	overload, err := overloadManager(e.MaxHeap)
 	if err != nil {
 		return nil, err
 	}
-	e.Node.Kind = proxy.Sidecar
+	if e.Node.Kind != proxy.Router {
+		e.Node.Kind = proxy.Sidecar
+	}
 	e.Node.NoSDS = e.SDSSocket == ""
 	config := &bootstrapv3.Bootstrap{
 		Node:             e.Node.Proto(),
@@ -114,15 +113,6 @@ func (e Envoy) dynamicResources() *bootstrapv3.Bootstrap_DynamicResources {
 			}}},
 		},
 	}
-}
-
-// unlimitedConnections states Envoy's default, about which it would otherwise warn at every start.
-func unlimitedConnections() (*overloadv3.OverloadManager, error) {
-	limit, err := anypb.New(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: math.MaxInt32})
-	return &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
-		Name:       "envoy.resource_monitors.global_downstream_max_connections",
-		ConfigType: &overloadv3.ResourceMonitor_TypedConfig{TypedConfig: limit},
-	}}}, err
 }
 
 func runtimeLayers() *bootstrapv3.LayeredRuntime {

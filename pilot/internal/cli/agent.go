@@ -36,8 +36,8 @@ func agentCommand() *cobra.Command {
 		Use:   "agent [flags] [-- Envoy's flags]",
 		Short: "Run Envoy, or serve a gRPC application, with a mesh identity",
 		Long: `Run a stock Envoy as a workload's sidecar: get and renew its certificate, connect it to the
-control plane, report its readiness, and drain it on SIGTERM. With --proxyless, write the bootstrap
-and certificate files of a gRPC application instead.`,
+control plane, report its readiness, and drain it on SIGTERM. With --router it is a gateway.
+With --proxyless, write the bootstrap and certificate files of a gRPC application instead.`,
 		Example: `  fairway agent --namespace shop --ip 10.0.0.7 --labels app=db --interception NONE \
     --discoveryAddr 10.0.0.2:15012 --discoveryName fairway.istio-system.svc \
     --tokenFile token --rootCert root-cert.pem --dir /run/fairway`,
@@ -60,7 +60,7 @@ and certificate files of a gRPC application instead.`,
 		},
 	}
 	f.register(cmd.Flags())
-	cmd.AddCommand(preflightCommand(), drainCommand())
+	cmd.AddCommand(preflightCommand(), installCommand(), drainCommand())
 	return cmd
 }
 
@@ -110,7 +110,10 @@ func (f *agentFlags) parse() (err error) {
 	if c.Sidecar.Admin, c.Sidecar.StateOfTheWorld, err = f.envoy.parse(); err != nil {
 		return err
 	}
+	c.Sidecar.MaxHeap = f.envoy.maxHeap
 	switch {
+	case f.proxyless && f.node.router:
+		return errors.New("--router cannot go with --proxyless: a gateway is an Envoy")
 	case !f.proxyless && c.Sidecar.Admin.Port() == 0:
 		return errors.New("--adminAddr needs a fixed port: the agent checks and drains Envoy there")
 	case c.Sidecar.Process.Concurrency < 0, c.CertLifetime < 0, c.Sidecar.Drain.Min < 0, c.Sidecar.Drain.Max < 0:

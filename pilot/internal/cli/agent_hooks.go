@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,16 +38,37 @@ func preflightCommand() *cobra.Command {
 			if copyTo == "" {
 				return nil
 			}
-			if err := preflight.CopySelf(copyTo); err != nil {
-				return fmt.Errorf("copy the agent for Envoy's container: %w", err)
-			}
-			return nil
+			return copyAgent(copyTo)
 		},
 	}
 	cmd.Flags().StringSliceVar(&ips, "ip", nil, "the pod's IP addresses")
 	cmd.Flags().StringVar(&copyTo, "copyTo", "", "where to put a copy of this program once the check has passed")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Second, "how long to wait for the redirection")
 	return cmd
+}
+
+func installCommand() *cobra.Command {
+	var copyTo string
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Copy the agent to where Envoy's container finds it (a gateway's init container)",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if copyTo == "" {
+				return exitError{exitUsage, errors.New("--copyTo is required")}
+			}
+			return copyAgent(copyTo)
+		},
+	}
+	cmd.Flags().StringVar(&copyTo, "copyTo", "", "where to put the copy")
+	return cmd
+}
+
+func copyAgent(path string) error {
+	if err := preflight.CopySelf(path); err != nil {
+		return fmt.Errorf("copy the agent for Envoy's container: %w", err)
+	}
+	return nil
 }
 
 func drainCommand() *cobra.Command {

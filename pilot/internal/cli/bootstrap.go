@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -63,9 +64,12 @@ func (f *bootstrapFlags) document(client string) ([]byte, error) {
 	}
 	switch client {
 	case "grpc":
+		if f.node.router {
+			return nil, errors.New("--router is for Envoy only")
+		}
 		return bootstrap.GRPC{Node: node, XDS: server, CertDir: f.certDir}.JSON()
 	case "envoy":
-		envoy := bootstrap.Envoy{Node: node, XDS: server, SDSSocket: f.sdsSocket}
+		envoy := bootstrap.Envoy{Node: node, XDS: server, SDSSocket: f.sdsSocket, MaxHeap: f.envoy.maxHeap}
 		if envoy.Admin, envoy.StateOfTheWorld, err = f.envoy.parse(); err != nil {
 			return nil, err
 		}

@@ -20,7 +20,7 @@ type nodeFlags struct {
 	domain, locality, interception  string
 	ips                             []string
 	labels                          map[string]string
-	dnsCapture                      bool
+	dnsCapture, router              bool
 }
 
 func (f *nodeFlags) register(flags *pflag.FlagSet) {
@@ -36,6 +36,7 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.locality, "locality", "", "where the workload runs, as region/zone/subzone")
 	flags.StringVar(&f.interception, "interception", f.interception, "how traffic reaches Envoy: REDIRECT (by firewall rules) or NONE (on its own ports)")
 	flags.BoolVar(&f.dnsCapture, "dnsCapture", f.dnsCapture, "the mesh answers the workload's DNS, so automatic virtual IPs are routed")
+	flags.BoolVar(&f.router, "router", f.router, "Envoy is a gateway, and captures nothing")
 }
 
 func (f *nodeFlags) node() (proxy.Node, error) {
@@ -55,8 +56,13 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 	switch {
 	case f.name == "":
 		return proxy.Node{}, errors.New("--name is required")
+	case f.router && f.dnsCapture:
+		return proxy.Node{}, errors.New("--dnsCapture cannot go with --router: a gateway captures nothing")
 	case f.namespace == "":
 		return proxy.Node{}, errors.New("--namespace is required")
+	}
+	if f.router {
+		node.Kind, node.Interception = proxy.Router, proxy.None
 	}
 	var err error
 	if node.IPs, err = parseIPs(f.ips); err != nil {
@@ -90,11 +96,13 @@ const defaultAdminAddr = "127.0.0.1:15000"
 type envoyFlags struct {
 	admin    string
 	protocol string
+	maxHeap  uint64
 }
 
 func (f *envoyFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.admin, "adminAddr", defaultAdminAddr, "loopback address of Envoy's admin interface")
 	flags.StringVar(&f.protocol, "protocol", "delta", "xDS variant that Envoy speaks: delta or sotw (state of the world)")
+	flags.Uint64Var(&f.maxHeap, "maxHeap", 0, "size of Envoy's heap, in bytes, near which it refuses requests and connections; 0 for no limit")
 }
 
 func (f *envoyFlags) parse() (admin netip.AddrPort, stateOfTheWorld bool, err error) {

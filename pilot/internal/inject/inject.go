@@ -1,4 +1,4 @@
-// Package inject adds the sidecar to a pod.
+// Package inject adds the sidecar to a pod, or makes a gateway of it.
 //
 // The result is a JSON patch that touches only what it must, so fields of a Kubernetes newer than
 // this program survive. It depends on nothing but the pod and the settings, and a pod that has been
@@ -72,15 +72,17 @@ func (s Settings) Pod(object []byte) (Result, error) {
 	} else {
 		in.meta = *p.Metadata
 	}
+	in.gateway = in.meta.Annotations[templatesAnnotation] == gatewayTemplate
 	if !in.wanted() {
 		return Result{Warnings: in.Warnings}, nil
 	}
 	if proxy, injected := in.injectedProxy(); injected {
 		// A copy of an injected pod, such as kubectl debug makes, has lost the marks.
 		in.proxyless = slices.Contains(proxy.Env, disableEnvoy)
+		in.gateway = in.gateway || slices.Contains(proxy.Args, routerFlag)
 	} else {
 		in.readOptions()
-		in.addSidecar()
+		in.addProxy()
 	}
 	in.mark()
 	if len(in.errs) > 0 {
@@ -93,7 +95,7 @@ func (in *injection) wanted() bool {
 	switch {
 	case capture.OptsOutOfSidecar(in.meta.Labels, in.meta.Annotations):
 		return false
-	case in.spec.HostNetwork:
+	case in.spec.HostNetwork && !in.gateway:
 		in.warn("no sidecar: the pod uses the host's network, whose traffic must not be redirected")
 		return false
 	case in.spec.OS != nil && in.spec.OS.Name != corev1.Linux:
@@ -115,6 +117,23 @@ func (in *injection) injectedProxy() (corev1.Container, bool) {
 	return corev1.Container{}, false
 }
 
+func (in *injection) addProxy() {
+	if in.gateway {
+		in.addGateway()
+	} else {
+		in.addSidecar()
+	}
+	extend(&in.Patch, "/spec/volumes", len(in.spec.Volumes), in.volumes())
+
+	var secrets []corev1.LocalObjectReference
+	for _, name := range in.PullSecrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(in.spec.ImagePullSecrets, secret) {
+			secrets = append(secrets, secret)
+		}
+	}
+	extend(&in.Patch, "/spec/imagePullSecrets", len(in.spec.ImagePullSecrets), secrets)
+}
+
 func (in *injection) addSidecar() {
 	probes := in.rewriteProbes()
 	if in.proxyless {
@@ -131,32 +150,26 @@ func (in *injection) addSidecar() {
 	}
 	// They go first, so that the pod's own init containers have the mesh too.
 	prepend(&in.Patch, "/spec/initContainers", remaining, in.sidecarContainers(probes))
-	extend(&in.Patch, "/spec/volumes", len(in.spec.Volumes), in.volumes())
-
-	var secrets []corev1.LocalObjectReference
-	for _, name := range in.PullSecrets {
-		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(in.spec.ImagePullSecrets, secret) {
-			secrets = append(secrets, secret)
-		}
-	}
-	extend(&in.Patch, "/spec/imagePullSecrets", len(in.spec.ImagePullSecrets), secrets)
 }
 
-// mark tells the CNI plugin to capture the pod, and its clients to use mutual TLS.
+// mark tells the CNI plugin whether to capture the pod, and its clients whether to use mutual TLS.
 func (in *injection) mark() {
-	in.setDefault("/metadata/annotations", in.meta.Annotations, capture.StatusAnnotation,
-		`{"initContainers":["`+capture.ProxyContainer+`"]}`)
-	// Whether a gRPC server takes TLS is up to its code.
-	if !in.proxyless {
-		in.setDefault("/metadata/labels", in.meta.Labels, capture.TLSModeLabel, capture.TLSModeIstio)
+	annotations := map[string]string{capture.StatusAnnotation: `{"initContainers":["` + capture.ProxyContainer + `"]}`}
+	if in.gateway {
+		annotations[capture.StatusAnnotation] = `{"containers":["` + capture.ProxyContainer + `"]}`
 	}
-}
-
-func (in *injection) setDefault(path string, entries map[string]string, key, value string) {
-	if _, set := entries[key]; !set {
-		merged := map[string]string{key: value}
-		maps.Copy(merged, entries)
-		in.Patch.add(path, merged)
+	maps.Copy(annotations, in.meta.Annotations)
+	if in.gateway {
+		annotations[capture.InterceptionMode] = "NONE"
+	}
+	if !maps.Equal(annotations, in.meta.Annotations) {
+		in.Patch.add("/metadata/annotations", annotations)
+	}
+	// Whether a gRPC server takes TLS is up to its code, and whether a gateway does to its servers.
+	if _, set := in.meta.Labels[capture.TLSModeLabel]; !set && !in.proxyless && !in.gateway {
+		labels := map[string]string{capture.TLSModeLabel: capture.TLSModeIstio}
+		maps.Copy(labels, in.meta.Labels)
+		in.Patch.add("/metadata/labels", labels)
 	}
 }
 

@@ -184,7 +184,7 @@ func TestBadAnnotationsAreRefusedByName(t *testing.T) {
 		{"sidecar.istio.io/logLevel", "loud", "want one of"},
 		{"sidecar.istio.io/userVolume", `[{"title": "a"}]`, "title"},
 		{"sidecar.istio.io/rewriteAppHTTPProbers", "maybe", "true or false"},
-		{"inject.istio.io/templates", "gateway", "sidecar or grpc-agent"},
+		{"inject.istio.io/templates", "waypoint", "sidecar, grpc-agent or gateway"},
 		{proxyConfigAnnotation, "concurrency: many", "concurrency"},
 		{proxyConfigAnnotation, "terminationDrainDuration: -1s", "0s or more"},
 		{capture.InterceptionMode, "TPROXY", "only REDIRECT"},

@@ -17,22 +17,27 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 )
 
-const sidecarPrefix = "sidecar.istio.io/"
+const (
+	sidecarPrefix       = "sidecar.istio.io/"
+	templatesAnnotation = "inject.istio.io/templates"
+	autoImage           = "auto"
+)
 
 // options are what a pod chooses about its own sidecar.
 type options struct {
-	proxyless  bool
-	keepProbes bool
-	maxDrain   time.Duration
-	args       []string // for the agent
-	env        []corev1.EnvVar
-	mounts     []corev1.VolumeMount
-	ownVolumes []corev1.Volume
-	override   *container
+	proxyless      bool
+	gateway        bool
+	keepProbes     bool
+	ownConcurrency bool
+	drain          *time.Duration
+	args           []string // for the agent
+	env            []corev1.EnvVar
+	mounts         []corev1.VolumeMount
+	ownVolumes     []corev1.Volume
+	override       *container
 }
 
 func (in *injection) readOptions() {
-	in.maxDrain = 5 * time.Second
 	for _, name := range slices.Sorted(maps.Keys(in.meta.Annotations)) {
 		value := in.meta.Annotations[name]
 		if err := in.readAnnotation(name, value); err != nil {
@@ -55,9 +60,9 @@ func (in *injection) readOptions() {
 
 func (in *injection) readAnnotation(name, value string) error {
 	switch name {
-	case "inject.istio.io/templates":
-		if in.proxyless = value == "grpc-agent"; !in.proxyless && value != "sidecar" {
-			return errWant("sidecar or grpc-agent")
+	case templatesAnnotation:
+		if in.proxyless = value == "grpc-agent"; !in.proxyless && !in.gateway && value != "sidecar" {
+			return errWant("sidecar, grpc-agent or gateway")
 		}
 	case proxyConfigAnnotation:
 		return in.readProxyConfig(value)
@@ -85,17 +90,21 @@ func (in *injection) readAnnotation(name, value string) error {
 		return readNamed(&in.mounts, value, func(m *corev1.VolumeMount) *string { return &m.Name })
 	case capture.InjectKey, capture.StatusAnnotation, capture.InterceptionMode:
 	default:
-		if strings.Contains(name, sidecarPrefix) && !strings.HasPrefix(name, "traffic.") {
+		if adjustsSidecar(name) {
 			in.warn("annotation %s is not implemented and has no effect", name)
 		}
 	}
 	return nil
 }
 
+func adjustsSidecar(annotation string) bool {
+	return strings.Contains(annotation, sidecarPrefix) && !strings.HasPrefix(annotation, "traffic.")
+}
+
 // readOverride takes what a container named like the sidecar says about it.
 func (in *injection) readOverride(c container) {
 	in.override = &c
-	if c.Image != "" && c.Image != "auto" {
+	if c.Image != "" && c.Image != autoImage {
 		in.EnvoyImage = c.Image
 	}
 	in.Resources.Requests = merged(in.Resources.Requests, c.Resources.Requests)
@@ -107,6 +116,12 @@ func (in *injection) readOverride(c container) {
 		} else if err := in.setDNSCapture(variable.Value); err != nil {
 			in.errs = append(in.errs, fmt.Errorf("container %s: %w", c.Name, err))
 		}
+	}
+	if in.gateway {
+		if len(c.Command)+len(c.Args) > 0 {
+			in.warn("the command and args of container %s are replaced", c.Name)
+		}
+		return
 	}
 	ignored := corev1.Container{
 		Command: c.Command, Args: c.Args, EnvFrom: c.EnvFrom, Ports: c.Ports, SecurityContext: c.SecurityContext, Lifecycle: c.Lifecycle,

@@ -34,10 +34,10 @@ func (in *injection) readProxyConfig(text string) error {
 		if threads.GetValue() < 0 {
 			return errWant("a concurrency of 0 or more")
 		}
-		in.args = append(in.args, fmt.Sprint("--concurrency=", threads.GetValue()))
+		in.args, in.ownConcurrency = append(in.args, fmt.Sprint("--concurrency=", threads.GetValue())), true
 	}
 	if drain := config.GetTerminationDrainDuration(); drain != nil {
-		if in.maxDrain = drain.AsDuration(); in.maxDrain < 0 {
+		if in.drain = new(drain.AsDuration()); *in.drain < 0 {
 			return errWant("a terminationDrainDuration of 0s or more")
 		}
 	}

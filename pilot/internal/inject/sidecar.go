@@ -1,12 +1,14 @@
 package inject
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -21,6 +23,7 @@ const (
 	agentCommand       = "agent"
 	agentCopy          = "/var/lib/fairway/fairway" // where Envoy's container finds the agent
 	bootstrapVariable  = "GRPC_XDS_BOOTSTRAP"
+	sidecarDrain       = 5 * time.Second
 )
 
 var disableEnvoy = corev1.EnvVar{Name: capture.DisableEnvoyEnv, Value: "true"}
@@ -28,23 +31,20 @@ var disableEnvoy = corev1.EnvVar{Name: capture.DisableEnvoyEnv, Value: "true"}
 // sidecarContainers returns the init containers to add. The last keeps running as a native sidecar.
 func (in *injection) sidecarContainers(probes probe.Table) []corev1.Container {
 	proxy := in.agentContainer(probes)
+	proxy.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	if in.proxyless {
 		proxy.Args = append(proxy.Args, "--proxyless", "--shareDir")
 		proxy.Env = append(proxy.Env, disableEnvoy)
 		return []corev1.Container{proxy}
 	}
 
-	preflight := in.unprivileged(preflightContainer)
-	preflight.Args = []string{agentCommand, "preflight", "--ip=$(INSTANCE_IPS)", "--copyTo=" + agentCopy}
+	preflight := in.agentInstaller(preflightContainer, "preflight", "--ip=$(INSTANCE_IPS)")
 	preflight.Env = []corev1.EnvVar{fromField("INSTANCE_IPS", "status.podIPs")}
-	preflight.VolumeMounts = []corev1.VolumeMount{{Name: agentVolume, MountPath: path.Dir(agentCopy)}}
 
-	proxy.Image, proxy.Command = in.EnvoyImage, []string{agentCopy}
+	in.runInEnvoyImage(&proxy)
 	// A native sidecar gets SIGTERM once the application has ended, so there is no one left to wait for.
-	proxy.Args = append(proxy.Args, "--minDrain=0s", "--maxDrain="+in.maxDrain.String(), "--dnsCapture="+strconv.FormatBool(in.DNSCapture))
+	proxy.Args = append(proxy.Args, "--minDrain=0s", "--maxDrain="+cmp.Or(in.drain, new(sidecarDrain)).String(), "--dnsCapture="+strconv.FormatBool(in.DNSCapture))
 	proxy.Env = append(proxy.Env, corev1.EnvVar{Name: capture.DNSCaptureEnv, Value: strconv.FormatBool(in.DNSCapture)})
-	proxy.Ports = []corev1.ContainerPort{{Name: "http-envoy-prom", ContainerPort: capture.MetricsPort, Protocol: corev1.ProtocolTCP}}
-	proxy.VolumeMounts = append(proxy.VolumeMounts, corev1.VolumeMount{Name: agentVolume, MountPath: path.Dir(agentCopy), ReadOnly: true})
 	// The hook runs as soon as the pod is deleted, while the application still serves.
 	proxy.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{
 		Exec: &corev1.ExecAction{Command: []string{agentCopy, agentCommand, "drain"}},
@@ -52,9 +52,22 @@ func (in *injection) sidecarContainers(probes probe.Table) []corev1.Container {
 	return []corev1.Container{preflight, proxy}
 }
 
+// agentInstaller returns an init container whose command leaves a copy of the agent for Envoy's container.
+func (in *injection) agentInstaller(name string, command ...string) corev1.Container {
+	c := in.unprivileged(name)
+	c.Args = slices.Concat([]string{agentCommand}, command, []string{"--copyTo=" + agentCopy})
+	c.VolumeMounts = []corev1.VolumeMount{{Name: agentVolume, MountPath: path.Dir(agentCopy)}}
+	return c
+}
+
+func (in *injection) runInEnvoyImage(proxy *corev1.Container) {
+	proxy.Image, proxy.Command = in.EnvoyImage, []string{agentCopy}
+	proxy.Ports = []corev1.ContainerPort{{Name: "http-envoy-prom", ContainerPort: capture.MetricsPort, Protocol: corev1.ProtocolTCP}}
+	proxy.VolumeMounts = append(proxy.VolumeMounts, corev1.VolumeMount{Name: agentVolume, MountPath: path.Dir(agentCopy), ReadOnly: true})
+}
+
 func (in *injection) agentContainer(probes probe.Table) corev1.Container {
 	c := in.unprivileged(capture.ProxyContainer)
-	c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	c.Args = append([]string{
 		agentCommand,
 		"--name=$(POD_NAME)",

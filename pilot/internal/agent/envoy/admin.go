@@ -14,13 +14,16 @@ import (
 
 // Admin is a client of Envoy's admin interface.
 type Admin struct {
+	// Gateway says that every listener serves the pod's clients, and not only the inbound ones.
+	Gateway bool
+
 	address netip.AddrPort
 	client  *http.Client
 }
 
 // NewAdmin returns a client for the interface at address.
 func NewAdmin(address netip.AddrPort) Admin {
-	return Admin{address, &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}}
+	return Admin{address: address, client: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}}
 }
 
 // Ready returns nil once Envoy has its first configuration and its listeners are open.
@@ -35,10 +38,14 @@ func (a Admin) WriteMetrics(ctx context.Context, out io.Writer, query url.Values
 	return a.call(ctx, http.MethodGet, "/stats/prometheus?"+allowed.Encode(), out)
 }
 
-// StartDrain makes Envoy ask inbound HTTP clients to reconnect elsewhere. It still accepts
-// connections, from those who have not heard yet, and outbound traffic is untouched.
+// StartDrain makes Envoy ask the pod's HTTP clients to reconnect elsewhere. It still accepts
+// connections, from those who have not heard yet, and a sidecar's outbound traffic is untouched.
 func (a Admin) StartDrain(ctx context.Context) error {
-	return a.call(ctx, http.MethodPost, "/drain_listeners?inboundonly&graceful&skip_exit", io.Discard)
+	target := "/drain_listeners?graceful&skip_exit"
+	if !a.Gateway {
+		target += "&inboundonly"
+	}
+	return a.call(ctx, http.MethodPost, target, io.Discard)
 }
 
 // InFlight counts what stopping Envoy would break: HTTP requests, and connections that are not
