@@ -13,7 +13,7 @@ import (
 	"github.com/fairway-mesh/fairway/xds"
 )
 
-var seeds = flag.Uint64("seeds", 25, "how many random histories TestClientsConverge tries")
+var seeds = flag.Uint64("seeds", 25, "how many random histories each property test tries")
 
 // Whatever is published and whenever clients stall or reconnect, each comes to hold what a new one
 // would, and on the way is never routed to a cluster that it lacks.

@@ -6,8 +6,10 @@
 // between two sets. Nothing is debounced: snapshots that arrive during a push are coalesced.
 //
 // Invariants:
-//   - Once publishing stops, a client has been sent exactly its share of the last snapshot.
-//   - Equal content is sent again only on request, or to let a changed cluster finish warming.
+//   - Once publishing stops, a client has been sent all that it subscribes to of the last snapshot.
+//   - A resource that a client rejects does not keep the others from it.
+//   - Equal content is sent again only on request, to let a changed cluster finish warming, or to
+//     find which resource of a rejected response is faulty.
 //   - A cluster is in place before the routes that name it, and outlasts them.
 //   - A slow client delays only itself, and what is queued for it is bounded.
 //

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,12 +37,14 @@ func withEnvoy(t *testing.T, test func(*testing.T, *envoyRig, xds.Variant)) {
 		r.allowance.Store(math.MaxInt64)
 		// No step may owe its success to the timeout.
 		r.fixture = serveOnLoopback(t, xds.Options{AckTimeout: time.Hour}, grpc.StreamInterceptor(r.intercept))
-		api := map[xds.Variant]string{xds.Delta: "DELTA_GRPC", xds.StateOfTheWorld: "GRPC"}[variant]
-		r.envoy = harness.LaunchEnvoy(t, harness.EnvoyOptions{
-			Bootstrap: fmt.Sprintf(envoyBootstrap, api, netip.MustParseAddrPort(r.address).Port()),
-		})
+		r.envoy = harness.LaunchEnvoy(t, harness.EnvoyOptions{Bootstrap: r.bootstrap(variant)})
 		test(t, r, variant)
 	})
+}
+
+func (f *fixture) bootstrap(variant xds.Variant) string {
+	api := map[xds.Variant]string{xds.Delta: "DELTA_GRPC", xds.StateOfTheWorld: "GRPC"}[variant]
+	return fmt.Sprintf(envoyBootstrap, api, netip.MustParseAddrPort(f.address).Port())
 }
 
 const envoyBootstrap = `
@@ -100,17 +101,7 @@ func (r *envoyRig) startLoad(t *testing.T) *harness.Load {
 // awaitSynced waits until the server's only client has accepted everything of all four types.
 func (f *fixture) awaitSynced(t *testing.T) {
 	t.Helper()
-	harness.Eventually(t, "the client to be in sync", func() error {
-		streams := f.Streams()
-		if len(streams) != 1 {
-			return fmt.Errorf("%d streams", len(streams))
-		}
-		types := streams[0].Types
-		if len(types) != 4 || slices.ContainsFunc(types, func(s xds.TypeStatus) bool { return s.State != xds.Synced }) {
-			return fmt.Errorf("%+v", types)
-		}
-		return nil
-	})
+	harness.Eventually(t, "the client to be in sync", func() error { return f.rejectsOnly(nil) })
 }
 
 func (r *envoyRig) awaitStat(t *testing.T, name string, want int) {

@@ -61,6 +61,8 @@ func cluster(name string, revision int) *xds.Resource {
 	})
 }
 
+func staticCluster(name string) *xds.Resource { return encode(name, &clusterv3.Cluster{Name: name}) }
+
 func loopback(port int) *corev3.Address {
 	return &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{
 		Address: "127.0.0.1", PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(port)},

@@ -17,12 +17,13 @@ import (
 
 // A script is a client that sends only what the test tells it to. It works only in a bubble.
 type script struct {
-	t       testing.TB
-	variant xds.Variant
-	stream  *xdstest.Stream
-	spoken  bool
-	names   map[string][]string         // the subscription, by type
-	last    map[string]xdstest.Response // by type
+	t        testing.TB
+	variant  xds.Variant
+	stream   *xdstest.Stream
+	spoken   bool
+	names    map[string][]string         // the subscription, by type
+	last     map[string]xdstest.Response // by type
+	previous xdstest.Response            // the one that the latest response displaced from last
 
 	mu       sync.Mutex
 	received []xdstest.Response
@@ -110,6 +111,7 @@ func (s *script) expect(want ...string) {
 	defer s.mu.Unlock()
 	var got []string
 	for _, r := range s.received {
+		s.previous = s.last[r.TypeURL]
 		got, s.last[r.TypeURL] = append(got, describe(r)), r
 	}
 	if s.received = nil; !slices.Equal(got, want) || s.ended != nil {

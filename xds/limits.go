@@ -20,6 +20,9 @@ const (
 )
 
 var (
+	// The client's next stream starts from what it really holds.
+	errNackTooLate = status.Errorf(codes.Aborted,
+		"a response was rejected after more than the limit of %d later ones, or %d MiB of names; reconnect", maxUnanswered, maxUnansweredBytes>>20)
 	errTooManyTypes = status.Errorf(codes.ResourceExhausted, "over the limit of %d resource types on one stream", maxTypes)
 	errTooManyNames = status.Errorf(codes.ResourceExhausted,
 		"over the limit of %d names, or %d MiB of names, for one resource type", maxNames, maxNameBytes>>20)

@@ -14,6 +14,7 @@ type inbox struct {
 
 	mu        sync.Mutex
 	snapshot  Snapshot
+	changes   Period // of the snapshots published since the last take
 	published bool
 	fresh     bool // snapshot has not been taken
 	pushing   bool // the sending goroutine exists
@@ -33,6 +34,7 @@ func (s *Stream) Publish(snapshot Snapshot) {
 func (in *inbox) put(snapshot Snapshot) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.changes = in.changes.join(Period{snapshot.changedAt, snapshot.changedAt})
 	if in.fresh && !in.snapshot.changedAt.IsZero() {
 		snapshot.changedAt = in.snapshot.changedAt // the oldest change has waited longest
 	}
@@ -42,15 +44,16 @@ func (in *inbox) put(snapshot Snapshot) {
 	in.snapshot, in.published, in.fresh = snapshot, true, true
 }
 
-// take stores the latest snapshot in into, and reports whether there has been any.
-func (in *inbox) take(into *Snapshot) bool {
+// take hands the latest snapshot to a session, and reports whether there has been any.
+func (in *inbox) take(s *session) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	*into, in.fresh = in.snapshot, false
+	s.latest, s.laterChanges = in.snapshot, s.laterChanges.join(in.changes)
+	in.fresh, in.changes = false, Period{}
 	return in.published
 }
 
-// wake sees to it that the stream plans again, on a goroutine that ends when there is no more to do.
+// wake makes the stream plan again, on a goroutine that ends when there is no more to do.
 func (s *Stream) wake() {
 	in := &s.inbox
 	in.mu.Lock()
@@ -61,13 +64,13 @@ func (s *Stream) wake() {
 	}
 	in.pushing = true
 	go func() {
-		for more := true; more; more = in.carryOn() {
+		for more := true; more; more = in.pushAgain() {
 			s.push()
 		}
 	}()
 }
 
-func (in *inbox) carryOn() bool {
+func (in *inbox) pushAgain() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.pushing, in.again = in.again, false
@@ -98,7 +101,7 @@ func (s *Stream) push() {
 func (s *Stream) plan() (responses []*response, again time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.demanding || !s.inbox.take(&s.session.latest) {
+	if s.demanding || !s.inbox.take(&s.session) {
 		return nil, time.Time{}
 	}
 	return s.session.plan(time.Now())

@@ -2,7 +2,6 @@ package xds
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -10,16 +9,10 @@ import (
 type replies struct {
 	lastNonce  string
 	unanswered []*response // oldest first
-	// patience is when to stop waiting for them. Zero if there is nothing to wait for.
-	patience  time.Time
-	rejection *Rejection
-}
-
-// A Rejection describes a NACK.
-type Rejection struct {
-	Message string    // the client's, cut to 4 KiB
-	Names   []string  // of all the resources in the response, sorted; a NACK does not single one out
-	At      time.Time // when it arrived
+	// ackDeadline is when to stop waiting for them. Zero if there is nothing to wait for.
+	ackDeadline time.Time
+	// overflowed is set while the client may yet reject changes that were dropped from unanswered.
+	overflowed bool
 }
 
 func (p *replies) expect(r *response) {
@@ -30,36 +23,25 @@ func (p *replies) expect(r *response) {
 		}
 		kept++
 	}
-	p.unanswered = append(slices.Delete(p.unanswered, 0, len(p.unanswered)-kept), r)
+	dropped := len(p.unanswered) - kept
+	for _, older := range p.unanswered[:dropped] {
+		p.overflowed = p.overflowed || len(older.changed)+len(older.replaced) > 0
+	}
+	p.unanswered = append(slices.Delete(p.unanswered, 0, dropped), r)
 	p.lastNonce = r.nonce
 }
 
-// settle returns the response that r is the first reply to, if any. Older ones count as answered.
-func (p *replies) settle(r *request, now time.Time) *response {
-	i := slices.IndexFunc(p.unanswered, func(sent *response) bool { return sent.nonce == r.nonce })
-	if i < 0 {
+// settle returns the unanswered responses up to the one with a nonce, oldest first. A client may
+// reply to several at once, by the nonce of the last.
+func (p *replies) settle(nonce string) []*response {
+	end := 1 + slices.IndexFunc(p.unanswered, func(sent *response) bool { return sent.nonce == nonce })
+	if end == 0 {
 		return nil
 	}
-	sent := p.unanswered[i]
-	if p.unanswered = slices.Delete(p.unanswered, 0, i+1); len(p.unanswered) == 0 {
-		p.patience = time.Time{}
+	settled := slices.Clone(p.unanswered[:end])
+	p.unanswered, p.overflowed = slices.Delete(p.unanswered, 0, end), false
+	if len(p.unanswered) == 0 {
+		p.ackDeadline = time.Time{}
 	}
-	switch {
-	case r.nack:
-		text := r.nackMessage[:min(len(r.nackMessage), maxRejectionBytes)]
-		p.rejection = &Rejection{Message: strings.Clone(strings.ToValidUTF8(text, "")), Names: sent.names(), At: now}
-		slices.Sort(p.rejection.Names)
-	case p.rejection != nil && p.rejection.mendedBy(sent):
-		p.rejection = nil
-	}
-	return sent
-}
-
-// mendedBy reports whether an accepted response replaces something that was rejected.
-// One about other resources leaves the client as broken as it was.
-func (r *Rejection) mendedBy(accepted *response) bool {
-	return len(r.Names) == 0 || slices.ContainsFunc(accepted.names(), func(name string) bool {
-		_, found := slices.BinarySearch(r.Names, name)
-		return found
-	})
+	return settled
 }

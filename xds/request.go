@@ -33,6 +33,7 @@ type request struct {
 	nackMessage    string
 	nameCount      int
 	versionCount   int
+	hasVersion     bool // state of the world: the client has accepted a response, on some stream
 }
 
 func (r *request) parse() error {
@@ -54,6 +55,8 @@ func (r *request) parse() error {
 			r.nack, r.nackMessage = true, value.text(statusMessage)
 		case deltaVersions: // in the other variant this number is the nonce, matched above
 			r.versionCount++
+		case sotwVersion: // in the other variant this number is the node, matched above
+			r.hasVersion = len(value) > 0
 		}
 		return true
 	})

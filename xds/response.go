@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"iter"
 	"strconv"
 	"time"
 
@@ -16,8 +17,16 @@ type response struct {
 	resources []*Resource
 	removed   []string // only delta can say so on the wire
 
+	// What a NACK of the response is about.
+	changed    []*Resource // those of resources that are news to the client
+	withdrawn  []string    // those of removed that the client may hold, or waits to hear of
+	replaced   []*Resource // the content before changed and withdrawn, where there was any
+	cause      Period
+	retry      bool // it repeats part of a rejected response
+	overlapped bool // earlier responses were unanswered when it was sent
+
 	label     string    // of the type, in metrics
-	footprint int       // the size of the two lists, which only this stream holds
+	footprint int       // the size of the lists, which only this stream holds
 	changedAt time.Time // zero unless a new snapshot caused the response
 }
 
@@ -63,11 +72,18 @@ func (r *response) version() string {
 	return strconv.FormatUint(sum, 36)
 }
 
-// names returns the name of everything that the response adds, changes or removes.
-func (r *response) names() []string {
-	names := make([]string, 0, len(r.resources)+len(r.removed))
-	for _, resource := range r.resources {
-		names = append(names, resource.name)
+// changes yields each name that the response changes, with its content, which is nil for a removal.
+func (r *response) changes() iter.Seq2[string, *Resource] {
+	return func(yield func(string, *Resource) bool) {
+		for _, resource := range r.changed {
+			if !yield(resource.name, resource) {
+				return
+			}
+		}
+		for _, name := range r.withdrawn {
+			if !yield(name, nil) {
+				return
+			}
+		}
 	}
-	return append(names, r.removed...)
 }

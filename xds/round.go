@@ -8,26 +8,28 @@ import (
 
 // plan returns the responses to send now, and when to plan again if nothing else happens first.
 //
-// A client is taken to a snapshot in a round, which makes before it breaks:
+// A client is taken to a snapshot in a round, which adds what is new before it removes what is old:
 //
 //  1. Referenced types, such as clusters, are added and changed.
 //  2. Endpoints follow. They wait for nothing, and always come from the latest snapshot.
 //  3. Once the client has replied to 1, listeners, routes and the rest are updated.
 //  4. Once it has replied to 3, referenced resources and endpoints are removed.
 //
+// A rejected response counts as replied to once its retries have been.
+//
 // A round keeps to the snapshot that it began with, so that constant change cannot starve its later
 // steps. Each step does nothing when repeated, so a round that had to wait simply starts over.
 func (s *session) plan(now time.Time) (responses []*response, again time.Time) {
 	for {
 		if !s.inRound {
-			s.target = s.latest
+			s.target, s.targetChanges, s.laterChanges = s.latest, s.laterChanges, Period{}
 		}
 		again = s.runRound(now)
 		if s.inRound = !again.IsZero(); s.inRound {
 			break
 		}
 		if s.target.Equal(s.latest) {
-			again = s.endOfLingering()
+			again = s.nextTimer(now)
 			break
 		}
 	}
@@ -38,6 +40,9 @@ func (s *session) plan(now time.Time) (responses []*response, again time.Time) {
 // runRound goes as far as it can. It returns the time until which it must wait, or zero if it is done.
 func (s *session) runRound(now time.Time) time.Time {
 	for _, w := range s.watches {
+		for w.mayRetry(now) {
+			s.respond(w, w.nextRetry(), now)
+		}
 		if w.tier <= tierEndpoints && s.behind(w) {
 			s.update(w, keepAll, now)
 		}
@@ -47,7 +52,7 @@ func (s *session) runRound(now time.Time) time.Time {
 	if !keeping && !slices.ContainsFunc(s.watches, s.behind) {
 		return time.Time{}
 	}
-	if until := s.patience(tierReferenced); until.After(now) {
+	if until := s.ackDeadline(tierReferenced); until.After(now) {
 		return until
 	}
 	for _, w := range s.watches {
@@ -59,11 +64,11 @@ func (s *session) runRound(now time.Time) time.Time {
 	if !keeping {
 		return time.Time{}
 	}
-	if until := s.patience(tierOthers); until.After(now) {
+	if until := s.ackDeadline(tierOthers); until.After(now) {
 		return until
 	}
-	if s.opening.After(now) {
-		return s.opening
+	if s.firstAckDeadline.After(now) {
+		return s.firstAckDeadline
 	}
 	for _, w := range s.watches {
 		if w.keeping() {
@@ -85,15 +90,16 @@ func (s *session) sourceFor(w *watch) *Snapshot {
 
 func (s *session) behind(w *watch) bool { return w.behind(s.sourceFor(w).Get(w.typeURL)) }
 
-// patience returns how long to wait for the client's replies in the tiers up to last.
+// ackDeadline returns until when to wait for the client's replies in the tiers up to last.
 // Envoy replies to clusters only once they have warmed; a route to one that has not gives a 503.
-func (s *session) patience(last tier) (until time.Time) {
+// A NACK of endpoints ends all warming, so their retries are waited for too.
+func (s *session) ackDeadline(last tier) (until time.Time) {
 	if s.clusters == nil {
-		until = s.warming.patience
+		until = s.warming.clustersDeadline
 	}
 	for _, w := range s.watches {
-		if w.tier <= last && w != s.endpoints && w.patience.After(until) {
-			until = w.patience
+		if w.tier <= last && (w != s.endpoints || w.unansweredRetries() > 0) && w.ackDeadline.After(until) {
+			until = w.ackDeadline
 		}
 	}
 	return until
@@ -127,12 +133,19 @@ func (s *session) release(w *watch, now time.Time) {
 	}, now)
 }
 
-func (s *session) endOfLingering() (first time.Time) {
+// nextTimer returns when the first resource stops lingering or the first pause in retries ends.
+func (s *session) nextTimer(now time.Time) (first time.Time) {
+	consider := func(at time.Time) {
+		if first.IsZero() || at.Before(first) {
+			first = at
+		}
+	}
 	for _, w := range s.watches {
 		for _, until := range w.lingering {
-			if first.IsZero() || until.Before(first) {
-				first = until
-			}
+			consider(until)
+		}
+		if len(w.groups) > 0 && w.pausedUntil.After(now) {
+			consider(w.pausedUntil)
 		}
 	}
 	return first
@@ -142,21 +155,32 @@ func (s *session) endOfLingering() (first time.Time) {
 func (s *session) update(w *watch, keep func(name string) bool, now time.Time) {
 	from := s.sourceFor(w)
 	u := w.moveTo(from.Get(w.typeURL), keep)
-	r := w.express(u, s.variant)
+	if u.unasked {
+		u.cause = s.targetChanges
+		if w == s.endpoints {
+			u.cause = u.cause.join(s.laterChanges)
+		}
+	}
+	if r := s.respond(w, u, now); r != nil && u.unasked && len(u.changed) > 0 {
+		r.changedAt = from.changedAt
+	}
+}
+
+// respond queues and returns the response that conveys u, if one is needed.
+func (s *session) respond(w *watch, u update, now time.Time) *response {
+	r := w.responseFor(u)
 	if r == nil {
-		return
+		return nil
 	}
 	s.nonce++
 	r.nonce, r.label = strconv.FormatUint(s.nonce, 36), typeLabel(w.typeURL, s.latest)
-	if u.unasked && len(u.changed) > 0 {
-		r.changedAt = from.changedAt
-	}
 	w.expect(r)
 	if len(u.changed)+len(u.removed) > 0 {
-		w.patience = now.Add(s.options.AckTimeout)
+		w.ackDeadline = now.Add(s.options.AckTimeout)
 	}
 	s.outbox = append(s.outbox, r)
 	if w == s.clusters {
-		s.clustersSent(u.changed)
+		s.clustersSent(append(slices.Clip(u.changed), w.reverted()...))
 	}
+	return r
 }

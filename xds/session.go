@@ -21,9 +21,11 @@ type session struct {
 	latest  Snapshot
 	target  Snapshot // of the round that is under way
 	inRound bool
-	// opening is how long to wait for the client's first reply. Until that comes, it may have more
-	// types to request, and may hold resources of them that refer to what is about to be removed.
-	opening time.Time
+	// The changes that led to target, and those that have been published since.
+	targetChanges, laterChanges Period
+	// firstAckDeadline is when to stop waiting for the client's first reply. Until that comes, it may
+	// have more types to request, and may hold resources of them that refer to what is about to be removed.
+	firstAckDeadline time.Time
 
 	nonce  uint64 // starts at random, so that a nonce from an earlier stream matches nothing
 	outbox []*response
@@ -61,7 +63,8 @@ func (s *session) watchFor(typeURL string) (w *watch, first bool, err error) {
 	if len(s.watches) == maxTypes {
 		return nil, false, errTooManyTypes
 	}
-	w = &watch{typeURL: strings.Clone(typeURL), tier: s.tierOf(typeURL)}
+	w = &watch{typeURL: strings.Clone(typeURL), tier: s.tierOf(typeURL), variant: s.variant}
+	w.fullState = s.variant == StateOfTheWorld && (typeURL == ClusterType || typeURL == ListenerType)
 	w.sendAll = slices.Contains(s.sendAll, typeURL)
 	s.watches = append(s.watches, w)
 	slices.SortStableFunc(s.watches, func(a, b *watch) int { return cmp.Compare(a.tier, b.tier) })
@@ -79,7 +82,7 @@ type receipt struct {
 	watch        *watch
 	resubscribed bool
 	rejected     *response // what it was a NACK of, if anything
-	rejection    *Rejection
+	nack         *Nack
 }
 
 // receive applies a request. It sends nothing: the caller plans next, if s.needsPlan.
@@ -94,12 +97,12 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 	}
 	coveredAll := w.coversAll()
 	result := receipt{watch: w, resubscribed: w.apply(r, base)}
-	if w.tooLarge() {
+	if w.tooLarge() || len(w.unaccepted) > maxNames {
 		return receipt{}, errTooManyNames
 	}
 	if first {
 		if len(s.watches) == 1 {
-			s.opening = now.Add(s.options.AckTimeout)
+			s.firstAckDeadline = now.Add(s.options.AckTimeout)
 		}
 		w.resume(r, base)
 		w.due = true
@@ -109,15 +112,15 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 		return result, nil
 	}
 
-	settled := w.settle(r, now)
-	if settled != nil {
-		s.opening = time.Time{}
+	settled := w.settle(r.nonce)
+	switch {
+	case settled != nil:
+		result.rejected, result.nack = s.takeReply(w, r, settled, now)
+	case r.nack && w.overflowed:
+		return receipt{}, errNackTooLate
 	}
-	if r.nack && settled != nil {
-		result.rejected, result.rejection = settled, w.rejection
-	}
-	if result.resubscribed && w.rejection != nil && !slices.ContainsFunc(w.rejection.Names, w.covers) {
-		w.rejection = nil
+	if result.resubscribed {
+		w.forgetUnsubscribed()
 	}
 	if w.coversAll() && !coveredAll {
 		w.widen()
@@ -130,9 +133,32 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 	if s.variant == StateOfTheWorld && w == s.endpoints && settled == nil && !result.resubscribed {
 		s.repeatWarming()
 	}
-	w.due = w.due || len(w.owed) > 0
+	w.due = w.due || len(w.pendingNames) > 0
 	return result, nil
 }
 
+// takeReply applies the ACK or NACK of some responses. For a NACK it returns the last of them.
+func (s *session) takeReply(w *watch, r *request, settled []*response, now time.Time) (*response, *Nack) {
+	s.firstAckDeadline = time.Time{}
+	if !r.nack {
+		for _, accepted := range settled {
+			w.accept(accepted)
+		}
+		w.resumeRetries()
+		return nil, nil
+	}
+	nack := newNack(r.nackMessage, now)
+	for _, rejected := range settled {
+		nack.Changed = nack.Changed.join(rejected.cause)
+		if rejected.retry {
+			w.retryRejected(now, s.options.AckTimeout)
+		}
+	}
+	w.reject(settled, nack)
+	return settled[len(settled)-1], nack
+}
+
 // needsPlan reports whether a request for w may have made anything ready to send.
-func (s *session) needsPlan(w *watch) bool { return w.due || s.inRound || w.lingering != nil }
+func (s *session) needsPlan(w *watch) bool {
+	return w.due || s.inRound || w.lingering != nil || len(w.groups) > 0
+}

@@ -53,7 +53,8 @@ func (s Snapshot) All() iter.Seq2[string, Set] {
 	}
 }
 
-// At returns a snapshot that records when its cause was seen, for the change-to-push metric.
+// At returns a snapshot that records when its cause was seen, for the change-to-push metric and
+// for [Nack.Changed].
 func (s Snapshot) At(changedAt time.Time) Snapshot {
 	s.changedAt = changedAt
 	return s

@@ -18,7 +18,7 @@ type StreamStatus struct {
 	Variant Variant
 	Since   time.Time
 	Types   []TypeStatus // those requested, in sending order
-	// Sent has, for each type requested, the set that the client was last sent its share of.
+	// Sent has, for each type requested, the set that the client was last brought up to.
 	Sent Snapshot
 }
 
@@ -38,7 +38,7 @@ type SyncState string
 const (
 	Synced   SyncState = "synced"   // it has accepted everything
 	Pending  SyncState = "pending"  // something is yet to be sent or replied to
-	Rejected SyncState = "rejected" // it refused a response, and has accepted nothing in its place
+	Rejected SyncState = "rejected" // it lacks something that it refused, alone or along with a faulty resource
 )
 
 // Streams returns the status of every attached stream, ordered by node id and then by age.
@@ -65,12 +65,12 @@ func (s *Server) Streams() []StreamStatus {
 func (s *Stream) status() StreamStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inbox.take(&s.session.latest)
+	s.inbox.take(&s.session)
 	result := StreamStatus{Stream: s, Node: s.node, Peer: peerAddress(s.ctx), Variant: s.session.variant, Since: s.since}
 	for _, w := range s.session.watches {
-		t := TypeStatus{TypeURL: w.typeURL, State: Synced, Wildcard: w.wildcard, Names: len(w.names), Rejection: w.rejection}
+		t := TypeStatus{TypeURL: w.typeURL, State: Synced, Wildcard: w.wildcard, Names: len(w.names), Rejection: w.rejection()}
 		switch {
-		case w.rejection != nil:
+		case t.Rejection != nil:
 			t.State = Rejected
 		case len(w.unanswered) > 0 || w.keeping() || w.behind(s.session.latest.Get(w.typeURL)):
 			t.State = Pending

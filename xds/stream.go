@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -137,7 +138,7 @@ func (s *Stream) receive() error {
 
 func (s *Stream) apply(r *request) error {
 	s.mu.Lock()
-	s.inbox.take(&s.session.latest)
+	s.inbox.take(&s.session)
 	result, err := s.session.receive(r, time.Now())
 	if err != nil {
 		s.mu.Unlock()
@@ -149,10 +150,8 @@ func (s *Stream) apply(r *request) error {
 	s.demanding = demanding
 	s.mu.Unlock()
 
-	if rejection := result.rejection; rejection != nil {
-		s.server.metrics.nacks.WithLabelValues(result.rejected.label).Inc()
-		s.server.options.Logger.Warn("client rejected configuration", "node", s.node.GetId(), "type", w.typeURL,
-			"resources", rejection.Names[:min(len(rejection.Names), loggedNames)], "error", rejection.Message)
+	if result.nack != nil {
+		s.reportNack(result.rejected, result.nack)
 	}
 	if demanding {
 		demand(slices.Sorted(maps.Keys(w.names)), w.wildcard) // only this goroutine changes them
@@ -167,4 +166,14 @@ func (s *Stream) apply(r *request) error {
 	return nil
 }
 
-const loggedNames = 10
+func (s *Stream) reportNack(rejected *response, nack *Nack) {
+	const loggedNames = 10
+	s.server.metrics.nacks.WithLabelValues(rejected.label).Inc()
+	level := slog.LevelWarn
+	if rejected.retry {
+		level = slog.LevelDebug // the first NACK has been logged
+	}
+	names := slices.Sorted(maps.Keys(maps.Collect(rejected.changes())))
+	s.server.options.Logger.Log(s.ctx, level, "client rejected configuration", "node", s.node.GetId(), "type", rejected.typeURL,
+		"resources", names[:min(len(names), loggedNames)], "error", nack.Message)
+}

@@ -19,14 +19,14 @@ type subscription struct {
 	wildcard bool
 	sendAll  bool // the provider wants everything sent, whatever the client says
 	names    nameSet
-	// owed are the names that the next response must speak of, changed or not. Nil when there are none.
-	owed nameSet
+	// pendingNames must be in the next response, changed or not. Nil when there are none.
+	pendingNames nameSet
 
-	nameBytes   int    // of names
-	partedBytes int    // of the names in owed that were unsubscribed from
-	namedAbsent bool   // at some time it has named a resource that did not exist
-	everNamed   bool   // state of the world: an empty list no longer means the wildcard
-	fingerprint uint64 // state of the world: of the last list
+	nameBytes         int    // of names
+	unsubscribedBytes int    // of the names in pendingNames that were unsubscribed from
+	namedAbsent       bool   // at some time it has named a resource that did not exist
+	everNamed         bool   // state of the world: an empty list no longer means the wildcard
+	fingerprint       uint64 // state of the world: of the last list
 }
 
 func (s *subscription) coversAll() bool { return s.wildcard || s.sendAll }
@@ -34,14 +34,14 @@ func (s *subscription) coversAll() bool { return s.wildcard || s.sendAll }
 func (s *subscription) covers(name string) bool { return s.coversAll() || s.names.has(name) }
 
 func (s *subscription) tooLarge() bool {
-	return len(s.names) > maxNames || len(s.owed) > maxNames || s.nameBytes+s.partedBytes > maxNameBytes
+	return len(s.names) > maxNames || len(s.pendingNames) > maxNames || s.nameBytes+s.unsubscribedBytes > maxNameBytes
 }
 
-func (s *subscription) owe(name string) {
-	if s.owed == nil {
-		s.owed = nameSet{}
+func (s *subscription) markPending(name string) {
+	if s.pendingNames == nil {
+		s.pendingNames = nameSet{}
 	}
-	s.owed[name] = struct{}{}
+	s.pendingNames[name] = struct{}{}
 }
 
 // intern returns a copy of name that is safe to keep: where it can, the one that all streams share.
@@ -56,7 +56,7 @@ func (s *subscription) intern(name string, known Set) string {
 func (s *subscription) add(name string, known Set) (added bool) {
 	name, before := s.intern(name, known), len(s.names)
 	s.names[name] = struct{}{}
-	s.owe(name)
+	s.markPending(name)
 	if added = len(s.names) > before; added {
 		s.nameBytes += len(name)
 	}
@@ -66,7 +66,7 @@ func (s *subscription) add(name string, known Set) (added bool) {
 func (s *subscription) remove(name string) {
 	s.nameBytes -= len(name)
 	delete(s.names, name)
-	delete(s.owed, name)
+	delete(s.pendingNames, name)
 }
 
 // emptyMeansWildcard is false for the types that are only ever reached by name.
@@ -76,7 +76,7 @@ func emptyMeansWildcard(typeURL string) bool { return typeURL != EndpointType &&
 func (s *subscription) apply(r *request, known Set) (changed bool) {
 	first := s.names == nil
 	if first {
-		s.names, s.owed = make(nameSet, r.nameCount), make(nameSet, r.nameCount)
+		s.names, s.pendingNames = make(nameSet, r.nameCount), make(nameSet, r.nameCount)
 		s.wildcard = r.nameCount == 0 && emptyMeansWildcard(r.typeURL)
 	}
 	if r.variant == Delta {
@@ -103,8 +103,8 @@ func (s *subscription) amend(r *request, known Set) (changed bool) {
 			s.remove(name)
 			changed = true
 			if s.coversAll() { // the client cannot tell whether the wildcard still covers it
-				s.owe(s.intern(name, known))
-				s.partedBytes += len(name)
+				s.markPending(s.intern(name, known))
+				s.unsubscribedBytes += len(name)
 			}
 		}
 	}

@@ -28,6 +28,7 @@ const (
 
 	// DiscoveryRequest and DeltaDiscoveryRequest.
 	requestNames     protowire.Number = 3
+	sotwVersion      protowire.Number = 1
 	sotwNode         protowire.Number = 2
 	sotwTypeURL      protowire.Number = 4
 	sotwNonce        protowire.Number = 5

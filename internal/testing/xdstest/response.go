@@ -30,6 +30,17 @@ func (p *proxy) reject(r Response, reason error) {
 	w := p.watches[r.TypeURL]
 	w.nonce, w.answered = r.Nonce, true
 	p.send(Request{TypeURL: r.TypeURL, Nonce: r.Nonce, Error: reason.Error()})
+	if r.TypeURL == xds.EndpointType {
+		clear(p.warming) // as in Envoy, the clusters go on without endpoints
+		p.sendPostponed()
+	}
+}
+
+func (p *proxy) sendPostponed() {
+	if postponed := p.postponed; postponed != nil && len(p.warming) == 0 {
+		p.postponed = nil
+		p.send(*postponed)
+	}
 }
 
 func (p *proxy) accept(r Response) error {
@@ -61,11 +72,10 @@ func (p *proxy) accept(r Response) error {
 		p.follow(childType, named, released)
 	}
 	p.send(Request{TypeURL: r.TypeURL, Nonce: r.Nonce})
-	if postponed := p.postponed; postponed != nil && len(p.warming) == 0 {
-		if p.postponed = nil; r.TypeURL != xds.ClusterType {
-			p.send(*postponed)
-		}
+	if r.TypeURL == xds.ClusterType && len(p.warming) == 0 {
+		p.postponed = nil // the ACK has replaced it
 	}
+	p.sendPostponed()
 	return nil
 }
 
