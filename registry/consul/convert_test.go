@@ -113,11 +113,11 @@ func TestConvertService(t *testing.T) {
 
 func TestPortsPastTheLimitAreReported(t *testing.T) {
 	var entries []*api.ServiceEntry
-	for i := range maxPorts + 1 {
+	for i := range maxNumbers + 1 {
 		entries = append(entries, entry("192.0.2.1", 20000+i))
 	}
 	value, problems := convertService("a", "a.service.consul", entries)
-	if service := value.(*registry.Service); len(service.Ports) != maxPorts || len(service.Endpoints) != maxPorts+1 {
+	if service := value.(*registry.Service); len(service.Ports) != maxNumbers || len(service.Endpoints) != maxNumbers+1 {
 		t.Errorf("got %d ports and %d endpoints", len(service.Ports), len(service.Endpoints))
 	}
 	if len(problems) != 1 || !strings.Contains(problems[0].String(), "limit of 8") {

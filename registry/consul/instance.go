@@ -17,7 +17,14 @@ import (
 // An instance is an endpoint, and what it says about its service.
 type instance struct {
 	registry.Endpoint
-	port        uint16
+	ports map[string]instancePort // by name, and its only or default port under defaultPort
+}
+
+const defaultPort = ""
+
+// An instancePort is one port that an instance listens on.
+type instancePort struct {
+	number      uint16
 	servicePort uint16            // zero if it states none
 	protocol    registry.Protocol // empty if it states none
 }
@@ -35,22 +42,15 @@ func convertInstance(entry *api.ServiceEntry, report *convert.Report) (in instan
 			"register it with an IP address or a DNS name, without a port")
 		return in, false
 	}
-	if service.Port < 1 || service.Port > math.MaxUint16 {
-		report.Warn(field("Port"), strconv.Itoa(service.Port), "not a port number, so the instance is left out", "register it with its port")
-		return in, false
-	}
-	in.port = uint16(service.Port)
-	if text, stated := service.Meta[metaPort]; stated {
-		if number, err := strconv.ParseUint(text, 10, 16); err == nil && number > 0 {
-			in.servicePort = uint16(number)
+	in.ports = map[string]instancePort{}
+	for _, port := range portsOf(service) {
+		if port.Port >= 1 && port.Port <= math.MaxUint16 {
+			in.ports[port.Name] = convertPort(port, service.Meta, field, report)
+		} else if port.Name == defaultPort {
+			report.Warn(field("Port"), strconv.Itoa(port.Port), "not a port number, so the instance is left out", "register it with its port")
+			return in, false
 		} else {
-			report.Warn(field("Meta."+metaPort), text, "not a port number, so it is ignored", "use a number from 1 to 65535")
-		}
-	}
-	if text, stated := service.Meta[metaProtocol]; stated {
-		var known bool
-		if in.protocol, known = convert.ParseProtocol(text); !known {
-			report.Warn(field("Meta."+metaProtocol), text, "not a protocol, so it is ignored", "use http, http2, grpc, grpc-web, tls or tcp")
+			report.Warn(field("Ports."+port.Name), strconv.Itoa(port.Port), "not a port number, so the port is left out", "use a number from 1 to 65535")
 		}
 	}
 	in.Health, in.Weight = healthOf(entry)
@@ -60,6 +60,38 @@ func convertInstance(entry *api.ServiceEntry, report *convert.Report) (in instan
 		in.Locality = registry.Locality{Region: place.Region, Zone: place.Zone}
 	}
 	return in, true
+}
+
+// portsOf returns the default port, under the name defaultPort, and then any other named ports.
+func portsOf(service *api.AgentService) []api.ServicePort {
+	ports := []api.ServicePort{{Name: defaultPort, Port: service.Port}}
+	for _, port := range service.Ports {
+		if port.Default {
+			ports[0].Port = port.Port
+		} else if port.Name != defaultPort {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+func convertPort(port api.ServicePort, meta map[string]string, field func(string) string, report *convert.Report) instancePort {
+	converted := instancePort{number: uint16(port.Port)} // the caller checked the range
+	portKey, protocolKey := metaKey(metaPort, port.Name), metaKey(metaProtocol, port.Name)
+	if text, stated := meta[portKey]; stated {
+		if number, err := strconv.ParseUint(text, 10, 16); err == nil && number > 0 {
+			converted.servicePort = uint16(number)
+		} else {
+			report.Warn(field("Meta."+portKey), text, "not a port number, so it is ignored", "use a number from 1 to 65535")
+		}
+	}
+	if text, stated := meta[protocolKey]; stated {
+		var known bool
+		if converted.protocol, known = convert.ParseProtocol(text); !known {
+			report.Warn(field("Meta."+protocolKey), text, "not a protocol, so it is ignored", "use http, http2, grpc, grpc-web, tls or tcp")
+		}
+	}
+	return converted
 }
 
 func canonicalAddress(text string) (address string, usable bool) {
