@@ -231,6 +231,14 @@ func TestProbesThatDoNotCallThePodAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestTheAgentGetsAProbesProtocolAndTheKubeletDoesNot(t *testing.T) {
+	pod, proxy := injected(t, "spec: {containers: [{name: app, livenessProbe: {httpGet: {port: 80, protocol: HTTP2}}, readinessProbe: {grpc: {port: 81, mode: TLS}}}]}")
+	table := variable(proxy, probe.Variable)
+	if !strings.Contains(table, `"protocol":"HTTP2"`) || !strings.Contains(table, `"mode":"TLS"`) || pod.Spec.Containers[0].LivenessProbe.HTTPGet.Protocol != nil {
+		t.Errorf("the agent gets %s, and the kubelet %v", table, pod.Spec.Containers[0].LivenessProbe)
+	}
+}
+
 func TestProbeSurvivesTheKubeletsVariableExpansion(t *testing.T) {
 	_, proxy := injected(t, "spec: {containers: [{name: app, livenessProbe: {httpGet: {path: '/$(POD_NAME)/$$', port: 80}}}]}")
 	text := variable(proxy, probe.Variable)

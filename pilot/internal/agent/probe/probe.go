@@ -19,9 +19,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Variable is the environment variable that holds a [Table] as JSON.
@@ -142,14 +144,10 @@ func (f Forwarder) get(ctx context.Context, address string, action *corev1.HTTPG
 	}
 	request.Host = request.Header.Get("Host")
 
+	transport := f.transport(action)
+	defer transport.CloseIdleConnections()
 	client := http.Client{
-		Transport: &http.Transport{
-			DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return f.dial(ctx, address) },
-			TLSClientConfig:    &tls.Config{InsecureSkipVerify: true}, // as the kubelet does
-			ForceAttemptHTTP2:  true,
-			DisableKeepAlives:  true,
-			DisableCompression: true,
-		},
+		Transport: transport,
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			switch {
 			case next.URL.Hostname() != target.Hostname():
@@ -171,9 +169,32 @@ func (f Forwarder) get(ctx context.Context, address string, action *corev1.HTTPG
 	return nil
 }
 
+func (f Forwarder) transport(action *corev1.HTTPGetAction) *http.Transport {
+	var protocols http.Protocols
+	protocols.SetHTTP2(true) // over TLS
+	if ptr.Deref(action.Protocol, "") == corev1.HTTPProtocolHTTP2 {
+		protocols.SetUnencryptedHTTP2(true)
+	} else {
+		protocols.SetHTTP1(true)
+	}
+	return &http.Transport{
+		DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return f.dial(ctx, address) },
+		TLSClientConfig:    unverifiedTLS(),
+		Protocols:          &protocols,
+		DisableKeepAlives:  true,
+		DisableCompression: true,
+	}
+}
+
+// unverifiedTLS accepts any certificate, as the kubelet does.
+func unverifiedTLS() *tls.Config { return &tls.Config{InsecureSkipVerify: true} }
+
 func (f Forwarder) checkHealth(ctx context.Context, address string, action *corev1.GRPCAction) error {
-	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(f.dial))
+	security := insecure.NewCredentials()
+	if ptr.Deref(action.Mode, "") == corev1.GRPCProbeModeTLS {
+		security = credentials.NewTLS(unverifiedTLS())
+	}
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security), grpc.WithContextDialer(f.dial))
 	if err != nil {
 		return err
 	}

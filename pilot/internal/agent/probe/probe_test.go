@@ -52,7 +52,7 @@ func TestProbesFollowTheKubeletsRules(t *testing.T) {
 	get := func(path string) string {
 		return fmt.Sprintf(`"httpGet": {"port": %d, "path": %q}`, port(plain.Listener), path)
 	}
-	for probe, want := range map[string]int{
+	expect(t, map[string]int{
 		get("/"):                                200,
 		get("/broken"):                          418,
 		get("/moved"):                           418,
@@ -65,7 +65,13 @@ func TestProbesFollowTheKubeletsRules(t *testing.T) {
 		fmt.Sprintf(`"tcpSocket": {"port": %d}`, port(plain.Listener)):          200,
 		fmt.Sprintf(`"grpc": {"port": %d}`, port(listener)):                     200,
 		fmt.Sprintf(`"grpc": {"port": %d, "service": "tired"}`, port(listener)): 503,
-	} {
+	})
+}
+
+// expect runs probes, each given by its fields in JSON, and checks the status that the kubelet would get.
+func expect(t *testing.T, statuses map[string]int) {
+	t.Helper()
+	for probe, want := range statuses {
 		table, err := ParseTable(`{"/probe": {` + probe + `}}`)
 		if err != nil {
 			t.Fatal(err)
@@ -76,6 +82,28 @@ func TestProbesFollowTheKubeletsRules(t *testing.T) {
 			t.Errorf("%s: got %d %q, want %d", probe, got.Code, got.Body, want)
 		}
 	}
+}
+
+func TestAProbeSpeaksTheProtocolThatItNames(t *testing.T) {
+	onlyHTTP2 := httptest.NewUnstartedServer(http.HandlerFunc(application))
+	onlyHTTP2.Config.Protocols = new(http.Protocols)
+	onlyHTTP2.Config.Protocols.SetUnencryptedHTTP2(true)
+	onlyHTTP2.Start()
+	defer onlyHTTP2.Close()
+	server := grpc.NewServer()
+	healthv1.RegisterHealthServer(server, health.NewServer())
+	onlyTLS := httptest.NewUnstartedServer(server)
+	onlyTLS.EnableHTTP2 = true
+	onlyTLS.StartTLS()
+	defer onlyTLS.Close()
+
+	expect(t, map[string]int{
+		fmt.Sprintf(`"httpGet": {"port": %d, "protocol": "HTTP2"}`, port(onlyHTTP2.Listener)):                   200,
+		fmt.Sprintf(`"httpGet": {"port": %d, "protocol": "HTTP2", "path": "/moved"}`, port(onlyHTTP2.Listener)): 418,
+		fmt.Sprintf(`"httpGet": {"port": %d, "protocol": "HTTP1"}`, port(onlyHTTP2.Listener)):                   503,
+		fmt.Sprintf(`"grpc": {"port": %d, "mode": "TLS"}`, port(onlyTLS.Listener)):                              200,
+		fmt.Sprintf(`"grpc": {"port": %d, "mode": "Plaintext"}`, port(onlyTLS.Listener)):                        503,
+	})
 }
 
 func TestOnlyListedProbesRun(t *testing.T) {
