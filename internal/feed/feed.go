@@ -2,7 +2,7 @@
 //
 // The consumer never sees part of a source's first listing, part of an Apply call, or a gap between
 // a source and its replacement. Records are coalesced by object, so a slow consumer costs at most
-// one record per object and never delays a source.
+// one record per object and never delays a source. Every string that the consumer gets is UTF-8.
 package feed
 
 import (
@@ -103,7 +103,7 @@ func (f *Feed) Run(ctx context.Context) error {
 // Add starts a source, before or during Run. If its name is taken, it replaces that source: the old
 // one keeps serving until the new one has synced, and then one batch swaps their records.
 func (f *Feed) Add(source registry.Source, policy Policy) {
-	name := source.Name()
+	name := escape(source.Name())
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s := f.slots[name]
@@ -124,6 +124,7 @@ func (f *Feed) Add(source registry.Source, policy Policy) {
 func (f *Feed) Remove(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	name = escape(name)
 	s := f.slots[name]
 	if s == nil {
 		return

@@ -110,6 +110,7 @@ func (in *instance) quit(err error) {
 
 // Apply implements [registry.Sink].
 func (in *instance) Apply(records ...registry.Record) {
+	records = admit(records)
 	in.feed.mu.Lock()
 	defer in.feed.mu.Unlock()
 	if in.stopped {

@@ -1,0 +1,4 @@
+package feed
+
+// Admit lets a benchmark time the check alone.
+var Admit = admit
