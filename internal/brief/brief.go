@@ -69,11 +69,11 @@ func gravest(problems []registry.Problem, limit int) []registry.Problem {
 			worstOmitted = &problems[i]
 		}
 	}
-	return append(kept, Omitted(*worstOmitted, len(problems)-len(kept)))
+	return append(kept, omitted(*worstOmitted, len(problems)-len(kept)))
 }
 
-// Omitted stands for count problems that are not listed, of which worst is the gravest.
-func Omitted(worst registry.Problem, count int) registry.Problem {
+// omitted stands for count problems that are not listed, of which worst is the gravest.
+func omitted(worst registry.Problem, count int) registry.Problem {
 	return registry.Problem{
 		Severity: worst.Severity, Position: worst.Position,
 		Reason: fmt.Sprintf("%d more problems are not listed", count), Remedy: "mend the others to see them",

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 
@@ -70,6 +71,9 @@ func appendScalar(out []byte, node *yaml.Node) []byte {
 }
 
 func appendString(out []byte, text string) []byte {
-	quoted, _ := json.Marshal(text) // a string always encodes
-	return append(out, quoted...)
+	buffer := bytes.NewBuffer(out)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false) // which can make a text six times as long
+	_ = encoder.Encode(text)     // a string always encodes
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }

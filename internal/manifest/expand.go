@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
 
-var tooDeep = fmt.Sprintf("nested deeper than the limit of %d levels", MaxDepth)
+	"github.com/fairway-mesh/fairway/internal/brief"
+)
 
 // A nesting says how a node was reached.
 type nesting struct {
@@ -24,9 +24,8 @@ func (r *reader) expand(node *yaml.Node, in nesting) (*yaml.Node, *fault) {
 	}
 	if in.alias != nil {
 		const perNode = 8 // so that empty values count too
-		if r.expanded += perNode + len(node.Value); r.expanded > MaxExpansion {
-			reason := fmt.Sprintf("aliases expand to more than the limit of %d MiB for a file", MaxExpansion>>20)
-			return nil, &fault{in.alias.Line, reason, "use fewer aliases, or split the file"}
+		if f := r.grow(in.alias.Line, perNode+len(node.Value)); f != nil {
+			return nil, f
 		}
 	}
 	switch node.Kind {
@@ -41,23 +40,35 @@ func (r *reader) expand(node *yaml.Node, in nesting) (*yaml.Node, *fault) {
 		}
 		return node, nil
 	}
-	children := make([]*yaml.Node, len(node.Content))
+	if in.alias != nil { // the anchor's own node may be in the middle of its expansion
+		node = &yaml.Node{Kind: node.Kind, Line: node.Line, Content: slices.Clone(node.Content)}
+	}
 	for i, child := range node.Content {
-		var f *fault
-		if children[i], f = r.expand(child, in); f != nil {
+		expanded, f := r.expand(child, in)
+		if f != nil {
 			return nil, f
 		}
+		node.Content[i] = expanded
 	}
-	expanded := &yaml.Node{Kind: node.Kind, Line: node.Line, Content: children}
 	if node.Kind == yaml.MappingNode {
-		return expanded, settleKeys(expanded)
+		return node, r.settleKeys(node)
 	}
-	return expanded, nil
+	return node, nil
+}
+
+// grow counts towards [MaxExpansion].
+func (r *reader) grow(line, size int) *fault {
+	if r.expanded += size; r.expanded <= MaxExpansion {
+		return nil
+	}
+	reason := fmt.Sprintf("aliases and merge keys expand to more than the limit of %d MiB for a file", MaxExpansion>>20)
+	return &fault{line, reason, "use fewer of them, or split the file"}
 }
 
 // settleKeys refuses repeated keys, and replaces "<<" by the pairs that it brings and the mapping lacks.
-func settleKeys(mapping *yaml.Node) *fault {
-	var pairs, merged []*yaml.Node
+func (r *reader) settleKeys(mapping *yaml.Node) *fault {
+	var merged []*yaml.Node
+	pairs := make([]*yaml.Node, 0, len(mapping.Content))
 	lines := make(map[string]int, len(mapping.Content)/2)
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, value := pair[0], pair[1]
@@ -71,7 +82,7 @@ func settleKeys(mapping *yaml.Node) *fault {
 		case repeated && key.Value == "apiVersion":
 			return &fault{key.Line, fmt.Sprintf("apiVersion is already set on line %d", line), `put a line "---" between objects`}
 		case repeated:
-			return &fault{key.Line, fmt.Sprintf("%q is already set on line %d", key.Value, line), "keep one of the two"}
+			return &fault{key.Line, fmt.Sprintf("%q is already set on line %d", brief.Text(key.Value, 80), line), "keep one of the two"}
 		default:
 			lines[key.Value] = key.Line
 			pairs = append(pairs, key, value)
@@ -80,6 +91,9 @@ func settleKeys(mapping *yaml.Node) *fault {
 	for _, source := range merged {
 		if source.Kind != yaml.MappingNode {
 			return &fault{source.Line, `"<<" can merge only objects`, ""}
+		}
+		if f := r.grow(source.Line, len(source.Content)); f != nil { // nested merges copy a pair at each level
+			return f
 		}
 		for pair := range slices.Chunk(source.Content, 2) {
 			if _, set := lines[pair[0].Value]; !set {

@@ -15,30 +15,57 @@ func looksLikeJSON(text []byte) bool {
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
+// isJSON reports whether text is a stream of JSON values that starts with an object or a list.
+func isJSON(text []byte) bool {
+	if !looksLikeJSON(text) {
+		return false
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
 // parseJSON reads a stream of JSON values. The YAML parser would refuse some of them: several in a
 // row, surrogate pairs, and certain tabs.
-func parseJSON(text []byte) ([]*yaml.Node, *fault) {
+func (r *reader) parseJSON(text []byte, visit func(*yaml.Node)) {
+	text = bytes.TrimRight(text, " \t\n")
 	p := jsonParser{decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
 	p.decoder.UseNumber()
-	var roots []*yaml.Node
-	for len(bytes.TrimSpace(text[p.decoder.InputOffset():])) > 0 {
+	for int(p.decoder.InputOffset()) < len(text) && r.admitObject(p.currentLine()) {
+		p.entries = 0
 		root, err := p.value(0)
-		if errors.Is(err, io.EOF) {
-			err = io.ErrUnexpectedEOF
+		switch {
+		case err == nil:
+			visit(root)
+			continue
+		case errors.Is(err, errLarge):
+			r.fail(root.Line, largeDocument.reason, largeDocument.remedy)
+		case errors.Is(err, errDeep):
+			r.fail(p.currentLine(), tooDeep, "flatten it")
+		case errors.Is(err, io.EOF):
+			r.fail(p.currentLine(), "not valid JSON: "+io.ErrUnexpectedEOF.Error(), "")
+		default:
+			r.fail(p.currentLine(), "not valid JSON: "+err.Error(), "")
 		}
-		if err != nil {
-			return nil, &fault{line: p.currentLine(), reason: "not valid JSON: " + err.Error()}
-		}
-		roots = append(roots, root)
+		return
 	}
-	return roots, nil
 }
+
+var (
+	errLarge = errors.New(largeDocument.reason)
+	errDeep  = errors.New(tooDeep)
+)
 
 type jsonParser struct {
 	decoder *json.Decoder
 	text    []byte
 	counted int // the offset that line is the line of
 	line    int
+	entries int // of the present document
 }
 
 func (p *jsonParser) value(depth int) (*yaml.Node, error) {
@@ -62,13 +89,18 @@ func (p *jsonParser) value(depth int) (*yaml.Node, error) {
 
 func (p *jsonParser) children(node *yaml.Node, opening json.Delim, depth int) error {
 	if depth > MaxDepth {
-		return errors.New(tooDeep)
+		return errDeep
 	}
 	node.Kind = yaml.SequenceNode
 	if opening == '{' {
 		node.Kind = yaml.MappingNode
 	}
 	for p.decoder.More() {
+		if node.Kind == yaml.SequenceNode || len(node.Content)%2 == 0 {
+			if p.entries++; p.entries > MaxDocumentEntries {
+				return errLarge
+			}
+		}
 		child, err := p.value(depth + 1)
 		if err != nil {
 			return err

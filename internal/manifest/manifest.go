@@ -1,7 +1,7 @@
 // Package manifest reads YAML and JSON as people save it and as kubectl prints it.
 //
 // A value means here what it means to kubectl. Every error names a file and a line, one broken
-// document does not hide the others, and the cost of a file is bounded by the limits below.
+// document does not hide the others, and the cost of a file is bounded by limits.
 package manifest
 
 import (
@@ -14,13 +14,6 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
-)
-
-// The limits on one file.
-const (
-	MaxSize      = 16 << 20 // bytes
-	MaxExpansion = 4 << 20  // bytes that YAML aliases may add
-	MaxDepth     = 100      // levels of nesting
 )
 
 // A Document is one value of a file. [Parse] leaves the fields that name an object empty.
@@ -79,55 +72,69 @@ func ReadFile(path string) ([]byte, error) {
 func Parse(name string, data []byte) ([]Document, error) {
 	r := reader{file: name}
 	var documents []Document
-	for _, root := range r.parse(data) {
-		if root = r.expandRoot(root); root != nil {
+	r.parse(data, func(root *yaml.Node) {
+		if r.fits(root) {
 			documents = append(documents, Document{JSON: appendJSON(nil, root), file: name, root: root})
 		}
-	}
+	})
 	return documents, asError(r.problems)
 }
 
 // Read is [Parse] for Kubernetes objects: it replaces each List by its items, and fills in the
 // names of each object. A document that does not look like an object at all has no Kind.
 func Read(name string, data []byte) ([]Document, error) {
-	r := reader{file: name}
 	var objects []Document
-	for _, root := range r.parse(data) {
-		if root = r.expandRoot(root); root != nil {
-			objects = r.appendObjects(objects, root, Document{})
-		}
-	}
-	return objects, asError(r.problems)
+	err := Visit(name, data, func(object Document) { objects = append(objects, object) })
+	return objects, err
+}
+
+// Visit is [Read] for a caller that needs one object at a time, which takes far less memory.
+func Visit(name string, data []byte, visit func(Document)) error {
+	r := reader{file: name}
+	r.parse(data, func(root *yaml.Node) { r.visitObjects(root, Document{}, visit) })
+	return asError(r.problems)
 }
 
 // A reader holds the state of reading one file.
 type reader struct {
 	file     string
 	damaged  bool // some bytes were not valid in the file's encoding
-	expanded int  // counts towards MaxExpansion
 	problems []registry.Problem
+
+	// What counts towards the limits.
+	expanded, objects, entries, searched int
+	stopped                              bool // the file as a whole is past a limit
 }
 
-func (r *reader) parse(data []byte) []*yaml.Node {
+// parse passes each document to visit, expanded.
+func (r *reader) parse(data []byte, visit func(*yaml.Node)) {
 	if len(data) > MaxSize {
-		r.fail(1, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxSize>>20), "split it into several files")
-		return nil
+		r.giveUp(1, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxSize>>20))
+		return
 	}
 	var text []byte
 	text, r.damaged = normalize(data)
-	if !looksLikeJSON(text) {
-		return r.parseYAML(text)
+	accept := func(root *yaml.Node) {
+		if !r.admitEntries(root.Line, countEntries(root)) {
+			return
+		}
+		if expanded, f := r.expand(root, nesting{}); f != nil {
+			r.fail(f.line, f.reason, f.remedy)
+		} else {
+			visit(expanded)
+		}
 	}
-	roots, failure := parseJSON(text)
-	if failure == nil {
-		return roots
+	if isJSON(text) {
+		r.parseJSON(text, accept)
+		return
 	}
-	roots = r.parseYAML(text) // it may be YAML in flow style, or JSON with comments
-	if len(r.problems) > 0 && strings.HasSuffix(strings.ToLower(r.file), ".json") {
-		r.problems = nil
-		r.fail(failure.line, failure.reason, "")
+	r.parseYAML(text, accept) // which covers flow style, and JSON with comments
+	if len(r.problems) > 0 && looksLikeJSON(text) && strings.HasSuffix(strings.ToLower(r.file), ".json") {
+		asJSON := reader{file: r.file} // has better words for the fault
+		if asJSON.parseJSON(text, func(*yaml.Node) {}); len(asJSON.problems) > 0 {
+			r.problems = asJSON.problems
+		}
 	}
-	return roots
 }
 
 func (r *reader) fail(line int, reason, remedy string) {

@@ -156,6 +156,10 @@ func TestBrokenJSONIsReportedAsJSON(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	var keys strings.Builder
+	for i := range 25_000 {
+		fmt.Fprintf(&keys, "k%d,", i)
+	}
 	doubling := "a0: &a0 [x, x]\n"
 	for i := range 30 {
 		doubling += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
@@ -170,6 +174,12 @@ func TestLimits(t *testing.T) {
 		{"f.yaml", "a: " + nested(100_000), "deeper than the limit of 100 levels"},
 		{"f.yaml", "a: &a [*a]", "let no anchor contain an alias of itself"},
 		{"f.yaml", doubling, "more than the limit of 4 MiB"},
+		{"f.yaml", "a: " + strings.Repeat("{<<: ", 90) + "{" + keys.String() + strings.Repeat("}", 91), "more than the limit of 4 MiB"},
+		{"f.yaml", strings.Repeat("- 1\n", manifest.MaxDocumentEntries+1), "the document has more than the limit of 1000000"},
+		{"f.yaml", strings.Repeat("#\n\n", manifest.MaxDocumentEntries+1), "the document has more than the limit of 1000000"},
+		{"f.json", "[" + strings.Repeat("[],", manifest.MaxObjectEntries) + "[]]", "the object has 200001 fields and list items; keep to the limit of 200000"},
+		{"f.yaml", strings.Repeat("a: [\n#"+strings.Repeat(",", 800_000)+"\n---\n", 2), "the file has more than the limit of 1500000"},
+		{"f.json", strings.Repeat("{}", manifest.MaxObjects+1), "the file has more than the limit of 200000 objects"},
 	} {
 		_, err := manifest.Parse(c.name, []byte(c.text))
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {

@@ -8,28 +8,20 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// expandRoot expands a document, or reports why it cannot.
-func (r *reader) expandRoot(root *yaml.Node) *yaml.Node {
-	expanded, f := r.expand(root, nesting{})
-	if f != nil {
-		r.fail(f.line, f.reason, f.remedy)
-		return nil
-	}
-	return expanded
-}
-
-// appendObjects adds the objects that an expanded tree holds. The items of a list such as
+// visitObjects finds the objects that an expanded tree holds. The items of a list such as
 // ServiceList may leave their type to the list, which implied then names.
-func (r *reader) appendObjects(objects []Document, node *yaml.Node, implied Document) []Document {
+func (r *reader) visitObjects(node *yaml.Node, implied Document, visit func(Document)) {
 	if node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
-			objects = r.appendObjects(objects, item, implied)
+			if r.admitObject(item.Line) {
+				r.visitObjects(item, implied, visit)
+			}
 		}
-		return objects
+		return
 	}
 	if node.Kind != yaml.MappingNode {
 		r.fail(node.Line, "not an object", `an object has the fields apiVersion, kind and metadata, each followed by ": "`)
-		return objects
+		return
 	}
 	metadata := child(node, "metadata")
 	object := Document{
@@ -44,22 +36,26 @@ func (r *reader) appendObjects(objects []Document, node *yaml.Node, implied Docu
 		items := child(node, "items")
 		switch {
 		case items != nil && isNull(items):
-			return objects
+			return
 		case items != nil && itemKind == "":
-			return r.appendObjects(objects, items, Document{})
+			r.visitObjects(items, Document{}, visit)
+			return
 		case items != nil:
-			return r.appendObjects(objects, items, Document{APIVersion: object.APIVersion, Kind: itemKind})
+			r.visitObjects(items, Document{APIVersion: object.APIVersion, Kind: itemKind}, visit)
+			return
 		case itemKind == "":
 			r.fail(node.Line, `the List has no "items"`, "check the spelling of its fields")
-			return objects
+			return
 		}
 	}
 	if missing := object.missing(); missing != "" {
 		r.fail(node.Line, `the object has no "`+missing+`"`, "add it, or check its spelling and indentation")
-		return objects
+		return
 	}
-	object.JSON = appendJSON(nil, node)
-	return append(objects, object)
+	if r.fits(node) {
+		object.JSON = appendJSON(nil, node)
+		visit(object)
+	}
 }
 
 // missing names the part of its type that a document lacks, if it seems meant as an object.

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fairway-mesh/fairway/internal/brief"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -24,9 +25,9 @@ func (d Document) Position(field string) string {
 	return position(d.file, line)
 }
 
-// Locate returns the problems, each with the Position of its Field.
+// Locate returns the problems, each with the Position of its Field, and made brief.
 func (d Document) Locate(problems []registry.Problem) []registry.Problem {
-	located := slices.Clone(problems)
+	located := slices.Clone(brief.Problems(problems, brief.MaxProblems))
 	for i, p := range located {
 		located[i].Position = d.Position(p.Field)
 	}
@@ -54,7 +55,7 @@ func descend(node *yaml.Node, path string) (label, value *yaml.Node, rest string
 		switch key := pair[0].Value; {
 		case key == path: // a label's key may hold dots
 			return pair[0], pair[1], ""
-		case key == name, value == nil && strings.EqualFold(strings.ReplaceAll(key, "_", ""), name):
+		case key == name, value == nil && len(key) <= 2*len(name) && strings.EqualFold(strings.ReplaceAll(key, "_", ""), name):
 			label, value = pair[0], pair[1]
 		}
 	}

@@ -48,11 +48,12 @@ func Load(options Options) ([]registry.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	all := map[string]holding{}
+	states := map[string]fileState{}
 	for path, v := range newParser(options).refresh(nil, found) {
-		all[path] = holding{version: v, good: v.objects}
+		states[path] = fileState{version: v, good: v.objects}
 	}
-	return slices.SortedFunc(maps.Values(merge(all)), byRef), nil
+	empty := index{}
+	return empty.update(empty.after(nil, states)), nil
 }
 
 type source struct{ options Options }
@@ -75,11 +76,11 @@ type follower struct {
 	sink   registry.Sink
 
 	folders []string
-	failing bool                             // Path cannot be listed
-	seen    map[string]*version              // what is on disk, by path
-	waiting time.Time                        // since when seen has been held back
-	held    map[string]holding               // what is in force, by path
-	applied map[registry.Ref]registry.Record // what the sink has
+	failing bool                 // Path cannot be listed
+	seen    map[string]*version  // what is on disk, by path
+	waiting time.Time            // since when seen has been held back
+	states  map[string]fileState // what is in force, by path
+	index   index                // the same, by object
 }
 
 func (f *follower) start() error {
@@ -95,8 +96,9 @@ func (f *follower) start() error {
 	if len(broken.Problems) > 0 {
 		return &broken
 	}
-	f.held = advance(nil, f.seen)
-	f.apply(merge(f.held))
+	f.states, f.index = map[string]fileState{}, index{}
+	changed := f.changed()
+	f.apply(changed, f.index.after(f.states, changed))
 	f.sink.Synced()
 	return nil
 }
@@ -113,24 +115,35 @@ func (f *follower) look() filewatch.Interest {
 	return filewatch.Interest{Folders: f.folders, Within: f.reload(found)}
 }
 
+// changed returns the state that each file will have whose latest version is not in force.
+func (f *follower) changed() map[string]fileState {
+	changed := map[string]fileState{}
+	for path, v := range f.seen {
+		if state := f.states[path]; state.version != v {
+			changed[path] = state.advance(v)
+		}
+	}
+	return changed
+}
+
 // reload puts what was seen in force, or says how long to wait before trying again.
 func (f *follower) reload(found listing) time.Duration {
 	const (
-		soon     = 25 * time.Millisecond
-		patience = 15 * time.Second // files that never stop changing must take effect some time
+		soon    = 25 * time.Millisecond
+		maxWait = 15 * time.Second // files that never stop changing must take effect some time
 	)
-	maps.DeleteFunc(f.seen, func(path string, v *version) bool { return v.gone && f.held[path].version == nil })
-	if maps.EqualFunc(f.held, f.seen, func(h holding, v *version) bool { return h.version == v }) {
+	maps.DeleteFunc(f.seen, func(path string, v *version) bool { return v.gone && f.states[path].version == nil })
+	changed := f.changed()
+	if len(changed) == 0 {
 		f.waiting = time.Time{}
 		return 0
 	}
 	if f.waiting.IsZero() {
 		f.waiting = time.Now()
 	}
-	next := advance(f.held, f.seen)
-	records := merge(next)
-	if time.Since(f.waiting) < patience {
-		if wait := f.doubt(records); wait > 0 {
+	affected := f.index.after(f.states, changed)
+	if time.Since(f.waiting) < maxWait {
+		if wait := f.graceLeft(changed, affected); wait > 0 {
 			return wait
 		}
 		// A swap in the middle of the reading would give half of each generation.
@@ -138,47 +151,39 @@ func (f *follower) reload(found listing) time.Duration {
 			return soon
 		}
 	}
-	for path, h := range next {
-		if len(h.version.errors) > 0 && h.version != f.held[path].version {
-			f.Logger.Error("a file does not parse, so its last good content stays", "error", &manifest.Error{Problems: h.version.errors})
+	for path := range changed {
+		if problems := f.seen[path].errors; len(problems) > 0 {
+			f.Logger.Error("a file does not parse, so its last good content stays", "error", &manifest.Error{Problems: problems})
 		}
 	}
-	f.held, f.waiting = next, time.Time{}
-	f.apply(records)
+	f.waiting = time.Time{}
+	f.apply(changed, affected)
 	return 0
 }
 
-// doubt returns how much longer the files that have lost something must stay as they are.
-func (f *follower) doubt(next map[registry.Ref]registry.Record) (wait time.Duration) {
-	lost := func(o object) bool { return next[o.Ref].Gone() }
-	for path, h := range f.held {
-		now := f.seen[path]
-		if now != h.version && (now.cutShort(h.version) || slices.ContainsFunc(h.good, lost) || slices.ContainsFunc(h.guards, lost)) {
+// graceLeft returns how much longer the files that have lost something must stay as they are.
+func (f *follower) graceLeft(changed map[string]fileState, affected index) (wait time.Duration) {
+	lost := func(o object) bool { return affected.record(o.Ref).Gone() }
+	for path := range changed {
+		old, now := f.states[path], f.seen[path]
+		if old.version != nil && (now.cutShort(old.version) || slices.ContainsFunc(old.good, lost) || slices.ContainsFunc(old.policies, lost)) {
 			wait = max(wait, filewatch.Grace(now.empty())-time.Since(now.since))
 		}
 	}
 	return wait
 }
 
-// apply delivers the difference between records and what the sink has.
-func (f *follower) apply(records map[registry.Ref]registry.Record) {
-	var changes []registry.Record
-	for ref, record := range records {
-		if !record.Equal(f.applied[ref]) {
-			changes = append(changes, record)
+// apply puts the changed files in force, and delivers the records that differ.
+func (f *follower) apply(changed map[string]fileState, affected index) {
+	for path, state := range changed {
+		if state.version == nil {
+			delete(f.states, path)
+		} else {
+			f.states[path] = state
 		}
 	}
-	for ref := range f.applied {
-		if records[ref].Gone() {
-			changes = append(changes, registry.Record{Ref: ref})
-		}
-	}
-	f.applied = records
-	if len(changes) > 0 {
-		slices.SortFunc(changes, byRef)
-		f.sink.Apply(changes...)
-		f.Logger.Debug("read files", "path", f.Path, "files", len(f.held), "changes", len(changes))
+	if records := f.index.update(affected); len(records) > 0 {
+		f.sink.Apply(records...)
+		f.Logger.Debug("read files", "path", f.Path, "files", len(changed), "changes", len(records))
 	}
 }
-
-func byRef(a, b registry.Record) int { return a.Ref.Compare(b.Ref) }

@@ -1,78 +1,133 @@
 package files
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
+	"github.com/fairway-mesh/fairway/internal/brief"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// A holding is what one file has in force.
-type holding struct {
+// A fileState is what one file has in force. That of a file that is gone is zero.
+type fileState struct {
 	version *version
 	good    []object // from its last version that parsed
-	// guards are the security policies of its versions since then. Those that no good version
+	// policies are the security policies of its broken versions since then. Those that no good version
 	// defines are in force too: to wait for the file to be mended would leave their workloads open.
-	guards []object
+	policies []object
 }
 
-// advance returns what is in force once the seen versions are accepted.
-func advance(held map[string]holding, seen map[string]*version) map[string]holding {
-	next := make(map[string]holding, len(seen))
-	for path, v := range seen {
-		switch last := held[path]; {
-		case v.gone:
-		case v == last.version:
-			next[path] = last
-		case len(v.errors) == 0:
-			next[path] = holding{version: v, good: v.objects}
-		default:
-			next[path] = holding{version: v, good: last.good, guards: renewGuards(last.guards, v.objects)}
-		}
+// advance returns what the file has in force once v is accepted.
+func (s fileState) advance(v *version) fileState {
+	switch {
+	case v.gone:
+		return fileState{}
+	case len(v.errors) == 0:
+		return fileState{version: v, good: v.objects}
 	}
-	return next
-}
-
-func renewGuards(older, objects []object) []object {
-	guards := map[registry.Ref]object{}
-	for _, o := range slices.Concat(older, objects) {
+	policies := map[registry.Ref]object{}
+	for _, o := range slices.Concat(s.policies, v.objects) {
 		if o.policy {
-			guards[o.Ref] = o
+			policies[o.Ref] = o
 		}
 	}
-	return slices.Collect(maps.Values(guards))
+	return fileState{version: v, good: s.good, policies: slices.Collect(maps.Values(policies))}
 }
 
-// merge returns the records of all files. Of two definitions the later wins, as with `kubectl apply`.
-func merge(held map[string]holding) map[registry.Ref]registry.Record {
-	records := map[registry.Ref]registry.Record{}
-	definitions := map[registry.Ref][]object{}
-	paths := slices.Sorted(maps.Keys(held))
-	for _, path := range paths {
-		for _, o := range held[path].guards {
-			records[o.Ref] = o.Record
-		}
-		for _, o := range held[path].good {
-			definitions[o.Ref] = append(definitions[o.Ref], o)
-		}
-		if problems := slices.Concat(held[path].version.errors, held[path].version.warnings); len(problems) > 0 {
-			ref := registry.Ref{Source: Name, Kind: KindFile, Name: path}
-			records[ref] = registry.Record{Ref: ref, Problems: problems}
-		}
+// A definition is one object of one file.
+type definition struct {
+	*object
+	path   string
+	broken bool // from a version that does not parse
+}
+
+// definitions returns the file's objects, and the record of its own problems if it has any.
+func (s fileState) definitions(path string) []definition {
+	if s.version == nil {
+		return nil
 	}
-	for ref, all := range definitions {
-		last := all[len(all)-1]
-		record := last.Record
-		record.Problems = slices.Clip(record.Problems)
-		for _, earlier := range all[:len(all)-1] {
-			record.Problems = append(record.Problems, registry.Problem{
-				Severity: registry.Warning, Position: earlier.position,
-				Reason: "this definition is ignored, as the object is defined again at " + last.position,
-				Remedy: "remove or rename one of the two",
+	all := make([]definition, 0, len(s.policies)+len(s.good)+1)
+	for i := range s.policies {
+		all = append(all, definition{&s.policies[i], path, true})
+	}
+	for i := range s.good {
+		all = append(all, definition{&s.good[i], path, false})
+	}
+	if problems := slices.Concat(s.version.errors, s.version.warnings); len(problems) > 0 {
+		ref := registry.Ref{Source: Name, Kind: KindFile, Name: path}
+		all = append(all, definition{&object{Record: registry.Record{Ref: ref, Problems: problems}}, path, false})
+	}
+	return all
+}
+
+// An index holds each object's definitions, in order of path and then of line.
+type index map[registry.Ref][]definition
+
+// after returns the entries that are affected when some files go from their old to a new state.
+// It looks at no other file's objects, and changes nothing.
+func (x index) after(old, changed map[string]fileState) index {
+	affected := index{}
+	touch := func(ref registry.Ref) {
+		if _, touched := affected[ref]; !touched {
+			affected[ref] = slices.DeleteFunc(slices.Clone(x[ref]), func(d definition) bool {
+				_, replaced := changed[d.path]
+				return replaced
 			})
 		}
-		records[ref] = record
 	}
-	maps.DeleteFunc(records, func(_ registry.Ref, r registry.Record) bool { return r.Gone() })
-	return records
+	for path, state := range changed {
+		for _, d := range old[path].definitions(path) {
+			touch(d.Ref)
+		}
+		for _, d := range state.definitions(path) {
+			touch(d.Ref)
+			affected[d.Ref] = append(affected[d.Ref], d)
+		}
+	}
+	for _, all := range affected {
+		slices.SortStableFunc(all, func(a, b definition) int { return cmp.Compare(a.path, b.path) })
+	}
+	return affected
+}
+
+// update takes in the result of after, and returns the records that it changes, sorted.
+func (x index) update(affected index) []registry.Record {
+	var changes []registry.Record
+	for ref, all := range affected {
+		if record := affected.record(ref); !record.Equal(x.record(ref)) {
+			changes = append(changes, record)
+		}
+		if len(all) == 0 {
+			delete(x, ref)
+		} else {
+			x[ref] = all
+		}
+	}
+	slices.SortFunc(changes, func(a, b registry.Record) int { return a.Ref.Compare(b.Ref) })
+	return changes
+}
+
+// record returns an object as it is in force. Of two definitions the later wins, as with `kubectl apply`.
+func (x index) record(ref registry.Ref) registry.Record {
+	all := x[ref]
+	if len(all) == 0 {
+		return registry.Record{Ref: ref}
+	}
+	good := slices.DeleteFunc(slices.Clone(all), func(d definition) bool { return d.broken })
+	if len(good) == 0 {
+		return all[len(all)-1].Record
+	}
+	last := good[len(good)-1]
+	record := last.Record
+	record.Problems = slices.Clip(record.Problems)
+	for _, earlier := range good[:len(good)-1] {
+		record.Problems = append(record.Problems, registry.Problem{
+			Severity: registry.Warning, Position: earlier.position,
+			Reason: "this definition is ignored, as the object is defined again at " + last.position,
+			Remedy: "remove or rename one of the two",
+		})
+	}
+	record.Problems = brief.Problems(record.Problems, brief.MaxProblems)
+	return record
 }

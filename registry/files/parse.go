@@ -3,30 +3,22 @@ package files
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/fairway-mesh/fairway/internal/brief"
 	"github.com/fairway-mesh/fairway/internal/manifest"
 	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// content is what the bytes of one file say.
-type content struct {
-	objects  []object
-	errors   []registry.Problem // with any, the file does not parse
-	warnings []registry.Problem
-}
-
-// An object is one definition in a file.
-type object struct {
-	registry.Record
-	position string
-	policy   bool // a security policy
-}
+// maxName is the length of the longest name that Kubernetes gives an object.
+const maxName = validation.DNS1123SubdomainMaxLength
 
 // A parser turns files into objects.
 type parser struct {
@@ -42,26 +34,25 @@ func newParser(options Options) *parser {
 }
 
 func (p *parser) parse(path string, data []byte) content {
-	var c content
-	documents, err := manifest.Read(path, data)
-	if broken, ok := errors.AsType[*manifest.Error](err); ok {
-		c.errors = broken.Problems
-	}
-	for _, document := range documents {
+	c := newContentBuilder()
+	err := manifest.Visit(path, data, func(document manifest.Document) {
 		group := groupOf(document.APIVersion)
 		switch d, found := p.decoderFor(document.Kind, group); {
 		case found:
 			c.add(document, d)
 		case document.Kind == "":
-			c.warnings = append(c.warnings, registry.Problem{
+			c.warnings.Add(registry.Problem{
 				Severity: registry.Warning, Position: document.Position(""),
 				Reason: "skipped, as it is not a Kubernetes object", Remedy: "move it out of this folder",
 			})
 		default:
 			c.addUnknown(document, group, p.kindsLike(group))
 		}
+	})
+	if broken, ok := errors.AsType[*manifest.Error](err); ok {
+		c.errors.Add(broken.Problems...)
 	}
-	return c
+	return c.content()
 }
 
 // decoderFor prefers the kind of that very group, since two groups may have kinds of one name.
@@ -74,7 +65,7 @@ func (p *parser) decoderFor(kind, group string) (best decoder, found bool) {
 	return best, found
 }
 
-func (c *content) add(document manifest.Document, d decoder) {
+func (c *contentBuilder) add(document manifest.Document, d decoder) {
 	var unreadable []registry.Problem
 	if versions := d.apiVersions(); !slices.Contains(versions, document.APIVersion) {
 		unreadable = append(unreadable, registry.Problem{
@@ -87,15 +78,23 @@ func (c *content) add(document manifest.Document, d decoder) {
 			Severity: registry.Invalid, Field: "metadata.name", Reason: "the object has no name", Remedy: "give it one",
 		})
 	}
+	for _, part := range [][2]string{{"metadata.name", document.Name}, {"metadata.namespace", document.Namespace}} {
+		if field, text := part[0], part[1]; len(text) > maxName {
+			unreadable = append(unreadable, registry.Problem{
+				Severity: registry.Invalid, Field: field, Value: brief.Text(text, maxName),
+				Reason: fmt.Sprintf("longer than the limit of %d characters", maxName), Remedy: "shorten it",
+			})
+		}
+	}
 	ref := refOf(document, !d.clusterScoped)
 	ref.Kind = cmp.Or(d.refKind, d.kind)
 	result := d.decode(document, ref, unreadable)
 	for _, problem := range document.Locate(result.unreadable) {
 		problem.Severity = registry.Invalid
-		c.errors = append(c.errors, problem)
+		c.errors.Add(problem)
 	}
 	if len(result.unreadable) == 0 || d.failsClosed {
-		c.objects = append(c.objects, object{
+		c.addObject(object{
 			Record:   registry.Record{Ref: ref, Value: result.value, Problems: document.Locate(result.problems)},
 			position: document.Position(""),
 			policy:   d.failsClosed,
@@ -105,10 +104,10 @@ func (c *content) add(document manifest.Document, d decoder) {
 
 // addUnknown reports a kind that is not read, if its author would expect it to be. A misspelt kind
 // is an error like a misspelt field: a slip while editing must not delete the object.
-func (c *content) addUnknown(document manifest.Document, group string, known []string) {
+func (c *contentBuilder) addUnknown(document manifest.Document, group string, known []string) {
 	kind, ref := document.Kind, refOf(document, true)
 	problem := registry.Problem{
-		Severity: registry.Unsupported, Position: document.Position("kind"), Field: "kind", Value: kind,
+		Severity: registry.Unsupported, Position: document.Position("kind"), Field: "kind", Value: ref.Kind,
 		Reason: "Fairway does not implement this kind", Remedy: "it has no effect, so remove it",
 	}
 	switch {
@@ -116,7 +115,7 @@ func (c *content) addUnknown(document manifest.Document, group string, known []s
 		problem.Remedy = "write an EndpointSlice instead"
 	case !isRouteKind(kind) && len(spelling.Near(kind, known)) > 0, len(known) > 0 && !kindPattern.MatchString(kind):
 		problem.Severity, problem.Reason, problem.Remedy = registry.Invalid, "unknown kind", spelling.Remedy(kind, known)
-		c.errors = append(c.errors, problem)
+		c.errors.Add(problem)
 		return
 	case isIstio(group):
 	case len(known) > 0 && group != "" && group != discoveryv1.GroupName: // an API of which other kinds are read
@@ -125,7 +124,7 @@ func (c *content) addUnknown(document manifest.Document, group string, known []s
 		return
 	}
 	record := registry.Record{Ref: ref, Problems: []registry.Problem{problem}}
-	c.objects = append(c.objects, object{Record: record, position: document.Position("")})
+	c.addObject(object{Record: record, position: document.Position("")})
 }
 
 // isRouteKind tells the Gateway API's routes, whose names are a slip apart, from misspellings of each other.
@@ -146,9 +145,9 @@ func (p *parser) kindsLike(group string) (known []string) {
 }
 
 func refOf(document manifest.Document, namespaced bool) registry.Ref {
-	ref := registry.Ref{Source: Name, Kind: document.Kind, Name: document.Name}
+	ref := registry.Ref{Source: Name, Kind: brief.Text(document.Kind, maxName), Name: brief.Text(document.Name, maxName)}
 	if namespaced {
-		ref.Namespace = cmp.Or(document.Namespace, "default")
+		ref.Namespace = cmp.Or(brief.Text(document.Namespace, maxName), "default")
 	}
 	return ref
 }

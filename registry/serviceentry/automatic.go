@@ -35,7 +35,8 @@ func allocations(hosts []string, status *networking.ServiceEntryStatus) []regist
 	var all []registry.Allocation
 	for _, stored := range status.GetAddresses() {
 		host := convert.Hostname(stored.GetHost())
-		if address, ok := convert.ParseIP(stored.GetValue()); ok && slices.Contains(hosts, host) {
+		_, wanted := slices.BinarySearch(hosts, host)
+		if address, ok := convert.ParseIP(stored.GetValue()); ok && wanted {
 			all = append(all, registry.Allocation{Hostname: host, Address: address})
 		}
 	}

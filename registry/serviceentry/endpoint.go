@@ -85,6 +85,9 @@ func (c *checker) checkFit(field string, endpoint registry.Endpoint, spec *netwo
 	case !isUnix && !isIP && endpoint.Address != "" && spec.GetResolution() == networking.ServiceEntry_STATIC:
 		c.Invalid(field+".address", endpoint.Address, "resolution STATIC needs an IP address", "use resolution DNS for a name")
 	}
+	if len(spec.GetPorts()) > maxItems {
+		return // the entry is refused already, and each search would be long
+	}
 	for _, port := range endpoint.Ports {
 		if !slices.ContainsFunc(spec.GetPorts(), func(p *networking.ServicePort) bool { return p.GetName() == port.Name }) {
 			c.Invalid(field+".ports", port.Name, "the entry has no port of this name", "use a name from spec.ports")

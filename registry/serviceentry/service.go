@@ -98,6 +98,7 @@ func (c *checker) hosts(spec *networking.ServiceEntry) []string {
 func (c *checker) addresses(spec *networking.ServiceEntry) []netip.Prefix {
 	c.atMost("spec.addresses", len(spec.GetAddresses()), maxItems, "addresses")
 	var prefixes []netip.Prefix
+	seen := map[netip.Prefix]bool{}
 	for i, text := range spec.GetAddresses() {
 		field := convert.Item("spec.addresses", i)
 		prefix, err := netip.ParsePrefix(text)
@@ -112,7 +113,8 @@ func (c *checker) addresses(spec *networking.ServiceEntry) []netip.Prefix {
 		case resolvesNames(spec):
 			c.Invalid(field, text, "a range needs resolution NONE or STATIC", "list single addresses, or change the resolution")
 		}
-		if prefix = prefix.Masked(); !slices.Contains(prefixes, prefix) {
+		if prefix = prefix.Masked(); !seen[prefix] {
+			seen[prefix] = true
 			prefixes = append(prefixes, prefix)
 		}
 	}

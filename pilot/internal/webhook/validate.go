@@ -7,6 +7,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 
+	"github.com/fairway-mesh/fairway/internal/brief"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -53,5 +54,5 @@ func problemsOf(kind kinds.Kind, namespace string, raw []byte) ([]registry.Probl
 		object.Meta.Namespace = namespace
 	}
 	_, problems := kind.Convert(object)
-	return problems, nil
+	return brief.Problems(problems, brief.MaxProblems), nil
 }

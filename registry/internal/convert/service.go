@@ -76,10 +76,11 @@ func Service(service *corev1.Service, domain string, class registry.Class) (regi
 
 func (r *Report) clusterIPs(spec *corev1.ServiceSpec) []netip.Prefix {
 	var prefixes []netip.Prefix
+	seen := map[netip.Addr]bool{}
 	add := func(field, text string) {
-		address := r.IP(field, text)
-		if prefix := netip.PrefixFrom(address, address.BitLen()); !slices.Contains(prefixes, prefix) {
-			prefixes = append(prefixes, prefix)
+		if address := r.IP(field, text); !seen[address] {
+			seen[address] = true
+			prefixes = append(prefixes, netip.PrefixFrom(address, address.BitLen()))
 		}
 	}
 	if spec.ClusterIP != "" {
@@ -95,16 +96,18 @@ func (r *Report) clusterIPs(spec *corev1.ServiceSpec) []netip.Prefix {
 
 func (r *Report) servicePorts(declared []corev1.ServicePort) []registry.Port {
 	var ports []registry.Port
+	names, numbers := map[string]bool{}, map[uint16]bool{}
 	for i := range declared {
 		in, field := &declared[i], Item("spec.ports", i)
 		switch {
 		case in.Name == "" && len(declared) > 1:
 			r.Invalid(field+".name", "", "one of several ports has no name", "name every port")
-		case slices.ContainsFunc(declared[:i], func(p corev1.ServicePort) bool { return p.Name == in.Name }):
+		case names[in.Name]:
 			r.Invalid(field+".name", in.Name, "another port has this name", "give each port its own")
 		case in.Name != "":
 			r.DNSLabel(field+".name", in.Name)
 		}
+		names[in.Name] = true
 		port := registry.Port{Name: in.Name, Number: r.Port(field+".port", int64(in.Port)), Protocol: portProtocol(in)}
 		switch target := in.TargetPort; {
 		case target.Type == intstr.String && target.StrVal != "":
@@ -120,9 +123,10 @@ func (r *Report) servicePorts(declared []corev1.ServicePort) []registry.Port {
 		if !r.isTCP(field+".protocol", in.Protocol) || port.Protocol == ProtocolUDP {
 			continue
 		}
-		if slices.ContainsFunc(ports, func(p registry.Port) bool { return p.Number == port.Number }) {
+		if numbers[port.Number] {
 			r.Invalid(field+".port", strconv.Itoa(int(in.Port)), "another TCP port has this number", "give each port its own")
 		}
+		numbers[port.Number] = true
 		r.Plaintext443(field, port)
 		ports = append(ports, port)
 	}
