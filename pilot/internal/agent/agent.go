@@ -52,8 +52,9 @@ type agent struct {
 	admin   envoy.Admin
 	names   dnsproxy.Table
 
-	started  atomic.Bool // the bootstrap and all that it names are in place
-	stopping atomic.Bool
+	started   atomic.Bool // the bootstrap and all that it names are in place
+	listening atomic.Bool // Envoy has been seen with its listeners
+	stopping  atomic.Bool
 
 	// Services run until the workload no longer needs them, which is after Run's context has ended.
 	services *errgroup.Group

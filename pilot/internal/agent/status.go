@@ -77,7 +77,29 @@ func (a *agent) ready(ctx context.Context) error {
 	case a.Node.Kind == proxy.Proxyless:
 		return nil
 	}
-	return a.admin.Ready(ctx)
+	if err := a.admin.Ready(ctx); err != nil {
+		return err
+	}
+	return a.checkListeners(ctx)
+}
+
+// checkListeners asks for only the listeners that all of a sidecar's traffic passes. Any other may be
+// faulty through an object of another namespace, which must not keep this pod out of service.
+//
+// One success is enough, since Envoy keeps a listener when it rejects a change to it.
+func (a *agent) checkListeners(ctx context.Context) error {
+	if a.Node.Kind != proxy.Sidecar || a.listening.Load() {
+		return nil
+	}
+	var needed []string
+	if a.Node.Interception == proxy.Redirect {
+		needed = []string{"virtualInbound", "virtualOutbound"}
+	}
+	if err := a.admin.HasListeners(ctx, needed...); err != nil {
+		return err
+	}
+	a.listening.Store(true)
+	return nil
 }
 
 // probeForwarder reaches the application as Envoy does, so that a probe passes where a request would.

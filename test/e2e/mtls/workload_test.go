@@ -39,6 +39,8 @@ type workload struct {
 	agent  *harness.Process
 	dir    string // holds the agent's files
 	status string // the agent's URL
+
+	mayReject bool // the test means to provoke a NACK
 }
 
 func (m *mesh) newPod(t *testing.T, namespace, name string) *workload {
@@ -130,7 +132,7 @@ func (w *workload) launchAgent(t *testing.T, env []string, args ...string) {
 	}, args)})
 	t.Cleanup(func() {
 		for line := range strings.Lines(w.agent.Log()) {
-			if strings.Contains(line, " rejected") {
+			if strings.Contains(line, " rejected") && !w.mayReject {
 				t.Errorf("%s: %s", w.name, line)
 			}
 		}

@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,9 +27,35 @@ func NewAdmin(address netip.AddrPort) Admin {
 	return Admin{address: address, client: &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}}
 }
 
-// Ready returns nil once Envoy has its first configuration and its listeners are open.
+// Ready returns nil once Envoy has been sent its first configuration, even if it rejected all of it.
 func (a Admin) Ready(ctx context.Context) error {
 	return a.call(ctx, http.MethodGet, "/ready", io.Discard)
+}
+
+// HasListeners returns nil if the named listeners are active. With no names, any listener will do,
+// and so will none unless Envoy has rejected some.
+func (a Admin) HasListeners(ctx context.Context, names ...string) error {
+	var page strings.Builder
+	if err := a.call(ctx, http.MethodGet, "/listeners", &page); err != nil {
+		return err
+	}
+	const hint = "`fairway status` or Envoy's log says why"
+	for _, name := range names {
+		if !strings.Contains("\n"+page.String(), "\n"+name+"::") {
+			return fmt.Errorf("envoy lacks its listener %s: %s", name, hint)
+		}
+	}
+	if page.Len() > 0 {
+		return nil
+	}
+	query := url.Values{"filter": {`^listener_manager\.lds\.update_rejected$`}}
+	if err := a.call(ctx, http.MethodGet, "/stats?"+query.Encode(), &page); err != nil {
+		return err
+	}
+	if !strings.HasSuffix(page.String(), ": 0\n") {
+		return errors.New("envoy has rejected all its listeners: " + hint)
+	}
+	return nil
 }
 
 // WriteMetrics copies Envoy's statistics to out in Prometheus's text format. A query may narrow

@@ -7,9 +7,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
 func TestIdleHTTPConnectionsAreNotInFlight(t *testing.T) {
@@ -46,5 +49,24 @@ func TestDrainEndsWhenIdleOrOutOfTime(t *testing.T) {
 	busyFor.Store(1 << 30)
 	if admin.Drain(ctx, DrainTimes{Min: time.Hour, Max: 50 * time.Millisecond}, log); ctx.Err() != nil {
 		t.Error("a drain outlasted its limit")
+	}
+}
+
+func TestEnvoyWithoutListenersIsFineUnlessItRejectedThem(t *testing.T) {
+	const listener = `{"@type": "type.googleapis.com/envoy.config.listener.v3.Listener", name: %s, bind_to_port: false,
+		address: {socket_address: {address: 127.0.0.1, port_value: %d}}, filter_chains: [%s]}`
+	good, bad := fmt.Sprintf(listener, "good", 1, "{}"), fmt.Sprintf(listener, "bad", 2, "")
+	for listeners, want := range map[string]struct{ anyIsFine, hasGood bool }{"": {true, false}, bad: {false, false}, good + "," + bad: {true, true}} {
+		file := filepath.Join(t.TempDir(), "listeners.yaml")
+		harness.ReplaceFile(t, file, "resources: ["+listeners+"]")
+		envoy := harness.StartEnvoy(t, harness.EnvoyOptions{AllowRejections: true, Bootstrap: fmt.Sprintf(
+			`{node: {id: test, cluster: test}, dynamic_resources: {lds_config: {path_config_source: {path: %q}}}}`, file)})
+		admin := NewAdmin(netip.MustParseAddrPort(envoy.Admin))
+		if err := admin.HasListeners(t.Context()); (err == nil) != want.anyIsFine {
+			t.Errorf("given [%s], and needing none: %v", listeners, err)
+		}
+		if err := admin.HasListeners(t.Context(), "good"); (err == nil) != want.hasGood {
+			t.Errorf("given [%s], and needing one: %v", listeners, err)
+		}
 	}
 }
