@@ -3,15 +3,14 @@ package meshconfig
 import (
 	"cmp"
 	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spiffe/go-spiffe/v2/spiffeid"
 	mesh "istio.io/api/mesh/v1alpha1"
-	networking "istio.io/api/networking/v1alpha3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -115,6 +114,8 @@ func (b *builder) traffic(m *mesh.MeshConfig) {
 	if b.ProtocolDetectionTimeout = m.GetProtocolDetectionTimeout().AsDuration(); b.ProtocolDetectionTimeout < 0 {
 		b.invalid("protocolDetectionTimeout", b.ProtocolDetectionTimeout.String(), "negative", "write 0s to wait for ever")
 	}
+	b.checkNotTooLong("connectTimeout", b.ConnectTimeout)
+	b.checkNotTooLong("protocolDetectionTimeout", b.ProtocolDetectionTimeout)
 	if auto := m.GetEnableAutoMtls(); auto != nil {
 		b.AutoMTLS = auto.GetValue()
 	}
@@ -135,41 +136,12 @@ func (b *builder) traffic(m *mesh.MeshConfig) {
 	}
 }
 
-func (b *builder) localityLB(setting *networking.LocalityLoadBalancerSetting) {
-	const path = "localityLbSetting"
-	if len(setting.GetDistribute()) > 0 && len(setting.GetFailover())+len(setting.GetFailoverPriority()) > 0 {
-		b.invalid(path+".distribute", "", "cannot be set together with failover or failoverPriority", "keep one of them")
-	}
-	for i, rule := range setting.GetDistribute() {
-		var total uint64
-		for _, weight := range rule.GetTo() {
-			total += uint64(weight)
-		}
-		if total != 100 {
-			b.invalid(fmt.Sprintf("%s.distribute[%d].to", path, i), "", fmt.Sprintf("the weights add up to %d", total), "make them add up to 100")
-		}
-	}
-	for i, rule := range setting.GetFailover() {
-		from, to := rule.GetFrom(), rule.GetTo()
-		if from == "" || to == "" || from == to || strings.ContainsAny(from+to, "/*") {
-			b.invalid(fmt.Sprintf("%s.failover[%d]", path, i), "", "from and to must be two different regions", "name each region in full, without a zone")
-		}
-	}
-	b.LocalityLB = setting
-	if enabled := setting.GetEnabled(); enabled != nil && !enabled.GetValue() {
-		b.LocalityLB = nil
-	}
-}
+// MaxDuration bounds every duration that is sent to a proxy. Envoy rejects one that overflows its clock.
+const MaxDuration = 10 * 365 * 24 * time.Hour
 
-func (b *builder) accessLog(m *mesh.MeshConfig) {
-	b.AccessLogFile, b.AccessLogFormat = m.GetAccessLogFile(), m.GetAccessLogFormat()
-	if m.GetAccessLogEncoding() != mesh.MeshConfig_JSON {
-		return
-	}
-	b.AccessLogEncoding = EncodingJSON
-	var fields map[string]json.RawMessage
-	if b.AccessLogFormat != "" && (json.Unmarshal([]byte(b.AccessLogFormat), &fields) != nil || fields == nil) {
-		b.invalid("accessLogFormat", "", "must be a JSON object when accessLogEncoding is JSON", `write it like '{"status": "%RESPONSE_CODE%"}'`)
+func (b *builder) checkNotTooLong(field string, d time.Duration) {
+	if d > MaxDuration {
+		b.invalid(field, "", "over the limit of 10 years", "shorten it")
 	}
 }
 

@@ -103,29 +103,47 @@ func TestUnimplementedSettingsAreReported(t *testing.T) {
 }
 
 var mistakes = map[string]string{
-	"outboundTraficPolicy: {}":                                    `mesh:1: outboundTraficPolicy: unknown field; did you mean "outboundTrafficPolicy"?`,
-	"outboundTrafficPolicy:\n  mode: registry_only":               `mesh:2: outboundTrafficPolicy.mode: "registry_only": not a value of this field; did you mean "REGISTRY_ONLY"?`,
-	"connectTimeout: 10":                                          `mesh:1: connectTimeout: "10": must be a duration`,
-	"connectTimeout: 0s":                                          `mesh:1: connectTimeout: "0s": too short`,
-	"protocolDetectionTimeout: -1s":                               `mesh:1: protocolDetectionTimeout: "-1s": negative`,
-	"trustDomain: spiffe://a":                                     `mesh:1: trustDomain: "spiffe://a": not a trust domain`,
-	"rootNamespace: Istio":                                        `mesh:1: rootNamespace: "Istio": not a namespace's name`,
-	"defaultServiceExportTo:\n- .\n- a/b":                         `mesh:3: defaultServiceExportTo[1]: "a/b": not a namespace`,
-	"discoverySelectors:\n- matchExpressions: [{operator: Is}]":   `mesh:2: discoverySelectors[0]: "Is" is not a valid label selector operator`,
-	"serviceSettings: [{hosts: [a*]}]":                            `mesh:1: serviceSettings[0].hosts[0]: "a*": not a hostname`,
-	"caCertificates: [{pem: text}]":                               `mesh:1: caCertificates[0].pem: holds no certificate`,
-	"localityLbSetting: {distribute: [{from: a, to: {b: 60}}]}":   `mesh:1: localityLbSetting.distribute[0].to: the weights add up to 60`,
-	"localityLbSetting: {failover: [{from: a, to: a}]}":           `mesh:1: localityLbSetting.failover[0]: from and to must be two different regions`,
-	"accessLogEncoding: JSON\naccessLogFormat: '%RESPONSE_CODE%'": `mesh:2: accessLogFormat: must be a JSON object`,
-	"apiVersion: v1\nkind: ConfigMap\ndata: {mesh: ''}":           `mesh:2: kind: unknown field; the file holds MeshConfig's own fields`,
-	"trustDomain: a\n---\ntrustDomain: b":                         `mesh:3: mesh config is one document`,
-	"- trustDomain: a":                                            `mesh:1: "[{\"trustDomain\":\"a\"}]": must be an object`,
+	"outboundTraficPolicy: {}":                                     `mesh:1: outboundTraficPolicy: unknown field; did you mean "outboundTrafficPolicy"?`,
+	"outboundTrafficPolicy:\n  mode: registry_only":                `mesh:2: outboundTrafficPolicy.mode: "registry_only": not a value of this field; did you mean "REGISTRY_ONLY"?`,
+	"connectTimeout: 10":                                           `mesh:1: connectTimeout: "10": must be a duration`,
+	"connectTimeout: 0s":                                           `mesh:1: connectTimeout: "0s": too short`,
+	"protocolDetectionTimeout: -1s":                                `mesh:1: protocolDetectionTimeout: "-1s": negative`,
+	"trustDomain: spiffe://a":                                      `mesh:1: trustDomain: "spiffe://a": not a trust domain`,
+	"rootNamespace: Istio":                                         `mesh:1: rootNamespace: "Istio": not a namespace's name`,
+	"defaultServiceExportTo:\n- .\n- a/b":                          `mesh:3: defaultServiceExportTo[1]: "a/b": not a namespace`,
+	"discoverySelectors:\n- matchExpressions: [{operator: Is}]":    `mesh:2: discoverySelectors[0]: "Is" is not a valid label selector operator`,
+	"serviceSettings: [{hosts: [a*]}]":                             `mesh:1: serviceSettings[0].hosts[0]: "a*": not a hostname`,
+	"caCertificates: [{pem: text}]":                                `mesh:1: caCertificates[0].pem: holds no certificate`,
+	"localityLbSetting: {distribute: [{from: a, to: {b: 60}}]}":    `mesh:1: localityLbSetting.distribute[0].to: the weights add up to 60`,
+	"localityLbSetting: {failover: [{from: a, to: a}]}":            `mesh:1: localityLbSetting.failover[0]: from and to must be two different regions`,
+	"accessLogEncoding: JSON\naccessLogFormat: '%RESPONSE_CODE%'":  `mesh:2: accessLogFormat: must be a JSON object`,
+	"accessLogFormat: '%RESPONSE_COD%'":                            `mesh:1: accessLogFormat: %RESPONSE_COD%: not one of Envoy's operators; did you mean "RESPONSE_CODE"?`,
+	"accessLogFormat: 100%":                                        `mesh:1: accessLogFormat: the % of "%" starts no operator; write %OPERATOR%, or %% for a percent sign`,
+	"accessLogEncoding: JSON\naccessLogFormat: '{\"a\": [\"%\"]}'": `mesh:2: accessLogFormat: the % of "%" starts no operator`,
+	"accessLogFile: /var/log/":                                     `mesh:1: accessLogFile: "/var/log/": not a path that a file can have`,
+	"connectTimeout: 315576000000s":                                `mesh:1: connectTimeout: over the limit of 10 years`,
+	"protocolDetectionTimeout: 87601h":                             `mesh:1: protocolDetectionTimeout: over the limit of 10 years`,
+	"apiVersion: v1\nkind: ConfigMap\ndata: {mesh: ''}":            `mesh:2: kind: unknown field; the file holds MeshConfig's own fields`,
+	"trustDomain: a\n---\ntrustDomain: b":                          `mesh:3: mesh config is one document`,
+	"- trustDomain: a":                                             `mesh:1: "[{\"trustDomain\":\"a\"}]": must be an object`,
 }
 
 func TestMistakesNameLineAndField(t *testing.T) {
 	for text, want := range mistakes {
 		if _, err := Parse("mesh", []byte(text), defaults()); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q:\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestFailoverPriorityMustFitEnvoysPriorities(t *testing.T) {
+	for failover, limit := range map[string]int{"[]": 128, "[{from: a, to: b}]": 24} {
+		text := func(labels int) string {
+			return "localityLbSetting: {failover: " + failover + ", failoverPriority: [" + strings.Repeat("a,", labels) + "]}"
+		}
+		parse(t, text(limit))
+		if _, err := Parse("mesh", []byte(text(limit+1)), defaults()); err == nil || !strings.Contains(err.Error(), fmt.Sprint("limit of ", limit)) {
+			t.Errorf("%d labels beside %s: %v", limit+1, failover, err)
 		}
 	}
 }

@@ -1,0 +1,40 @@
+package meshconfig
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	mesh "istio.io/api/mesh/v1alpha1"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/logformat"
+)
+
+func (b *builder) accessLog(m *mesh.MeshConfig) {
+	b.AccessLogFile, b.AccessLogFormat = m.GetAccessLogFile(), m.GetAccessLogFormat()
+	if b.AccessLogFile != "" && !canNameAFile(b.AccessLogFile) {
+		b.invalid("accessLogFile", b.AccessLogFile, "not a path that a file can have", "write /dev/stdout, or a file in a folder that every proxy can write to")
+	}
+	check := logformat.CheckText
+	switch encoding := m.GetAccessLogEncoding(); encoding {
+	case mesh.MeshConfig_TEXT:
+	case mesh.MeshConfig_JSON:
+		b.AccessLogEncoding, check = EncodingJSON, logformat.CheckJSON
+	default:
+		b.invalid("accessLogEncoding", encoding.String(), "not a value of this field", "write TEXT or JSON")
+	}
+	if b.AccessLogFormat == "" {
+		return
+	}
+	if fault := check(b.AccessLogFormat); fault != nil {
+		b.invalid("accessLogFormat", "", fault.Reason, fault.Remedy)
+	}
+}
+
+// canNameAFile is all that can be checked here: whether a proxy can open the file depends on its pod.
+func canNameAFile(file string) bool {
+	const maxPath, maxName = 4095, 255 // Linux's
+	_, name := path.Split(file)
+	return len(file) <= maxPath && !strings.ContainsRune(file, 0) && name != "" && name != "." && name != ".." &&
+		!slices.ContainsFunc(strings.Split(file, "/"), func(part string) bool { return len(part) > maxName })
+}
