@@ -27,18 +27,29 @@ func inRuns(parts []*Part) []*Part {
 		return slices.Clone(parts)
 	}
 	var (
-		joined  []*Part
-		digests []byte
-		first   int
+		joined []*Part
+		first  int
 	)
 	for i, part := range parts {
-		digests = append(digests, part.digest[:]...)
 		if part.digest[0]%meanRunLength == 0 || i == len(parts)-1 {
-			joined = append(joined, runOf(parts[first:i+1], digestOf(digests)))
-			first, digests = i+1, digests[:0]
+			joined = append(joined, Join(parts[first:i+1]))
+			first = i + 1
 		}
 	}
 	return joined
+}
+
+// Join returns one part with the bytes of several. While it is in use, joining equal parts again
+// returns the same one.
+func Join(parts []*Part) *Part {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	digests := make([]byte, 0, len(parts)*len(digest{}))
+	for _, part := range parts {
+		digests = append(digests, part.digest[:]...)
+	}
+	return runOf(parts, digestOf(digests))
 }
 
 func runOf(parts []*Part, key digest) *Part {

@@ -33,6 +33,18 @@ func (s Set) Len() int { return s.byName.Len() }
 // All yields every name and its resource, in an order that depends only on the names.
 func (s Set) All() iter.Seq2[string, *Resource] { return s.byName.All() }
 
+// ChangedSince yields the names that s and another set do not hold alike. Where one was derived from
+// the other, the cost follows the number of edits.
+func (s Set) ChangedSince(before Set) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for change := range pmap.Diff(before.byName, s.byName) {
+			if !change.Old.Equal(change.New) && !yield(change.Key) {
+				return
+			}
+		}
+	}
+}
+
 // With returns a set that also holds the resources: s itself, if it has their equals already.
 func (s Set) With(resources ...*Resource) Set {
 	e := s.Edit()

@@ -108,7 +108,10 @@ func (f *folding[K, I, V, R]) follow(id string) {
 	if m != nil {
 		delete(f.members, id)
 		m.retire(f.fold.graph)
-		f.deltas = append(f.deltas, Delta[V]{ID: id, Old: m.value})
+		var zero V
+		if !f.fold.spec.Equal(m.value, zero) {
+			f.deltas = append(f.deltas, Delta[V]{ID: id, Old: m.value})
+		}
 	}
 }
 

@@ -15,11 +15,30 @@ package incr
 // A Graph connects inputs to what is derived from them. The zero Graph is ready for use.
 type Graph struct {
 	woken   []*Watch
-	orphans []*node // nodes that lost their last reader
+	orphans []*node   // nodes that lost their last reader
+	stale   [][]*node // by the rank of their projection
+	work    Work
+}
+
+// Work counts what a graph has done. Unlike time, it is the same in every run.
+type Work struct{ Derivations, Reads int }
+
+// Work returns the counts so far.
+func (g *Graph) Work() Work { return g.work }
+
+// project brings the projections up to date. One can make only later ones stale.
+func (g *Graph) project() {
+	for rank := 0; rank < len(g.stale); rank++ {
+		for _, n := range g.stale[rank] {
+			n.refresh(g)
+		}
+		g.stale[rank] = nil
+	}
 }
 
 // Settle runs every watch whose inputs have changed.
 func (g *Graph) Settle() {
+	g.project()
 	for _, w := range g.woken {
 		w.refresh(g)
 	}
@@ -73,6 +92,7 @@ func (g *Graph) Query(run func(*Ctx)) { g.Watch(run).Stop() }
 
 // Rerun calls the function now, for a change that the graph cannot see.
 func (w *Watch) Rerun() {
+	w.graph.project()
 	w.state = dirty
 	w.refresh(w.graph)
 }

@@ -1,18 +1,34 @@
 package incr
 
-import "github.com/fairway-mesh/fairway/internal/pmap"
+import (
+	"slices"
+
+	"github.com/fairway-mesh/fairway/internal/pmap"
+)
 
 // Groups sorts values into named groups, inside a reducer. The zero Groups is empty.
-type Groups[V any] struct {
+type Groups[V comparable] struct {
 	all  pmap.Editor[pmap.Map[V]]
 	open map[string]*pmap.Editor[V] // the groups changed since the last call of Map
 }
 
-// GroupsFrom returns groups that start as those given, and leave them as they are.
-func GroupsFrom[V any](all pmap.Map[pmap.Map[V]]) *Groups[V] { return &Groups[V]{all: all.Edit()} }
+// Move takes id out of the groups in from and puts value in those in to. A group that is in both
+// and already holds that value does not change.
+func (g *Groups[V]) Move(id string, value V, from, to []string) {
+	kept := slices.Sorted(slices.Values(to))
+	for _, name := range from {
+		if _, found := slices.BinarySearch(kept, name); !found {
+			g.edit(name).Delete(id)
+		}
+	}
+	for _, name := range to {
+		if held, found := g.edit(name).Get(id); !found || held != value {
+			g.edit(name).Set(id, value)
+		}
+	}
+}
 
-// Edit returns the editor of one group, valid until the next call of Map.
-func (g *Groups[V]) Edit(name string) *pmap.Editor[V] {
+func (g *Groups[V]) edit(name string) *pmap.Editor[V] {
 	if g.open[name] == nil {
 		if g.open == nil {
 			g.open = map[string]*pmap.Editor[V]{}
@@ -34,52 +50,4 @@ func (g *Groups[V]) Map() pmap.Map[pmap.Map[V]] {
 	}
 	g.open = nil
 	return g.all.Map()
-}
-
-// A Lookup finds the values of a group by their tags. It costs nothing for groups that
-// nobody searches, and a reader depends only on the values with its tag.
-type Lookup[K, V comparable] struct {
-	tagged *Memo[lookupKey[K], pmap.Map[V]]
-}
-
-type lookupKey[K comparable] struct {
-	group K
-	tag   string
-}
-
-// NewLookup returns a lookup over the groups that group returns, such as those of an [Index].
-func NewLookup[K, V comparable](g *Graph, group func(*Ctx, K) pmap.Map[V], tags func(V) []string) Lookup[K, V] {
-	byTag := NewFold(g, FoldSpec[K, V, V, pmap.Map[pmap.Map[V]]]{
-		Items: func(c *Ctx, key K) []pmap.Map[V] { return []pmap.Map[V]{group(c, key)} },
-		Map:   func(_ *Ctx, _ K, _ string, value V) V { return value },
-		Equal: Same[V],
-		Reducer: func(K) func([]Delta[V]) pmap.Map[pmap.Map[V]] {
-			var groups Groups[V]
-			var none V
-			return func(deltas []Delta[V]) pmap.Map[pmap.Map[V]] {
-				for _, d := range deltas {
-					if d.Old != none {
-						for _, tag := range tags(d.Old) {
-							groups.Edit(tag).Delete(d.ID)
-						}
-					}
-					if d.New != none {
-						for _, tag := range tags(d.New) {
-							groups.Edit(tag).Set(d.ID, d.New)
-						}
-					}
-				}
-				return groups.Map()
-			}
-		},
-	})
-	return Lookup[K, V]{NewMemo(g, func(c *Ctx, key lookupKey[K]) pmap.Map[V] {
-		values, _ := byTag.Get(c, key.group).Get(key.tag)
-		return values
-	}, Same)}
-}
-
-// Get returns the values in group that have tag.
-func (l Lookup[K, V]) Get(c *Ctx, group K, tag string) pmap.Map[V] {
-	return l.tagged.Get(c, lookupKey[K]{group, tag})
 }

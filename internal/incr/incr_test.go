@@ -25,7 +25,7 @@ type sheet struct {
 func newSheet() *sheet {
 	s := &sheet{}
 	s.weights, s.groups = NewTable[int, int](&s.graph), NewIndex[int, int](&s.graph)
-	s.odd = NewLookup(s.groups.groups.graph, s.groups.Get, func(v int) []string { return []string{strconv.Itoa(v % 2)} })
+	s.odd = NewLookup(s.groups.groups.graph, s.groups.Get, func(_ *Ctx, _ string, v int) []string { return []string{strconv.Itoa(v % 2)} })
 	s.weight = NewMemo(&s.graph, func(c *Ctx, key int) int {
 		w := s.weights.Get(c, key)
 		if w%2 == 0 && key > 0 {

@@ -39,6 +39,7 @@ type edge struct {
 // of its last run, as most do, reuses their edges.
 func (c *Ctx) read(g *Graph, source *node) {
 	n := (*node)(c)
+	g.work.Reads++
 	if int(n.cursor) >= len(n.reads) || n.reads[n.cursor].peer != source {
 		n.dropReads(g, n.cursor)
 		n.reads = append(n.reads, edge{source, int32(len(source.readers))})
@@ -93,6 +94,7 @@ func (n *node) refresh(g *Graph) {
 		n.reads[i].peer.refresh(g)
 	}
 	if n.state == dirty {
+		g.work.Derivations++
 		n.cursor = 0
 		changed := n.owner.derive()
 		n.dropReads(g, n.cursor)

@@ -49,3 +49,16 @@ func diffLeaves[V any](before, after *leaf[V], yield func(Change[V]) bool) bool 
 	}
 	return true
 }
+
+// Equal reports whether two maps hold the same entries. It costs no more than their [Diff].
+func Equal[V comparable](a, b Map[V]) bool {
+	if a.size != b.size {
+		return false
+	}
+	for change := range Diff(a, b) {
+		if change.HadOld != change.HasNew || change.Old != change.New {
+			return false
+		}
+	}
+	return true
+}

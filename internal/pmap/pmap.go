@@ -119,6 +119,11 @@ func (m Map[V]) All() iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) { m.root.walk(yield) }
 }
 
+// Keys yields every key, in the order of [Map.All].
+func (m Map[V]) Keys() iter.Seq[string] {
+	return func(yield func(string) bool) { m.root.walk(func(key string, _ V) bool { return yield(key) }) }
+}
+
 func (s slot[V]) walk(yield func(string, V) bool) bool {
 	if s.branch != nil {
 		for _, child := range s.branch.slots {

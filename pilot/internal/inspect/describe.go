@@ -8,7 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -54,10 +58,10 @@ func (e *explainer) describe(service *aggregate.Service) {
 	}
 
 	namespace := service.Owner.Ref.Namespace
-	for _, rule := range e.Book.ForHost(e.ctx, service.Hostname).DestinationRules(namespace, e.ruleClient()) {
+	for _, rule := range destinationrule.Applying(e.Store.Host(e.ctx, service.Hostname), namespace, e.ruleClient()) {
 		e.addRule(rule.Ref, destinationEffect(rule))
 	}
-	peers := e.Book.Peers(e.ctx, namespace)
+	peers := peerauthn.In(e.ctx, e.Store, namespace)
 	for _, endpoint := range e.Registry.Endpoints(e.ctx, service) {
 		address := endpoint.Address
 		if endpoint.Port != 0 {
@@ -67,7 +71,7 @@ func (e *explainer) describe(service *aggregate.Service) {
 		e.Endpoints = append(e.Endpoints, Endpoint{
 			Port: endpoint.ServicePort, Address: address, Health: healthNames[endpoint.Health], Source: *endpoint.Declarer,
 			Locality: endpoint.Locality.String(),
-			MTLS:     ambient || mtls.Capable(endpoint.Labels) && peers.For(endpoint.Labels).On(endpoint.Port) != rulebook.Disable,
+			MTLS:     ambient || mtls.Capable(endpoint.Labels) && peers.For(endpoint.Labels).On(endpoint.Port) != peerauthn.Disable,
 		})
 		if endpoint.Workload != nil {
 			e.addServerRules(endpoint.Workload)
@@ -75,8 +79,8 @@ func (e *explainer) describe(service *aggregate.Service) {
 	}
 }
 
-func (e *explainer) ruleClient() rulebook.Client {
-	return rulebook.Client{Namespace: e.From, Scope: e.scope}
+func (e *explainer) ruleClient() configstore.Client {
+	return configstore.Client{Namespace: e.From, Imports: e.scope.Imports}
 }
 
 func (e *explainer) addRule(ref registry.Ref, effect string) {
@@ -86,15 +90,15 @@ func (e *explainer) addRule(ref registry.Ref, effect string) {
 }
 
 func (e *explainer) addVirtualService(hostname string) {
-	if e.scope.Sidecar != nil {
-		e.addRule(e.scope.Sidecar.Ref, "decides which hosts the client's sidecars know")
+	if e.sidecar != nil {
+		e.addRule(e.sidecar.Ref, "decides which hosts the client's sidecars know")
 	}
-	rule := e.Book.ForHost(e.ctx, hostname).VirtualService(e.ruleClient())
+	rule := virtualservice.For(e.Store.Host(e.ctx, hostname), e.ruleClient())
 	if rule == nil {
 		return
 	}
 	var targets []string
-	for _, d := range rulebook.Destinations(rule.Spec) {
+	for _, d := range virtualservice.Destinations(rule.Spec) {
 		target := d.GetHost()
 		if d.GetSubset() != "" {
 			target += " (" + d.GetSubset() + ")"
@@ -110,7 +114,7 @@ func (e *explainer) addVirtualService(hostname string) {
 	}
 }
 
-func destinationEffect(rule *rulebook.DestinationRule) string {
+func destinationEffect(rule *destinationrule.Object) string {
 	var effects, subsets []string
 	if rule.Spec.GetTrafficPolicy() != nil {
 		effects = append(effects, "sets the traffic policy")
@@ -125,10 +129,10 @@ func destinationEffect(rule *rulebook.DestinationRule) string {
 }
 
 func (e *explainer) addServerRules(w *aggregate.Workload) {
-	for _, policy := range e.Book.PeerPolicies(e.ctx, w.Ref.Namespace, w.Labels) {
+	for _, policy := range peerauthn.In(e.ctx, e.Store, w.Ref.Namespace).Policies(w.Labels) {
 		e.addRule(policy.Ref, fmt.Sprintf("sets the servers' mutual TLS to %s", policy.Spec.GetMtls().GetMode()))
 	}
-	for _, policy := range e.Book.Authorization(e.ctx, w) {
+	for policy := range authzpolicy.For(e.ctx, e.Store, w).All() {
 		e.addRule(policy.Ref, fmt.Sprintf("is enforced at the servers (%s)", policy.Spec.GetAction()))
 	}
 }

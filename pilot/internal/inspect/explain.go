@@ -9,8 +9,8 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/internal/spelling"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -53,9 +53,10 @@ type Loser struct {
 type explainer struct {
 	*mesh.State
 	Explanation
-	ctx    *incr.Ctx
-	client aggregate.Client
-	scope  *rulebook.Scope
+	ctx     *incr.Ctx
+	client  aggregate.Client
+	sidecar *sidecarscope.Object
+	scope   *sidecarscope.Scope
 }
 
 // Explain implements [Inspector].
@@ -63,7 +64,8 @@ func (l Local) Explain(_ context.Context, name, from string) (Explanation, error
 	e := explainer{Explanation: Explanation{Name: name, Hostname: strings.TrimSuffix(strings.ToLower(name), "."), From: from}}
 	var hostnames pmap.Map[bool]
 	l.Mesh.Read(func(c *incr.Ctx, state *mesh.State) {
-		e.State, e.ctx, e.scope = state, c, state.Book.Scope(c, from, nil)
+		e.State, e.ctx, e.sidecar = state, c, sidecarscope.For(c, state.Store, from, nil)
+		e.scope = sidecarscope.ScopeOf(c, state.Store, e.sidecar, from)
 		e.client = aggregate.Client{Namespace: from, Imports: e.scope.Imports}
 		e.explain()
 		hostnames = state.Registry.Hostnames(c, aggregate.AllNamespaces)
@@ -160,7 +162,7 @@ func (e *explainer) loss(d *aggregate.Definition, hostname string, conflicts []a
 	case !d.Exported().Reaches(d.Ref.Namespace, e.From):
 		loser.Reason, loser.Remedy = "it is not exported to "+e.From, "add that namespace to its exportTo"
 	case !e.scope.Imports(d.Ref.Namespace, hostname):
-		loser.Reason = fmt.Sprintf("%s does not import it", e.scope.Sidecar.Ref)
+		loser.Reason = fmt.Sprintf("%s does not import it", e.sidecar.Ref)
 		loser.Remedy = fmt.Sprintf("add %q to that Sidecar's egress hosts", d.Ref.Namespace+"/"+hostname)
 	case i >= 0:
 		loser.Rule, loser.Reason, loser.Remedy = conflicts[i].Rule, conflicts[i].Reason, conflicts[i].Remedy

@@ -6,9 +6,14 @@ import (
 	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -29,7 +34,9 @@ func (l Local) trace(node proxy.Node, typeURL string, nack *xds.Rejection) Rejec
 
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
 		w := s.WorkloadOf(c, &node)
-		t := tracer{s, c, rulebook.Client{Namespace: node.Namespace, Labels: w.Labels, Scope: s.Book.Scope(c, node.Namespace, w.Labels)}, w}
+		sidecar := sidecarscope.For(c, s.Store, node.Namespace, w.Labels)
+		scope := sidecarscope.ScopeOf(c, s.Store, sidecar, node.Namespace)
+		t := tracer{s, c, configstore.Client{Namespace: node.Namespace, Labels: w.Labels, Imports: scope.Imports}, sidecar, w}
 		for _, name := range r.Resources {
 			r.Objects = append(r.Objects, t.behind(typeURL, name)...)
 		}
@@ -44,9 +51,10 @@ func (l Local) trace(node proxy.Node, typeURL string, nack *xds.Rejection) Rejec
 
 type tracer struct {
 	*mesh.State
-	ctx    *incr.Ctx
-	client rulebook.Client
-	server *aggregate.Workload
+	ctx     *incr.Ctx
+	client  configstore.Client
+	sidecar *sidecarscope.Object
+	server  *aggregate.Workload
 }
 
 func (t tracer) behind(typeURL, name string) []registry.Ref {
@@ -68,11 +76,11 @@ func (t tracer) behind(typeURL, name string) []registry.Ref {
 
 // behindHost returns a host's definitions, with its VirtualService or else its DestinationRules.
 func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) {
-	host := t.Book.ForHost(t.ctx, hostname)
-	if rule := host.VirtualService(t.client); routing && rule != nil {
+	host := t.Store.Host(t.ctx, hostname)
+	if rule := virtualservice.For(host, t.client); routing && rule != nil {
 		refs = append(refs, rule.Ref)
 	}
-	service := t.Registry.Follow(t.ctx, hostname, aggregate.Client{Namespace: t.client.Namespace, Imports: t.client.Scope.Imports})
+	service := t.Registry.Follow(t.ctx, hostname, aggregate.Client{Namespace: t.client.Namespace, Imports: t.client.Imports})
 	if service == nil {
 		return refs
 	}
@@ -80,7 +88,7 @@ func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) 
 		refs = append(refs, member.Ref)
 	}
 	if !routing {
-		for _, rule := range host.DestinationRules(service.Owner.Ref.Namespace, t.client) {
+		for _, rule := range destinationrule.Applying(host, service.Owner.Ref.Namespace, t.client) {
 			refs = append(refs, rule.Ref)
 		}
 	}
@@ -88,13 +96,13 @@ func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) 
 }
 
 func (t tracer) behindServer() (refs []registry.Ref) {
-	if sidecar := t.client.Scope.Sidecar; sidecar != nil {
-		refs = append(refs, sidecar.Ref)
+	if t.sidecar != nil {
+		refs = append(refs, t.sidecar.Ref)
 	}
-	for _, policy := range t.Book.PeerPolicies(t.ctx, t.client.Namespace, t.client.Labels) {
+	for _, policy := range peerauthn.In(t.ctx, t.Store, t.client.Namespace).Policies(t.client.Labels) {
 		refs = append(refs, policy.Ref)
 	}
-	for _, policy := range t.Book.Authorization(t.ctx, t.server) {
+	for policy := range authzpolicy.For(t.ctx, t.Store, t.server).All() {
 		refs = append(refs, policy.Ref)
 	}
 	return refs

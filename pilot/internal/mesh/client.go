@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/xds"
@@ -19,12 +20,13 @@ var Referenced = []string{ambientapi.AuthorizationType}
 
 // A client is an attached stream. Its fields are under the mesh's lock.
 type client struct {
-	mesh     *Mesh
-	stream   *xds.Stream
-	node     proxy.Node
-	verified bool // node's account comes from a credential
-	demands  view.Demands
+	mesh          *Mesh
+	stream        *xds.Stream
+	node          proxy.Node
+	verified      bool // node's account comes from a credential
+	subscriptions view.Subscriptions
 
+	proxy     *view.Proxy
 	watch     *incr.Watch
 	last      xds.Snapshot
 	published bool
@@ -45,7 +47,7 @@ func (m *Mesh) Attach(ctx context.Context, stream *xds.Stream) (detach func(), e
 			return nil, err
 		}
 	}
-	c.takeDemands()
+	c.followSubscriptions()
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -83,36 +85,52 @@ func denied(format string, args ...any) error {
 	return status.Errorf(codes.PermissionDenied, format, args...)
 }
 
-func (c *client) takeDemands() {
-	for _, typeURL := range view.OnDemand(c.node.Kind) {
+func (c *client) followSubscriptions() {
+	kind := generate.Kinds[c.node.Kind]
+	for _, typeURL := range kind.OnDemand {
+		var current view.Subscription // calls never overlap
 		c.stream.OnDemand(typeURL, func(names []string, wildcard bool) {
+			current.Wildcard = wildcard
+			current = current.WithNames(names...)
 			c.mesh.mu.Lock()
 			defer c.mesh.mu.Unlock()
-			if c.demands == nil {
-				c.demands = view.Demands{}
+			if c.subscriptions == nil {
+				c.subscriptions = view.Subscriptions{}
 			}
-			c.demands[typeURL] = view.Demand{Names: names, Wildcard: wildcard}
-			c.watch.Rerun()
+			c.subscriptions[typeURL] = current
+			c.proxy.Subscribe(typeURL, current)
+			c.mesh.state.graph.Settle()
 		})
 	}
-	if c.node.Kind == proxy.Ztunnel {
-		c.stream.SendAll(ambientapi.AddressType) // it asks by address, and is answered by name
+	for _, typeURL := range kind.SendAll {
+		c.stream.SendAll(typeURL)
 	}
 }
 
 // follow publishes the client's snapshot in the mesh's present state, now and whenever it changes.
 func (c *client) follow() {
-	follower := c.mesh.state.views.Follow(c.node)
-	c.watch = c.mesh.state.graph.Watch(func(ctx *incr.Ctx) {
-		// The workload that the node names may become known only later, so this is checked each time.
-		if account := follower.Account(ctx); c.verified && account != "" && account != c.node.ServiceAccount {
-			c.refusal = denied("the node names a workload of service account %q, but the credential is that of %q", account, c.node.ServiceAccount)
+	state := c.mesh.state
+	c.proxy = state.views.NewProxy(c.node, c.subscriptions)
+	snapshotOf := state.generators[c.node.Kind].Follow(c.proxy)
+	c.watch = state.graph.Watch(func(ctx *incr.Ctx) {
+		if c.refusal = c.checkAccount(ctx, state); c.refusal != nil {
 			c.stream.Close(c.refusal)
 			return
 		}
-		if snapshot := follower.Snapshot(ctx, c.demands); !c.published || !snapshot.Equal(c.last) {
+		if snapshot := snapshotOf(ctx); !c.published || !snapshot.Equal(c.last) {
 			c.last, c.published = snapshot, true
 			c.stream.Publish(snapshot.At(c.mesh.changedAt))
 		}
 	})
+}
+
+// checkAccount refuses a node that names another account's workload, which may become known only later.
+func (c *client) checkAccount(ctx *incr.Ctx, state *State) error {
+	if !c.verified || c.node.Kind == proxy.Ztunnel {
+		return nil
+	}
+	if account := state.WorkloadOf(ctx, &c.node).ServiceAccount; account != "" && account != c.node.ServiceAccount {
+		return denied("the node names a workload of service account %q, but the credential is that of %q", account, c.node.ServiceAccount)
+	}
+	return nil
 }

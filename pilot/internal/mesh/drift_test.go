@@ -10,6 +10,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -53,7 +54,7 @@ var followers = []follower{
 	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }), variant: xds.StateOfTheWorld},
 	{node: podNode("b", "pod-1", func(n *proxy.Node) { n.Cluster = "remote" })},
 	{node: podNode("b", "vm", func(n *proxy.Node) { n.Interception, n.NoSDS = proxy.None, true })},
-	{node: podNode("a", "pod-3", ofKind(proxy.DNS)), subscribe: map[string][]string{view.NameTableType: nil}},
+	{node: podNode("a", "pod-3", ofKind(proxy.DNS)), subscribe: map[string][]string{nametable.Type: nil}},
 	ztunnel,
 	{node: podNode("istio-system", "few", ofKind(proxy.Ztunnel)), subscribe: map[string][]string{ambientapi.AddressType: {"/10.96.0.1", "/10.1.0.2"}}},
 	{node: podNode("a", "pod-1", ofKind(proxy.Proxyless)), subscribe: map[string][]string{
@@ -66,15 +67,15 @@ func (f follower) options(address string) xdstest.Options {
 }
 
 func (f follower) snapshot(m *mesh.Mesh) xds.Snapshot {
-	demands := view.Demands{
-		xds.RouteType:    {Names: []string{"outbound|80||web.a.svc.cluster.local", "outbound|80||x.example.com"}},
-		xds.ClusterType:  {Names: []string{"outbound|80||web.a.svc.cluster.local", "outbound|80|v1|x.example.com"}},
-		xds.EndpointType: {Names: []string{"outbound|80||web.a.svc.cluster.local", "outbound|80|v1|x.example.com"}},
+	subscriptions := view.Subscriptions{
+		xds.RouteType:    view.Subscription{}.WithNames("outbound|80||web.a.svc.cluster.local", "outbound|80||x.example.com"),
+		xds.ClusterType:  view.Subscription{}.WithNames("outbound|80||web.a.svc.cluster.local", "outbound|80|v1|x.example.com"),
+		xds.EndpointType: view.Subscription{}.WithNames("outbound|80||web.a.svc.cluster.local", "outbound|80|v1|x.example.com"),
 	}
 	for typeURL, names := range f.subscribe {
-		demands[typeURL] = view.Demand{Names: names, Wildcard: names == nil}
+		subscriptions[typeURL] = view.Subscription{Wildcard: names == nil}.WithNames(names...)
 	}
-	return m.Snapshot(f.node, demands)
+	return m.Snapshot(f.node, subscriptions)
 }
 
 var meshConfigs = []string{"", "", "discoverySelectors: [{matchExpressions: [{key: mesh, operator: NotIn, values: ['off']}]}]", "defaultServiceExportTo: ['.', b]"}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -14,7 +14,7 @@ import (
 // findings are the problems and conflicts of the mesh's objects.
 type findings struct {
 	stated    map[registry.Ref][]registry.Problem // by the objects' sources
-	reports   pmap.Map[[]rulebook.Report]
+	reports   pmap.Map[[]configstore.Report]
 	conflicts pmap.Map[[]aggregate.Conflict]
 	lost      map[registry.Ref][]aggregate.Conflict
 
@@ -90,7 +90,7 @@ func (m *Mesh) touchAll(namespace string) {
 func (m *Mesh) watchFindings() {
 	f, state := &m.findings, m.state
 	state.graph.Watch(func(c *incr.Ctx) {
-		conflicts, reports := state.Registry.Conflicts(c), state.Book.Reports(c)
+		conflicts, reports := state.Registry.Conflicts(c), state.Store.Reports(c)
 		for change := range pmap.Diff(f.conflicts, conflicts) {
 			m.moveConflicts(change.Old, change.New)
 		}

@@ -16,14 +16,13 @@ import (
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/pilot/internal/config"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/registry"
-	"github.com/fairway-mesh/fairway/registry/serviceentry"
 )
 
 // Kinds returns the custom resources that a mesh with a DNS domain reads.
-func Kinds(domain string) []kinds.Kind { return append(serviceentry.Kinds(), rules.Kinds(domain)...) }
+func Kinds(domain string) []kinds.Kind { return config.Kinds(domain) }
 
 // Options are fixed for the life of a [Mesh].
 type Options struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
-	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -30,7 +30,7 @@ func TestAnEntryCannotHaveANameThatTheSearchPathMakesOfAServices(t *testing.T) {
 		"other.a.svc.cluster.local.other": false,
 	} {
 		m := meshOf(t, web, staticEntry("c/squat", host, "addresses: [192.0.2.1]"))
-		inTable, inZtunnel := held(resolver, m).Has(view.NameTableType, host), held(ztunnel, m).Has(ambientapi.AddressType, "c/"+host)
+		inTable, inZtunnel := held(resolver, m).Has(nametable.Type, host), held(ztunnel, m).Has(ambientapi.AddressType, "c/"+host)
 		if reported := len(m.Conflicts()) > 0; inTable == reserved || inZtunnel == reserved || reported != reserved {
 			t.Errorf("%s: in the name table %t, sent to ztunnel %t, reported %t", host, inTable, inZtunnel, reported)
 		}

@@ -25,10 +25,10 @@ func (m *Mesh) SelfCheck() {
 	// A large prime for a stride, so that successive checks do not stay within one Deployment.
 	c := clients[m.checks*104729%len(clients)]
 	m.checks++
-	config, values, node, demands, held := m.state.Config, maps.Clone(m.values), c.node, maps.Clone(c.demands), c.last
+	config, values, node, subscriptions, held := m.state.Config, maps.Clone(m.values), c.node, maps.Clone(c.subscriptions), c.last
 	m.mu.Unlock()
 
-	fresh := newState(config, m.options, values).snapshot(node, demands)
+	fresh := newState(config, m.options, values).snapshot(node, subscriptions)
 	if name := cmp.Or(firstMissing(held, fresh), firstMissing(fresh, held)); name != "" {
 		m.options.Logger.Error("a client's config had drifted from its inputs, so all is derived afresh; please report this as a bug",
 			"node", node.ID(), "resource", name)

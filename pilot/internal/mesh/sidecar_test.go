@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
-	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -113,7 +113,7 @@ func TestTheNameTableUnitesSlicesAndFamiliesAndLeavesLocalServicesToTheCluster(t
 		webSlice("one", "10.1.0.1"), webSlice("two", "10.1.0.2"), webSlice("six", "fd01::1"),
 		object("ServiceEntry", "a/greedy", `hosts: ["*.cluster.local"], addresses: [192.0.2.1], ports: [{name: http, number: 80, protocol: HTTP}]`))
 	resolver := follower{node: podNode("a", "client", ofKind(proxy.DNS))}
-	if names := held(resolver, m).Names(view.NameTableType); len(names) > 0 {
+	if names := held(resolver, m).Names(nametable.Type); len(names) > 0 {
 		t.Errorf("in the Service's own cluster, the table has %q", names)
 	}
 	resolver.node.Cluster = "remote"

@@ -107,14 +107,14 @@ func resources(t *testing.T, m *mesh.Mesh, kind proxy.Kind) map[string]proto.Mes
 	t.Helper()
 	node := meshtest.Sidecar("default")
 	node.Kind, node.IPs = kind, []netip.Addr{netip.MustParseAddr("10.244.0.9")}
-	cart := view.Demand{Names: []string{"outbound|80||cart.default.svc.cluster.local", "outbound|80|v2|cart.default.svc.cluster.local"}}
-	demands := view.Demands{
-		xds.ListenerType: {Names: []string{"cart:80", "xds.istio.io/grpc/lds/inbound/10.244.0.9:8080"}},
-		xds.RouteType:    {Names: cart.Names[:1]}, xds.ClusterType: cart, xds.EndpointType: cart,
+	cart := view.Subscription{}.WithNames("outbound|80||cart.default.svc.cluster.local", "outbound|80|v2|cart.default.svc.cluster.local")
+	subscriptions := view.Subscriptions{
+		xds.ListenerType: view.Subscription{}.WithNames("cart:80", "xds.istio.io/grpc/lds/inbound/10.244.0.9:8080"),
+		xds.RouteType:    view.Subscription{}.WithNames("outbound|80||cart.default.svc.cluster.local"), xds.ClusterType: cart, xds.EndpointType: cart,
 		ambientapi.AddressType: {Wildcard: true},
 	}
 	all := map[string]proto.Message{}
-	for typeURL, set := range m.Snapshot(node, demands).All() {
+	for typeURL, set := range m.Snapshot(node, subscriptions).All() {
 		for name, resource := range set.All() {
 			message, err := (&anypb.Any{TypeUrl: typeURL, Value: resource.Bytes()}).UnmarshalNew()
 			harness.Must(t, err)

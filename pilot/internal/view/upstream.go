@@ -1,107 +1,132 @@
 package view
 
 import (
+	"net/netip"
+	"slices"
 	"unique"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// A destination is a service with the DestinationRule that a view has for it. Either may be nil.
-type destination struct {
-	service *aggregate.Service
-	rule    *rulebook.DestinationRule
+// An Upstream identifies the clusters and the assignments that a view has for one destination.
+// Views that get the same ones have equal Upstreams.
+type Upstream struct{ clusters, assignments upstreamKey }
+
+// An upstreamKey holds all that a destination's clusters, or its assignments, depend on.
+type upstreamKey struct {
+	Destination
+	client cluster.Client
+	from   unique.Handle[cluster.Topology] // zero if it does not matter where the client is
 }
 
-func (v *Views) destinationOf(c *incr.Ctx, view *view, service *aggregate.Service) destination {
-	if service == nil {
-		return destination{}
-	}
-	return view.destination(c, service, v.Book.ForHost(c, service.Hostname))
-}
-
-func (view *view) destination(c *incr.Ctx, service *aggregate.Service, host rulebook.HostRules) destination {
-	return destination{service, host.DestinationRule(c, service.Owner.Ref.Namespace, view.rules)}
-}
-
-func (v *Views) upstream(d destination, client cluster.Client) cluster.Upstream {
-	u := cluster.Upstream{Mesh: v.Config, Service: d.service, Client: client}
-	if d.rule != nil {
-		u.Rule = d.rule.Spec
+func (d Destination) upstream(mesh *meshconfig.Config, client cluster.Client) cluster.Upstream {
+	u := cluster.Upstream{Mesh: mesh, Service: d.Service, Client: client}
+	if d.Rule != nil {
+		u.Rule = d.Rule.Spec
 	}
 	return u
 }
 
-// An upstreamKey holds all that a destination's clusters, or its assignments, depend on in a view.
-type upstreamKey struct {
-	destination
-	client cluster.Client
-	from   unique.Handle[cluster.Place] // zero if the client's place does not matter
-}
-
-// upstreamKeys returns the keys of a destination's clusters and of its assignments.
-func (v *Views) upstreamKeys(view *view, d destination) (clusters, assignments upstreamKey) {
-	clusters = upstreamKey{destination: d, client: view.client}
-	assignments = clusters
-	if from := v.upstream(d, view.client).Narrow(view.place); from != (cluster.Place{}) {
-		assignments.from = unique.Make(from)
-		if resolution := d.service.Owner.Resolution; resolution != registry.ResolveStatic && resolution != registry.ResolveNone {
-			clusters.from = assignments.from // their endpoints are in them
+// UpstreamOf returns a view's upstream for a destination that has a service.
+func (v *Views) UpstreamOf(view *View, d Destination) Upstream {
+	key := upstreamKey{Destination: d, client: view.Client}
+	u := Upstream{key, key}
+	if from := d.upstream(v.Config, view.Client).Narrow(view.Topology); from != (cluster.Topology{}) {
+		u.assignments.from = unique.Make(from)
+		if resolution := d.Service.Owner.Resolution; resolution != registry.ResolveStatic && resolution != registry.ResolveNone {
+			u.clusters.from = u.assignments.from // a DNS cluster holds its endpoints
 		}
 	}
-	return clusters, assignments
+	return u
 }
 
-func (k upstreamKey) place() (from cluster.Place) {
-	if k.from != (unique.Handle[cluster.Place]{}) {
+// Hostname returns that of the upstream's service.
+func (u Upstream) Hostname() string { return u.clusters.Service.Hostname }
+
+// PerNode reports whether the upstream depends on the proxy's node, and so needs [Upstream.On].
+func (u Upstream) PerNode() bool { return u.assignments.topology().Node == AnyNode }
+
+// On returns the upstream for a proxy on a node.
+func (u Upstream) On(node string) Upstream {
+	return Upstream{u.clusters.on(node), u.assignments.on(node)}
+}
+
+func (k upstreamKey) topology() (from cluster.Topology) {
+	if k.from != (unique.Handle[cluster.Topology]{}) {
 		from = k.from.Value()
 	}
 	return from
 }
 
-func (k upstreamKey) perNode() bool { return k.place().Node == anyNode }
-
-// on returns the key for a proxy on a node.
 func (k upstreamKey) on(node string) upstreamKey {
-	if from := k.place(); from.Node == anyNode {
+	if from := k.topology(); from.Node == AnyNode {
 		from.Node = node
 		k.from = unique.Make(from)
 	}
 	return k
 }
 
+// Clusters returns an upstream's clusters: one for each port and subset.
+func (v *Views) Clusters(c *incr.Ctx, u Upstream) resources.List {
+	return v.clusters.Get(c, u.clusters)
+}
+
+// Assignments returns the endpoints of those of an upstream's clusters that do not hold their own.
+func (v *Views) Assignments(c *incr.Ctx, u Upstream) resources.List {
+	return v.assignments.Get(c, u.assignments)
+}
+
 func (v *Views) backends(c *incr.Ctx, key upstreamKey) cluster.Backends {
 	return cluster.Backends{
-		Endpoints: v.Registry.Endpoints(c, key.service),
-		Peers:     v.Book.Peers(c, key.service.Owner.Ref.Namespace),
-		From:      key.place(),
+		Endpoints: v.Registry.Endpoints(c, key.Service),
+		Peers:     peerauthn.In(c, v.Store, key.Service.Owner.Ref.Namespace),
+		From:      key.topology(),
 	}
 }
 
-func (v *Views) buildClusters(c *incr.Ctx, key upstreamKey) (clusters resources) {
-	identities := v.Registry.Identities(c, key.service)
-	for pool := range v.upstream(key.destination, key.client).Pools() {
+func (v *Views) buildClusters(c *incr.Ctx, key upstreamKey) (clusters resources.List) {
+	identities := v.Registry.Identities(c, key.Service)
+	for spec := range key.upstream(v.Config, key.client).Specs() {
 		var backends cluster.Backends
-		if pool.Discovery() != cluster.ByAssignment {
+		if spec.Discovery() != cluster.ByAssignment {
 			backends = v.backends(c, key)
 		}
-		built := pool.Cluster(identities, backends)
-		clusters = append(clusters, encode(built.GetName(), built))
+		built := spec.Cluster(identities, backends)
+		clusters = append(clusters, resources.Encode(built.GetName(), built))
 	}
 	return clusters
 }
 
-func (v *Views) buildAssignments(c *incr.Ctx, key upstreamKey) (assignments resources) {
+func (v *Views) buildAssignments(c *incr.Ctx, key upstreamKey) (assignments resources.List) {
 	backends := v.backends(c, key)
-	for pool := range v.upstream(key.destination, key.client).Pools() {
+	for spec := range key.upstream(v.Config, key.client).Specs() {
 		// gRPC has no empty static cluster, so it may ask for the assignment of any.
-		if pool.Discovery() == cluster.ByAssignment || key.client.Proxyless {
-			built := pool.Assignment(backends)
-			assignments = append(assignments, encode(built.GetClusterName(), built))
+		if spec.Discovery() == cluster.ByAssignment || key.client.Proxyless {
+			built := spec.Assignment(backends)
+			assignments = append(assignments, resources.Encode(built.GetClusterName(), built))
 		}
 	}
 	return assignments
+}
+
+// PodAddresses returns, sorted, the addresses behind a headless Service. The caller must not modify the list.
+func (v *Views) PodAddresses(c *incr.Ctx, service *aggregate.Service) []netip.Addr {
+	return v.podAddresses.Get(c, service)
+}
+
+func (v *Views) listPodAddresses(c *incr.Ctx, service *aggregate.Service) (addresses []netip.Addr) {
+	for _, e := range v.Registry.Endpoints(c, service) {
+		// Whoever writes a slice could list a ClusterIP in it.
+		if address, err := netip.ParseAddr(e.Address); err == nil && v.Registry.AddressHolder(c, address, v.LocalCluster) == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
 }

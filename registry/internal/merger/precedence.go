@@ -78,15 +78,19 @@ func (r *Registry) Resolve(c *incr.Ctx, hostname string, client Client) *Service
 	return r.services.Get(c, key)
 }
 
-// Particular returns the namespaces whose clients may get another answer for a hostname, from
-// Resolve or Follow, than a client of no namespace does. [AllNamespaces] stands for any.
-func (r *Registry) Particular(c *incr.Ctx, hostname string) []string {
+// Exceptions returns the namespaces whose clients may get another answer for a hostname, from
+// Resolve, Follow or NameHolder, than a client of no namespace does. [AllNamespaces] stands for any.
+func (r *Registry) Exceptions(c *incr.Ctx, hostname string) []string {
 	all := r.claims.Get(c, hostname)
 	isAlias := func(d *Definition) bool { return d.Resolution == registry.ResolveAlias }
-	if all.standsIn || mayBeLocal(hostname) || slices.ContainsFunc(all.definitions, isAlias) {
+	if all.standsIn || slices.ContainsFunc(all.definitions, isAlias) {
 		return []string{AllNamespaces}
 	}
-	return all.audiences()[1:]
+	namespaces := r.localNamespaces(c, hostname)
+	if len(all.definitions) == 1 && all.definitions[0].exportTo.Public() && (all.holder == nil || all.holder == all.definitions[0]) {
+		return namespaces
+	}
+	return append(namespaces, all.audiences()[1:]...)
 }
 
 // winners applies the precedence rule: it returns the definitions that make up the client's service.

@@ -29,13 +29,15 @@ type Registry struct {
 	options Options
 	inputs
 
-	selected   *incr.Memo[place, bool]
-	claims     *incr.Memo[string, claims]
-	services   *incr.Memo[serviceKey, *Service]
-	endpoints  *incr.Memo[*Service, []Endpoint]
-	identities *incr.Memo[*Service, Identities]
-	tagged     incr.Lookup[workloadGroup, *Workload]
-	conflicts  *incr.Fold[struct{}, bool, []Conflict, pmap.Map[[]Conflict]]
+	selected              *incr.Memo[place, bool]
+	claims                *incr.Memo[string, claims]
+	services              *incr.Memo[serviceKey, *Service]
+	endpoints             *incr.Memo[*Service, []Endpoint]
+	identities            *incr.Memo[*Service, Identities]
+	tagged                incr.Lookup[workloadGroup, *Workload]
+	hostnameTags          incr.Lookup[string, bool]
+	addressTags, nameTags incr.Lookup[uint16, *Definition]
+	conflicts             *incr.Fold[struct{}, bool, []Conflict, pmap.Map[[]Conflict]]
 }
 
 // inputs are the stored objects. Groups are keyed by objectID unless noted.
@@ -90,7 +92,10 @@ func New(g *incr.Graph, options Options) *Registry {
 	r.services = incr.NewMemo(g, r.merge, (*Service).equal)
 	r.endpoints = incr.NewMemo(g, r.joinEndpoints, sameEndpoints)
 	r.identities = incr.NewMemo(g, r.gatherIdentities, Identities.equal)
-	r.tagged = incr.NewLookup(g, r.grouped.Get, (*Workload).tags)
+	r.tagged = incr.NewLookup(g, r.grouped.Get, func(_ *incr.Ctx, _ string, w *Workload) []string { return w.tags() })
+	r.hostnameTags = incr.NewLookup(g, r.hostnames.Get, hostnameTags)
+	r.addressTags = incr.NewLookup(g, r.byPort.Get, addressTags)
+	r.nameTags = incr.NewLookup(g, r.byPort.Get, nameTags)
 	r.conflicts = r.newConflictFold(g)
 	return r
 }

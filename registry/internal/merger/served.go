@@ -37,12 +37,14 @@ func (r *Registry) ServedPorts(c *incr.Ctx, w *Workload) []ServedPort {
 	return served
 }
 
-// Serves reports whether a workload is behind an object of its own namespace, such as a Service.
-func (r *Registry) Serves(c *incr.Ctx, w *Workload, kind, name string) bool {
-	return slices.ContainsFunc(r.servicesNear(c, w), func(d *Definition) bool {
-		return d.Ref.Kind == kind && d.Ref.Name == name &&
-			slices.ContainsFunc(d.Ports, func(port registry.Port) bool { return r.servedPort(c, d, port, w) != 0 })
-	})
+// ServedObjects names the objects of a kind, such as Service, that a workload is behind.
+func (r *Registry) ServedObjects(c *incr.Ctx, w *Workload, kind string) (names []string) {
+	for _, d := range r.servicesNear(c, w) {
+		if d.Ref.Kind == kind && slices.ContainsFunc(d.Ports, func(port registry.Port) bool { return r.servedPort(c, d, port, w) != 0 }) {
+			names = append(names, d.Ref.Name)
+		}
+	}
+	return names
 }
 
 // servicesNear returns the definitions that may select the workload or list its address, the best first.

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/securitypb"
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -30,25 +30,25 @@ type PeerPolicies struct{ RootNamespace, LocalCluster string }
 const strictName = "istio_converted_static_strict"
 
 // Name returns the key of the policy that a workload must list, or "" if it needs none.
-func (p PeerPolicies) Name(a rulebook.Authentication) string {
+func (p PeerPolicies) Name(a peerauthn.Authentication) string {
 	switch {
 	case NeedsOwnPolicy(a):
 		return a.Policy.Namespace + "/" + p.ownName(a)
-	case a.Mode == rulebook.Strict:
+	case a.Mode == peerauthn.Strict:
 		return p.RootNamespace + "/" + strictName
 	}
 	return ""
 }
 
-func (p PeerPolicies) ownName(a rulebook.Authentication) string {
+func (p PeerPolicies) ownName(a peerauthn.Authentication) string {
 	return "converted_peer_authentication_" + PolicyName(a.Policy.Ref, p.LocalCluster)
 }
 
 // NeedsOwnPolicy reports whether some of a workload's ports are strict and others are not.
-func NeedsOwnPolicy(a rulebook.Authentication) bool { return len(contraryPorts(a)) > 0 }
+func NeedsOwnPolicy(a peerauthn.Authentication) bool { return len(contraryPorts(a)) > 0 }
 
-func contraryPorts(a rulebook.Authentication) []uint16 {
-	return slices.DeleteFunc(a.Exceptions(), func(port uint16) bool { return a.Mode != rulebook.Strict && a.On(port) != rulebook.Strict })
+func contraryPorts(a peerauthn.Authentication) []uint16 {
+	return slices.DeleteFunc(a.Exceptions(), func(port uint16) bool { return a.Mode != peerauthn.Strict && a.On(port) != peerauthn.Strict })
 }
 
 // Strict returns the policy of every workload whose ports are all strict.
@@ -57,13 +57,13 @@ func (p PeerPolicies) Strict() *securitypb.Authorization {
 }
 
 // ByPort returns the policy of workloads for which [NeedsOwnPolicy] holds.
-func (p PeerPolicies) ByPort(a rulebook.Authentication) *securitypb.Authorization {
+func (p PeerPolicies) ByPort(a peerauthn.Authentication) *securitypb.Authorization {
 	var ports []uint32
 	for _, port := range contraryPorts(a) {
 		ports = append(ports, uint32(port))
 	}
 	match := &securitypb.Match{DestinationPorts: ports}
-	if a.Mode == rulebook.Strict {
+	if a.Mode == peerauthn.Strict {
 		match = &securitypb.Match{NotDestinationPorts: ports}
 	}
 	return denyAnonymous(a.Policy.Namespace, p.ownName(a), match)

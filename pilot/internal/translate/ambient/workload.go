@@ -55,8 +55,8 @@ func EndpointUID(e *aggregate.Endpoint) string {
 	return UID(*e.Declarer) + "/" + e.Address
 }
 
-// StandIn describes an endpoint that is only an address as a workload.
-func StandIn(e *aggregate.Endpoint) *aggregate.Workload {
+// SyntheticWorkload describes an endpoint that is only an address as a workload.
+func SyntheticWorkload(e *aggregate.Endpoint) *aggregate.Workload {
 	return &aggregate.Workload{Ref: *e.Declarer, Workload: &registry.Workload{
 		Addresses: []string{e.Address}, Health: e.Health, Weight: e.Weight,
 		Labels: e.Labels, ServiceAccount: e.ServiceAccount, Locality: e.Locality,

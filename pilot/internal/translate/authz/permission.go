@@ -7,7 +7,8 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
@@ -25,16 +26,16 @@ var permissions = logic[*rbacv3.Permission]{
 	test: permission,
 }
 
-func permission(c rules.Condition, value string) *rbacv3.Permission {
+func permission(c authzpolicy.Condition, value string) *rbacv3.Permission {
 	switch c.Attribute {
-	case rules.DestinationIP:
-		subnet, _ := rules.ParseRange(value)
+	case authzpolicy.DestinationIP:
+		subnet, _ := validate.ParseRange(value)
 		return &rbacv3.Permission{Rule: &rbacv3.Permission_DestinationIp{DestinationIp: typed.CIDR(subnet)}}
-	case rules.Port:
+	case authzpolicy.Port:
 		return &rbacv3.Permission{Rule: &rbacv3.Permission_DestinationPort{DestinationPort: port(value)}}
-	case rules.SNI:
+	case authzpolicy.SNI:
 		return &rbacv3.Permission{Rule: &rbacv3.Permission_RequestedServerName{RequestedServerName: parsePattern(value).matcher()}}
-	case rules.Path:
+	case authzpolicy.Path:
 		return &rbacv3.Permission{Rule: &rbacv3.Permission_UrlPath{
 			UrlPath: &matcherv3.PathMatcher{Rule: &matcherv3.PathMatcher_Path{Path: path(value)}},
 		}}
@@ -49,18 +50,18 @@ func port(value string) uint32 {
 }
 
 func path(value string) *matcherv3.StringMatcher {
-	if expr, isTemplate := rules.PathTemplate(value); isTemplate {
+	if expr, isTemplate := authzpolicy.PathTemplate(value); isTemplate {
 		return typed.Regex(expr)
 	}
 	return parsePattern(value).matcher()
 }
 
-func header(c rules.Condition, value string) *routev3.HeaderMatcher {
+func header(c authzpolicy.Condition, value string) *routev3.HeaderMatcher {
 	name := c.Header
 	switch {
-	case c.Attribute == rules.Method:
+	case c.Attribute == authzpolicy.Method:
 		name = ":method"
-	case c.Attribute == rules.Host || rules.IsAuthority(name):
+	case c.Attribute == authzpolicy.Host || validate.IsAuthority(name):
 		name = ":authority"
 	}
 	p := parsePattern(value)
@@ -71,6 +72,6 @@ func header(c rules.Condition, value string) *routev3.HeaderMatcher {
 		return notEmpty
 	}
 	matcher := p.matcher()
-	matcher.IgnoreCase = c.Attribute == rules.Host
+	matcher.IgnoreCase = c.Attribute == authzpolicy.Host
 	return typed.Header(name, matcher)
 }

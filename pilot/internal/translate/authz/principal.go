@@ -7,7 +7,8 @@ import (
 	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
@@ -27,12 +28,12 @@ var principals = logic[*rbacv3.Principal]{
 	test: principal,
 }
 
-func principal(c rules.Condition, value string) *rbacv3.Principal {
-	subnet, _ := rules.ParseRange(value)
+func principal(c authzpolicy.Condition, value string) *rbacv3.Principal {
+	subnet, _ := validate.ParseRange(value)
 	switch c.Attribute {
-	case rules.SourceIP:
+	case authzpolicy.SourceIP:
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_DirectRemoteIp{DirectRemoteIp: typed.CIDR(subnet)}}
-	case rules.RemoteIP:
+	case authzpolicy.RemoteIP:
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_RemoteIp{RemoteIp: typed.CIDR(subnet)}}
 	default:
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_Authenticated_{
@@ -42,21 +43,21 @@ func principal(c rules.Condition, value string) *rbacv3.Principal {
 }
 
 // identity matches one part of "spiffe://<trust domain>/ns/<namespace>/sa/<account>".
-func identity(part rules.Attribute, value string) *matcherv3.StringMatcher {
+func identity(part authzpolicy.Attribute, value string) *matcherv3.StringMatcher {
 	p := parsePattern(value)
 	switch {
 	case p.form == present:
 		return typed.Prefix(spiffeScheme)
-	case part == rules.ServiceAccount:
+	case part == authzpolicy.ServiceAccount:
 		namespace, name, _ := strings.Cut(value, "/")
 		return typed.Suffix("/ns/" + namespace + "/sa/" + name)
-	case part == rules.Namespace && p.form == exact:
+	case part == authzpolicy.Namespace && p.form == exact:
 		return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Contains{Contains: "/ns/" + value + "/sa/"}}
-	case part == rules.Namespace:
+	case part == authzpolicy.Namespace:
 		return typed.Regex(spiffeScheme + segment + "/ns/" + segmentRegex(p) + "/.*")
-	case part == rules.TrustDomain && p.form == exact:
+	case part == authzpolicy.TrustDomain && p.form == exact:
 		return typed.Prefix(spiffeScheme + value + "/")
-	case part == rules.TrustDomain && p.form == suffix:
+	case part == authzpolicy.TrustDomain && p.form == suffix:
 		return typed.Regex(spiffeScheme + segmentRegex(p) + "/.*")
 	case p.form != suffix:
 		p.text = spiffeScheme + p.text

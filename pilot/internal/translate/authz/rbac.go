@@ -7,7 +7,7 @@ import (
 	rbacv3 "github.com/envoyproxy/go-control-plane/envoy/config/rbac/v3"
 	security "istio.io/api/security/v1beta1"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 )
 
 // A stage is the policies of one action. A nil engine has no policy, which is not the same as one
@@ -25,14 +25,14 @@ func (s stage) dryRunStatPrefix() string {
 }
 
 // stages returns DENY and then ALLOW, leaving out an action that no policy has.
-func stages(policies []*rules.AuthorizationPolicy, trust Trust, can testable) []stage {
+func stages(policies []*authzpolicy.Object, trust Trust, can testable) []stage {
 	var all []stage
 	for _, action := range []security.AuthorizationPolicy_Action{security.AuthorizationPolicy_DENY, security.AuthorizationPolicy_ALLOW} {
 		s := stage{action: action}
 		for _, policy := range policies {
 			switch {
 			case policy.Spec.GetAction() != action:
-			case policy.DryRun:
+			case policy.Spec.DryRun:
 				s.dryRun = withPolicy(s.dryRun, policy, trust, can)
 			default:
 				s.enforced = withPolicy(s.enforced, policy, trust, can)
@@ -45,7 +45,7 @@ func stages(policies []*rules.AuthorizationPolicy, trust Trust, can testable) []
 	return all
 }
 
-func withPolicy(engine *rbacv3.RBAC, policy *rules.AuthorizationPolicy, trust Trust, can testable) *rbacv3.RBAC {
+func withPolicy(engine *rbacv3.RBAC, policy *authzpolicy.Object, trust Trust, can testable) *rbacv3.RBAC {
 	action := policy.Spec.GetAction()
 	if engine == nil {
 		engine = &rbacv3.RBAC{Policies: map[string]*rbacv3.Policy{}}
@@ -58,7 +58,7 @@ func withPolicy(engine *rbacv3.RBAC, policy *rules.AuthorizationPolicy, trust Tr
 		if !ok {
 			continue
 		}
-		var ofCaller, ofRequest []rules.Clause
+		var ofCaller, ofRequest []authzpolicy.Clause
 		for _, clause := range clauses {
 			if clause[0][0].Attribute.OfCaller() {
 				ofCaller = append(ofCaller, clause)
@@ -79,21 +79,21 @@ type logic[T any] struct {
 	always  T
 	and, or func([]T) T
 	not     func(T) T
-	test    func(c rules.Condition, value string) T
+	test    func(c authzpolicy.Condition, value string) T
 }
 
-func (l logic[T]) build(clauses []rules.Clause, trust Trust) T {
+func (l logic[T]) build(clauses []authzpolicy.Clause, trust Trust) T {
 	if len(clauses) == 0 {
 		return l.always
 	}
-	return join(l.and, clauses, func(clause rules.Clause) T {
-		return join(l.or, clause, func(conditions []rules.Condition) T {
-			return join(l.and, conditions, func(c rules.Condition) T { return l.condition(c, trust) })
+	return join(l.and, clauses, func(clause authzpolicy.Clause) T {
+		return join(l.or, clause, func(conditions []authzpolicy.Condition) T {
+			return join(l.and, conditions, func(c authzpolicy.Condition) T { return l.condition(c, trust) })
 		})
 	})
 }
 
-func (l logic[T]) condition(c rules.Condition, trust Trust) T {
+func (l logic[T]) condition(c authzpolicy.Condition, trust Trust) T {
 	oneOf := func(values []string) T {
 		return join(l.or, trust.expand(c.Attribute, values), func(value string) T { return l.test(c, value) })
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 )
 
 // localDomain in a principal stands for the mesh's trust domain, whatever that is.
@@ -14,8 +14,8 @@ const localDomain = "cluster.local"
 type Trust []string
 
 // expand returns a condition's values with every identity of the mesh under each of its domains.
-func (t Trust) expand(attribute rules.Attribute, values []string) []string {
-	if attribute != rules.Principal && attribute != rules.TrustDomain {
+func (t Trust) expand(attribute authzpolicy.Attribute, values []string) []string {
+	if attribute != authzpolicy.Principal && attribute != authzpolicy.TrustDomain {
 		return values
 	}
 	var expanded []string
@@ -26,7 +26,7 @@ func (t Trust) expand(attribute rules.Attribute, values []string) []string {
 	}
 	for _, value := range values {
 		domain, _, _ := strings.Cut(value, "/")
-		if !slices.Contains(t, domain) && (domain != localDomain || attribute != rules.Principal) {
+		if !slices.Contains(t, domain) && (domain != localDomain || attribute != authzpolicy.Principal) {
 			add(value)
 			continue
 		}

@@ -7,15 +7,16 @@ import (
 	security "istio.io/api/security/v1beta1"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/securitypb"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 )
 
 // Ztunnel returns the resource that enforces a policy on ztunnel, which sees only connections.
 // One with the scope WORKLOAD_SELECTOR applies to the workloads that list its "namespace/name".
-func Ztunnel(policy *rules.AuthorizationPolicy, rootNamespace string, trust Trust) *securitypb.Authorization {
-	out := &securitypb.Authorization{Name: policy.Name, Namespace: policy.Namespace, DryRun: policy.DryRun}
+func Ztunnel(policy *authzpolicy.Object, rootNamespace string, trust Trust) *securitypb.Authorization {
+	out := &securitypb.Authorization{Name: policy.Name, Namespace: policy.Namespace, DryRun: policy.Spec.DryRun}
 	switch {
-	case rules.Selective(policy):
+	case policy.Attachment().Selective():
 		out.Scope = securitypb.Scope_WORKLOAD_SELECTOR
 	case policy.Namespace != rootNamespace:
 		out.Scope = securitypb.Scope_NAMESPACE
@@ -41,37 +42,37 @@ func Ztunnel(policy *rules.AuthorizationPolicy, rootNamespace string, trust Trus
 	return out
 }
 
-func testableByZtunnel(c rules.Condition) bool {
+func testableByZtunnel(c authzpolicy.Condition) bool {
 	switch c.Attribute {
-	case rules.Principal, rules.Namespace, rules.ServiceAccount, rules.SourceIP, rules.DestinationIP, rules.Port:
+	case authzpolicy.Principal, authzpolicy.Namespace, authzpolicy.ServiceAccount, authzpolicy.SourceIP, authzpolicy.DestinationIP, authzpolicy.Port:
 		return true
 	}
 	return false
 }
 
-func ztunnelMatch(conditions []rules.Condition, trust Trust) *securitypb.Match {
+func ztunnelMatch(conditions []authzpolicy.Condition, trust Trust) *securitypb.Match {
 	m := new(securitypb.Match)
 	for _, c := range conditions {
 		c.Values, c.NotValues = trust.expand(c.Attribute, c.Values), trust.expand(c.Attribute, c.NotValues)
 		switch c.Attribute {
-		case rules.Principal:
+		case authzpolicy.Principal:
 			m.Principals, m.NotPrincipals = convertBoth(c, ztunnelString)
-		case rules.Namespace:
+		case authzpolicy.Namespace:
 			m.Namespaces, m.NotNamespaces = convertBoth(c, ztunnelString)
-		case rules.ServiceAccount:
+		case authzpolicy.ServiceAccount:
 			m.ServiceAccounts, m.NotServiceAccounts = convertBoth(c, ztunnelAccount)
-		case rules.SourceIP:
+		case authzpolicy.SourceIP:
 			m.SourceIps, m.NotSourceIps = convertBoth(c, ztunnelRange)
-		case rules.DestinationIP:
+		case authzpolicy.DestinationIP:
 			m.DestinationIps, m.NotDestinationIps = convertBoth(c, ztunnelRange)
-		case rules.Port:
+		case authzpolicy.Port:
 			m.DestinationPorts, m.NotDestinationPorts = convertBoth(c, port)
 		}
 	}
 	return m
 }
 
-func convertBoth[T any](c rules.Condition, convert func(string) T) (values, notValues []T) {
+func convertBoth[T any](c authzpolicy.Condition, convert func(string) T) (values, notValues []T) {
 	for _, value := range c.Values {
 		values = append(values, convert(value))
 	}
@@ -100,6 +101,6 @@ func ztunnelAccount(value string) *securitypb.ServiceAccountMatch {
 }
 
 func ztunnelRange(value string) *securitypb.Address {
-	subnet, _ := rules.ParseRange(value)
+	subnet, _ := validate.ParseRange(value)
 	return &securitypb.Address{Address: subnet.Addr().AsSlice(), Length: uint32(subnet.Bits())}
 }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
@@ -21,16 +21,16 @@ import (
 // Backends are a service's endpoints, and what decides how a client uses each.
 type Backends struct {
 	Endpoints []aggregate.Endpoint
-	Peers     *rulebook.Peers // of the service's namespace
-	From      Place           // the client's
+	Peers     peerauthn.Peers // of the service's namespace
+	From      Topology        // the client's
 }
 
 func (b Backends) acceptsMTLS(e *aggregate.Endpoint) bool {
-	return mtls.Capable(e.Labels) && b.Peers.For(e.Labels).On(e.Port) != rulebook.Disable
+	return mtls.Capable(e.Labels) && b.Peers.For(e.Labels).On(e.Port) != peerauthn.Disable
 }
 
 // members returns the endpoints that the client is told of.
-func (p Pool) members(backends Backends) (members []*aggregate.Endpoint) {
+func (p Spec) members(backends Backends) (members []*aggregate.Endpoint) {
 	worst := registry.Unhealthy
 	if p.outliers.GetMinHealthPercent() > 0 || p.Client.Proxyless || p.Discovery() == ByDNS {
 		worst = registry.Healthy // in these cases a client might use an unready endpoint that it knows of
@@ -58,8 +58,8 @@ type group struct {
 
 var meshTLSMetadata = &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{"envoy.transport_socket_match": meshTLSMatch}}
 
-// Assignment returns the pool's endpoints.
-func (p Pool) Assignment(backends Backends) *endpointv3.ClusterLoadAssignment {
+// Assignment returns the cluster's endpoints.
+func (p Spec) Assignment(backends Backends) *endpointv3.ClusterLoadAssignment {
 	assignment := &endpointv3.ClusterLoadAssignment{ClusterName: p.Name.String()}
 	if p.Discovery() == Nowhere {
 		return assignment
@@ -96,7 +96,7 @@ func (p Pool) Assignment(backends Backends) *endpointv3.ClusterLoadAssignment {
 	return assignment
 }
 
-func (p Pool) endpoint(e *aggregate.Endpoint, weight uint32, backends Backends) *endpointv3.LbEndpoint {
+func (p Spec) endpoint(e *aggregate.Endpoint, weight uint32, backends Backends) *endpointv3.LbEndpoint {
 	out := endpointAt(e.Address, e.Port)
 	out.HealthStatus, out.LoadBalancingWeight = corev3.HealthStatus_HEALTHY, wrapperspb.UInt32(weight)
 	if e.Health != registry.Healthy {

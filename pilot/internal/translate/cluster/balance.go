@@ -10,7 +10,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 )
 
-func (p Pool) balance(c *clusterv3.Cluster) {
+func (p Spec) balance(c *clusterv3.Cluster) {
 	// Unready endpoints are sent too, so by default no shortage of ready ones may bring them into use.
 	c.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{Value: float64(p.outliers.GetMinHealthPercent())}}
 	if len(p.locality().GetDistribute()) > 0 {

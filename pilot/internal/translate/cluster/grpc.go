@@ -17,7 +17,7 @@ func GRPCBlackHole() *clusterv3.Cluster {
 }
 
 // fillForGRPC sets only what a proxyless client understands: it rejects much of the rest.
-func (p Pool) fillForGRPC(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
+func (p Spec) fillForGRPC(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
 	useEDS(c)
 	if p.Discovery() == ByDNS {
 		// gRPC resolves one name to a cluster, so the first has to do.

@@ -13,8 +13,8 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// A Place is where a client runs, as far as it decides which endpoints the client prefers.
-type Place struct {
+// A Topology is where a client runs, as far as it decides which endpoints the client prefers.
+type Topology struct {
 	Locality               registry.Locality
 	Cluster, Network, Node string
 	Labels                 intern.List[Label]
@@ -23,8 +23,8 @@ type Place struct {
 // A Label is one of a client's labels.
 type Label struct{ Key, Value string }
 
-// LabelMap returns the place's labels.
-func (p Place) LabelMap() (labels registry.Labels) {
+// LabelMap returns the topology's labels.
+func (p Topology) LabelMap() (labels registry.Labels) {
 	for label := range p.Labels.All() {
 		if labels == nil {
 			labels = registry.Labels{}
@@ -49,7 +49,7 @@ var topologyLabels = []string{networkLabel, clusterLabel, regionLabel, zoneLabel
 
 // Labelled returns a workload's own labels together with those that stand for its place, which in
 // Istio a rule can test as well.
-func (p Place) Labelled(own registry.Labels) registry.Labels {
+func (p Topology) Labelled(own registry.Labels) registry.Labels {
 	labels := make(registry.Labels, len(own)+len(topologyLabels))
 	maps.Copy(labels, own)
 	for _, key := range topologyLabels {
@@ -60,23 +60,23 @@ func (p Place) Labelled(own registry.Labels) registry.Labels {
 	return labels
 }
 
-func placeOf(e *aggregate.Endpoint) Place {
-	return Place{Locality: e.Locality, Cluster: e.Cluster, Network: e.Network, Node: e.Node}
+func topologyOf(e *aggregate.Endpoint) Topology {
+	return Topology{Locality: e.Locality, Cluster: e.Cluster, Network: e.Network, Node: e.Node}
 }
 
-// inSubset reports whether an endpoint has the labels of the pool, of its own or by its place.
-func (p Pool) inSubset(e *aggregate.Endpoint) bool {
+// inSubset reports whether an endpoint has the labels of the cluster, of its own or by its place.
+func (p Spec) inSubset(e *aggregate.Endpoint) bool {
 	for key, want := range p.labels {
 		own, found := e.Labels[key]
-		if got := cmp.Or(placeOf(e).label(key, e.Labels), own); got != want || got == "" && !found {
+		if got := cmp.Or(topologyOf(e).label(key, e.Labels), own); got != want || got == "" && !found {
 			return false
 		}
 	}
 	return true
 }
 
-// label returns the value of a label for a workload in the place, that has own labels besides.
-func (p Place) label(key string, own registry.Labels) string {
+// label returns the value of a label for a workload in the topology, that has own labels besides.
+func (p Topology) label(key string, own registry.Labels) string {
 	switch key {
 	case networkLabel:
 		return cmp.Or(p.Network, own[key])
@@ -99,8 +99,8 @@ var (
 	sameNodeFirst = &networking.LocalityLoadBalancerSetting{FailoverPriority: []string{networkLabel, regionLabel, zoneLabel, subzoneLabel, nodeLabel}}
 )
 
-// locality returns the setting that has an effect on the pool, or nil.
-func (p Pool) locality() *networking.LocalityLoadBalancerSetting {
+// locality returns the setting that has an effect on the cluster, or nil.
+func (p Spec) locality() *networking.LocalityLoadBalancerSetting {
 	setting := p.Balancer.GetLocalityLbSetting()
 	switch {
 	case setting.GetEnabled() != nil && !setting.GetEnabled().GetValue():
@@ -119,14 +119,14 @@ func (p Pool) locality() *networking.LocalityLoadBalancerSetting {
 	return setting
 }
 
-// Narrow returns as much of a client's place as the upstream's assignments depend on, so that
+// Narrow returns as much of a client's topology as the upstream's assignments depend on, so that
 // clients who differ in the rest can share them.
-func (u Upstream) Narrow(from Place) (narrowed Place) {
+func (u Upstream) Narrow(from Topology) (narrowed Topology) {
 	if u.Service.Owner.NodeLocal {
 		narrowed.Cluster, narrowed.Node = from.Cluster, from.Node
 	}
-	for pool := range u.Pools() {
-		setting := pool.locality()
+	for spec := range u.Specs() {
+		setting := spec.locality()
 		if setting == nil {
 			continue
 		}
@@ -143,14 +143,14 @@ func (u Upstream) Narrow(from Place) (narrowed Place) {
 }
 
 // ranking returns what gives each endpoint its priority for a client. Lower is better.
-func (p Pool) ranking(from Place) func(*aggregate.Endpoint) int {
+func (p Spec) ranking(from Topology) func(*aggregate.Endpoint) int {
 	setting, labels := p.locality(), from.LabelMap()
 	keys := setting.GetFailoverPriority()
 	return func(e *aggregate.Endpoint) int {
 		if setting == nil || len(setting.GetDistribute()) > 0 {
 			return 0
 		}
-		at := placeOf(e)
+		at := topologyOf(e)
 		rank := 0
 		if i := slices.IndexFunc(keys, func(entry string) bool {
 			key, want, fixed := strings.Cut(entry, "=")

@@ -16,8 +16,8 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// Cluster returns the pool's cluster. The backends may be left zero for one found [ByAssignment].
-func (p Pool) Cluster(identities aggregate.Identities, backends Backends) *clusterv3.Cluster {
+// Cluster returns the cluster. The backends may be left zero for one found [ByAssignment].
+func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clusterv3.Cluster {
 	c := &clusterv3.Cluster{Name: p.Name.String()}
 	if p.Client.Proxyless {
 		p.fillForGRPC(c, identities, backends)
@@ -62,14 +62,14 @@ func useOriginalDestination(c *clusterv3.Cluster, port uint16) {
 	}
 }
 
-func (p Pool) portOverride() uint16 {
+func (p Spec) portOverride() uint16 {
 	if p.Service.Owner.Kubernetes() || p.port.Target == p.port.Number {
 		return 0 // Kubernetes ignores a headless Service's target port
 	}
 	return p.port.Target
 }
 
-func (p Pool) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment) {
+func (p Spec) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment) {
 	if len(names.GetEndpoints()) == 0 {
 		return // a DNS cluster may not be empty, but a static one may
 	}

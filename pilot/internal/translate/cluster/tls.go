@@ -18,23 +18,23 @@ import (
 // meshTLSMatch marks, in an endpoint's metadata and in a cluster's socket, the mesh's mutual TLS.
 var meshTLSMatch = &structpb.Struct{Fields: map[string]*structpb.Value{"tlsMode": structpb.NewStringValue("istio")}}
 
-func (p Pool) originatesTLS() bool {
+func (p Spec) originatesTLS() bool {
 	return p.tls.GetMode() == networking.ClientTLSSettings_SIMPLE || p.tls.GetMode() == networking.ClientTLSSettings_MUTUAL
 }
 
 // autoMTLS reports whether mutual TLS is used with whichever endpoints accept it.
-func (p Pool) autoMTLS() bool {
+func (p Spec) autoMTLS() bool {
 	return p.tls == nil && p.Mesh.AutoMTLS && !p.Service.Owner.External && !p.Client.NoSDS && !p.Client.Proxyless
 }
 
-// AnnouncesHTTP reports whether the pool tells a server's sidecar that its connections carry HTTP,
+// AnnouncesHTTP reports whether the cluster tells a server's sidecar that its connections carry HTTP,
 // although its port may carry anything. A TCP proxy has to correct that.
-func (p Pool) AnnouncesHTTP() bool {
+func (p Spec) AnnouncesHTTP() bool {
 	return p.port.Protocol == registry.ProtocolAuto && (p.autoMTLS() || p.tls.GetMode() == networking.ClientTLSSettings_ISTIO_MUTUAL)
 }
 
 // canSecure reports whether the client can do the TLS that the rule demands.
-func (p Pool) canSecure() bool {
+func (p Spec) canSecure() bool {
 	switch {
 	case p.tls.GetMode() == networking.ClientTLSSettings_DISABLE:
 		return true
@@ -47,7 +47,7 @@ func (p Pool) canSecure() bool {
 	return needsNoSecret || !p.Client.NoSDS
 }
 
-func (p Pool) secure(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
+func (p Spec) secure(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
 	speaksHTTP2 := httpOptions(p.port.Protocol, p.Connections).version == http2
 	switch {
 	case p.originatesTLS():
@@ -92,8 +92,8 @@ func (p Pool) secure(c *clusterv3.Cluster, identities aggregate.Identities, back
 	}
 }
 
-// servers returns the identities that the pool's endpoints may present.
-func (p Pool) servers(identities aggregate.Identities) mtls.Peers {
+// servers returns the identities that the cluster's endpoints may present.
+func (p Spec) servers(identities aggregate.Identities) mtls.Peers {
 	if names := p.tls.GetSubjectAltNames(); len(names) > 0 {
 		return mtls.Peers{Names: names}
 	}

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
-	"github.com/fairway-mesh/fairway/pilot/internal/rulebook"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
@@ -27,8 +27,8 @@ import (
 type Server struct {
 	Families       proxy.Families
 	NoSDS          bool
-	Authentication rulebook.Authentication
-	Policies       []*rules.AuthorizationPolicy
+	Authentication peerauthn.Authentication
+	Policies       []*authzpolicy.Object
 }
 
 // A Port is one port of a server.
@@ -69,7 +69,7 @@ func (b *Builder) trust() authz.Trust { return b.mesh.TrustDomains() }
 func (in inbound) direct(port Port) *listenerv3.Listener {
 	l := port.Socket.listener()
 	l.TrafficDirection, l.FilterChains = corev3.TrafficDirection_INBOUND, in.chains(port, in.mode(port.Port))
-	if in.mode(port.Port) != rulebook.Disable {
+	if in.mode(port.Port) != peerauthn.Disable {
 		in.inspectTLS(l)
 	}
 	if port.Protocol == registry.ProtocolAuto {
@@ -94,7 +94,7 @@ func (in inbound) virtual(ports []Port) *listenerv3.Listener {
 			}
 			l.FilterChains = append(l.FilterChains, chain)
 		}
-		if number != 0 && in.mode(number) == rulebook.Disable {
+		if number != 0 && in.mode(number) == peerauthn.Disable {
 			plain = append(plain, number)
 		}
 		if port.Protocol != registry.ProtocolAuto {
@@ -116,10 +116,10 @@ func (in inbound) virtual(ports []Port) *listenerv3.Listener {
 }
 
 // mode returns what a port accepts. Without certificates the server can only take plaintext.
-func (in inbound) mode(port uint16) rulebook.Mode {
+func (in inbound) mode(port uint16) peerauthn.Mode {
 	mode := in.Authentication.On(port)
-	if in.NoSDS && mode == rulebook.Permissive {
-		return rulebook.Disable
+	if in.NoSDS && mode == peerauthn.Permissive {
+		return peerauthn.Disable
 	}
 	return mode
 }
@@ -128,8 +128,8 @@ var meshHTTP = []string{mtls.ALPNHTTP10, mtls.ALPNHTTP11, mtls.ALPNHTTP2}
 
 // chains returns a port's chains. Envoy does not fall back from a port's own chains to the others,
 // so a connection that matches none of them is closed.
-func (in inbound) chains(port Port, mode rulebook.Mode) (chains []*listenerv3.FilterChain) {
-	if mode == rulebook.Strict && in.NoSDS {
+func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.FilterChain) {
+	if mode == peerauthn.Strict && in.NoSDS {
 		return []*listenerv3.FilterChain{{FilterChainMatch: &listenerv3.FilterChainMatch{}, Filters: in.TCP(To(cluster.BlackHole))}}
 	}
 	add := func(transport string, alpn []string, socket *corev3.TransportSocket, filters Filters) {
@@ -137,7 +137,7 @@ func (in inbound) chains(port Port, mode rulebook.Mode) (chains []*listenerv3.Fi
 		chains = append(chains, &listenerv3.FilterChain{FilterChainMatch: match, TransportSocket: socket, Filters: filters})
 	}
 	clients := mtls.Peers{TrustDomains: in.mesh.TrustDomains()}
-	secured, open := mode != rulebook.Disable, mode != rulebook.Strict
+	secured, open := mode != peerauthn.Disable, mode != peerauthn.Strict
 
 	if port.Protocol.IsHTTP() || port.Protocol == registry.ProtocolAuto {
 		var overTLS, inPlain []string // nil matches anything
@@ -154,9 +154,9 @@ func (in inbound) chains(port Port, mode rulebook.Mode) (chains []*listenerv3.Fi
 	if !port.Protocol.IsHTTP() {
 		tcp := slices.Concat(in.networkPolicy, in.TCP(To(port.Name())))
 		switch mode {
-		case rulebook.Strict:
+		case peerauthn.Strict:
 			add(transportTLS, nil, mtls.Server(clients), tcp)
-		case rulebook.Permissive:
+		case peerauthn.Permissive:
 			add(transportTLS, []string{mtls.ALPNMesh}, mtls.Server(clients), tcp)
 		}
 		if open {

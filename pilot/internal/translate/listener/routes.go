@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 )
 
@@ -18,7 +18,7 @@ func Routes(name string, hosts ...*routev3.VirtualHost) *routev3.RouteConfigurat
 		VirtualHosts:                   hosts,
 		IgnorePortInHostMatching:       true,
 		ValidateClusters:               wrapperspb.Bool(false), // a missing cluster fails its own route only
-		MaxDirectResponseBodySizeBytes: wrapperspb.UInt32(rules.MaxDirectResponseBytes),
+		MaxDirectResponseBodySizeBytes: wrapperspb.UInt32(virtualservice.MaxDirectResponseBytes),
 	}
 }
 

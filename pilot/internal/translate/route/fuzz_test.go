@@ -10,7 +10,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 )
 
@@ -34,8 +34,8 @@ func FuzzServedRoutesAreValid(f *testing.F) {
 		wire, _ := proto.Marshal(seed)
 		f.Add(wire)
 	}
-	all := rules.Kinds("cluster.local")
-	kind := all[slices.IndexFunc(all, func(k kinds.Kind) bool { return k.Name == rules.KindVirtualService })]
+	all := config.Kinds("cluster.local")
+	kind := all[slices.IndexFunc(all, func(k kinds.Kind) bool { return k.Name == "VirtualService" })]
 
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		spec := new(networking.VirtualService)

@@ -10,7 +10,7 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	networking "istio.io/api/networking/v1alpha3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 )
 
 func editRouteHeaders(r *routev3.Route, h *networking.Headers) {
@@ -33,7 +33,7 @@ func additions(ops *networking.Headers_HeaderOperations) []*corev3.HeaderValueOp
 
 func appendHeaders(options []*corev3.HeaderValueOption, headers map[string]string, action corev3.HeaderValueOption_HeaderAppendAction) []*corev3.HeaderValueOption {
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		if rules.IsAuthority(name) {
+		if validate.IsAuthority(name) {
 			continue // Envoy changes it only by a host rewrite
 		}
 		options = append(options, &corev3.HeaderValueOption{
@@ -51,7 +51,7 @@ func writtenAuthority(h *networking.Headers) string {
 	var host string
 	for _, headers := range []map[string]string{h.GetRequest().GetSet(), h.GetRequest().GetAdd()} {
 		for _, name := range slices.Sorted(maps.Keys(headers)) {
-			if rules.IsAuthority(name) {
+			if validate.IsAuthority(name) {
 				host = cmp.Or(host, headers[name])
 			}
 		}

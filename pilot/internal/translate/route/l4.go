@@ -7,7 +7,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 )
 
 // An L4Route forwards the connections that match it.
@@ -54,7 +54,7 @@ func (routes *l4Routes) add(names, subnets []string, destinations []*networking.
 	if len(subnets) > 0 {
 		scopes = nil
 		for _, text := range subnets {
-			subnet, _ := rules.ParseRange(text)
+			subnet, _ := validate.ParseRange(text)
 			scopes = append(scopes, []netip.Prefix{subnet})
 		}
 	}

@@ -13,13 +13,13 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 // maxAlternatives bounds the routes that one match becomes. Past it, a further withoutHeaders
 // entry that would double them is met only by the header's absence.
-const maxAlternatives = 1 << rules.MaxValueMismatches
+const maxAlternatives = 1 << virtualservice.MaxValueMismatches
 
 // requestMatches returns route matches of which a request meets one exactly when it meets m.
 func requestMatches(m *networking.HTTPMatchRequest, proxyless bool) []*routev3.RouteMatch {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
@@ -50,7 +50,7 @@ func setRetries(action *routev3.RouteAction, retry *networking.HTTPRetry, proxyl
 		NumRetries: wrapperspb.UInt32(uint32(cmp.Or(retry.GetAttempts(), defaultAttempts))),
 	}
 	action.RetryPolicy = policy
-	if conditions := rules.RetryConditions(retry.GetRetryOn()); len(conditions) > 0 {
+	if conditions := virtualservice.RetryConditions(retry.GetRetryOn()); len(conditions) > 0 {
 		policy.RetryOn, policy.RetriableStatusCodes = splitStatusCodes(conditions)
 	}
 	if retry.GetBackoff() != nil {

@@ -1,6 +1,6 @@
 // Package route translates a VirtualService into Envoy routes.
 //
-// Its functions are pure, and expect a spec that package rules has validated. What they return may
+// Its functions are pure, and expect a spec that package config has validated. What they return may
 // share parts with the spec and with each other, so it must not be modified.
 //
 // A proxyless gRPC client gets only what it can act on. A match that it cannot test is left out

@@ -1,17 +1,10 @@
 package route
 
-import (
-	"slices"
+import "github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 
-	networking "istio.io/api/networking/v1alpha3"
-
-	"github.com/fairway-mesh/fairway/pilot/internal/rules"
-	"github.com/fairway-mesh/fairway/registry"
-)
-
-func (c Context) selectedBy(s rules.ClientMatch) bool {
+func (c Context) selectedBy(s virtualservice.ClientMatch) bool {
 	return (s.GetPort() == 0 || s.GetPort() == uint32(c.Port)) &&
-		rules.BindsToMesh(s.GetGateways()) &&
+		virtualservice.BindsToMesh(s.GetGateways()) &&
 		(s.GetSourceNamespace() == "" || s.GetSourceNamespace() == c.Namespace) &&
 		c.Labels.Contains(s.GetSourceLabels())
 }
@@ -22,42 +15,4 @@ func orEverything[M any](matches []*M) []*M {
 		return []*M{nil}
 	}
 	return matches
-}
-
-// SourceLabels returns the selectors of client labels that the routes of vs depend on.
-func SourceLabels(vs *networking.VirtualService) (all []registry.Labels) {
-	for _, s := range selectors(vs) {
-		if labels := s.GetSourceLabels(); len(labels) > 0 {
-			all = append(all, labels)
-		}
-	}
-	return all
-}
-
-// UsesSourceNamespace reports whether the routes of vs depend on the client's namespace.
-func UsesSourceNamespace(vs *networking.VirtualService) bool {
-	return slices.ContainsFunc(selectors(vs), func(s rules.ClientMatch) bool { return s.GetSourceNamespace() != "" })
-}
-
-func selectors(vs *networking.VirtualService) []rules.ClientMatch {
-	var all []rules.ClientMatch
-	for _, rule := range vs.GetHttp() {
-		all = appendSelectors(all, rule.GetMatch())
-	}
-	for _, rule := range vs.GetTls() {
-		all = appendSelectors(all, rule.GetMatch())
-	}
-	for _, rule := range vs.GetTcp() {
-		all = appendSelectors(all, rule.GetMatch())
-	}
-	return all
-}
-
-func appendSelectors[S rules.ClientMatch](all []rules.ClientMatch, matches []S) []rules.ClientMatch {
-	for _, m := range matches {
-		if rules.BindsToMesh(m.GetGateways()) {
-			all = append(all, m)
-		}
-	}
-	return all
 }

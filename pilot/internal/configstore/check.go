@@ -1,0 +1,49 @@
+package configstore
+
+import (
+	"slices"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// A Report is a problem of an object that is valid by itself, and shows only beside other objects.
+type Report struct {
+	Ref registry.Ref
+	registry.Problem
+}
+
+// Reports returns the reports of every object that has any, by the string form of its ref.
+func (s *Store) Reports(c *incr.Ctx) pmap.Map[[]Report] { return s.reports.Get(c, struct{}{}) }
+
+func (s *Store) newReportFold() *incr.Fold[struct{}, stored, []Report, pmap.Map[[]Report]] {
+	return incr.NewFold(s.graph, incr.FoldSpec[struct{}, stored, []Report, pmap.Map[[]Report]]{
+		Items:   func(c *incr.Ctx, all struct{}) []pmap.Map[stored] { return []pmap.Map[stored]{s.checked.Get(c, all)} },
+		Map:     func(c *incr.Ctx, _ struct{}, _ string, o stored) []Report { return o.check(c, s) },
+		Equal:   slices.Equal[[]Report],
+		Reducer: incr.Collect[struct{}, Report],
+	})
+}
+
+// A Checker collects the reports of one object. The check runs again when anything that it read changes.
+type Checker struct {
+	*Store
+	Ctx *incr.Ctx
+
+	ref   registry.Ref
+	found []Report
+}
+
+func (o *Object[S]) check(c *incr.Ctx, s *Store) []Report {
+	checker := Checker{Store: s, Ctx: c, ref: o.Ref}
+	if s.Registry.Selected(c, o.Ref) {
+		o.kind.Check(&checker, o)
+	}
+	return checker.found
+}
+
+// Warn reports a field of the object.
+func (c *Checker) Warn(field, value, reason, remedy string) {
+	c.found = append(c.found, Report{c.ref, registry.Problem{Severity: registry.Warning, Field: field, Value: value, Reason: reason, Remedy: remedy}})
+}

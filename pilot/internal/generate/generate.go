@@ -1,0 +1,52 @@
+// Package generate lists the kinds of proxy that Fairway serves. Each has a package below this one,
+// whose generator turns the mesh into the resources that such a proxy is sent.
+package generate
+
+import (
+	"github.com/fairway-mesh/fairway/internal/ambientapi"
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/proxyless"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/sidecar"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/ztunnel"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/view"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+// A Generator derives the config of one kind of proxy, within one graph.
+type Generator interface {
+	// Follow returns what gives one proxy's snapshot. It is called again whenever something that it
+	// read has changed.
+	Follow(*view.Proxy) func(*incr.Ctx) xds.Snapshot
+}
+
+// A Kind says how one kind of proxy is served.
+type Kind struct {
+	New func(*view.Views) Generator
+	// OnDemand are the types that the proxy gets only by asking. Its subscriptions to them are inputs of the graph.
+	OnDemand []string
+	// SendAll are those among them that it may ask for by one name and be sent under another.
+	SendAll []string
+}
+
+// Kinds has every kind of proxy.
+var Kinds = map[proxy.Kind]Kind{
+	proxy.Sidecar:   {New: of(sidecar.New)},
+	proxy.Proxyless: {New: of(proxyless.New), OnDemand: proxyless.Types},
+	proxy.Ztunnel:   {New: of(ztunnel.New), OnDemand: []string{ambientapi.AddressType}, SendAll: []string{ambientapi.AddressType}},
+	proxy.DNS:       {New: of(nametable.New)},
+}
+
+func of[G Generator](construct func(*view.Views) G) func(*view.Views) Generator {
+	return func(v *view.Views) Generator { return construct(v) }
+}
+
+// All returns a generator of each kind.
+func All(v *view.Views) map[proxy.Kind]Generator {
+	generators := make(map[proxy.Kind]Generator, len(Kinds))
+	for name, kind := range Kinds {
+		generators[name] = kind.New(v)
+	}
+	return generators
+}

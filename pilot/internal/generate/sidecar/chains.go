@@ -1,0 +1,94 @@
+package sidecar
+
+import (
+	"cmp"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// ownChains take every connection to an address or a subnet that is the port's own.
+func (b portBuilder) ownChains(subnet netip.Prefix) []listener.Chain {
+	chains := b.ruleChains(subnet)
+	forward := b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})
+	switch {
+	case b.protocol == registry.ProtocolAuto:
+		chains = append(chains, listener.Chain{Match: listener.Match{Subnet: subnet, HTTP: true}, Filters: b.ownHTTP()})
+	case b.protocol == registry.ProtocolTLS && len(b.Owner.Owner.Hostnames) > 1: // they share the address
+		chains = append(chains, listener.Chain{Match: listener.Match{Subnet: subnet, SNI: b.Hostname}, Filters: forward})
+	}
+	return append(chains, listener.Chain{Match: listener.Match{Subnet: subnet}, Filters: forward})
+}
+
+// ownHTTP routes every request as the host's, whatever name it gives.
+func (b portBuilder) ownHTTP() listener.Filters {
+	if b.built.routes.Named(b.name()) == nil {
+		host := &routev3.VirtualHost{Name: b.name(), Domains: []string{"*"}, Routes: b.HTTPRoutes(), IncludeRequestAttemptCount: true}
+		b.built.routes = append(b.built.routes, resources.Encode(b.name(), listener.Routes(b.name(), host)))
+	}
+	return b.generator.listeners.HTTP(b.Hostname+"_"+strconv.Itoa(int(b.Port)), b.name())
+}
+
+// sharedChains take what they can of a listener that other hosts have too: TLS by its server name,
+// and anything else whole.
+func (b portBuilder) sharedChains() []listener.Chain {
+	forward := b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})
+	if b.protocol != registry.ProtocolTLS {
+		if b.byNameOnly() || b.declared.Displaced {
+			return nil
+		}
+		return append(b.ruleChains(netip.Prefix{}), listener.Chain{Filters: forward})
+	}
+	chains := b.ruleChains(netip.Prefix{})
+	for _, name := range b.key.names() {
+		partial := strings.HasPrefix(name, "*") && !strings.HasPrefix(name, "*.") // Envoy would reject it
+		if !partial && !strings.HasSuffix(name, ".") {
+			chains = append(chains, listener.Chain{Match: listener.Match{SNI: name}, Filters: forward})
+		}
+	}
+	return chains
+}
+
+// ruleChains are the VirtualService's: its TLS routes on a TLS port, and its TCP routes on any other.
+func (b portBuilder) ruleChains(subnet netip.Prefix) (chains []listener.Chain) {
+	for _, r := range b.L4Routes() {
+		match := listener.Match{Subnet: subnet}
+		if len(r.Subnets) > 0 {
+			match.Subnet = cmp.Or(narrowing(r.Subnets[0]), subnet)
+		}
+		if len(r.SNI) == 0 && b.protocol != registry.ProtocolTLS {
+			chains = append(chains, listener.Chain{Match: match, Filters: b.forward(r.Targets)})
+		} else if b.protocol == registry.ProtocolTLS {
+			for _, match.SNI = range r.SNI {
+				chains = append(chains, listener.Chain{Match: match, Filters: b.forward(r.Targets)})
+			}
+		}
+	}
+	return chains
+}
+
+func (b portBuilder) forward(targets []route.WeightedTarget) listener.Filters {
+	f := listener.Forwarding{Targets: targets, Connections: b.Clusters[targets[0].Cluster].Connections}
+	for _, target := range targets {
+		if spec, found := b.Clusters[target.Cluster]; found && spec.AnnouncesHTTP() {
+			f.Opaque = true
+		}
+	}
+	return b.generator.listeners.TCP(f)
+}
+
+// narrowing returns no subnet for one of every address. Envoy ranks the two alike, and would pick
+// between their chains by chance.
+func narrowing(subnet netip.Prefix) netip.Prefix {
+	if subnet.Bits() == 0 {
+		return netip.Prefix{}
+	}
+	return subnet
+}

@@ -1,0 +1,62 @@
+package sidecar
+
+import (
+	"cmp"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+// A listenerPart is what one hostname asks of one outbound listener.
+type listenerPart struct {
+	listener string
+	socket   listener.Socket
+	hostname string
+	owner    *aggregate.Definition // nil for a host that only a VirtualService names
+
+	chains []listener.Chain
+	host   *virtualHost
+	// passive marks a virtual host that is served only if another part makes the listener speak HTTP.
+	passive bool
+	// coversNames marks a wildcard that could match the name of a Kubernetes Service.
+	coversNames bool
+
+	// whole is the encoded listener, for as long as no other host has a part in it.
+	whole *xds.Resource
+}
+
+func (p *listenerPart) kubernetes() bool { return p.owner != nil && p.owner.Kubernetes() }
+
+// mayClash reports whether another part could ask for the same, so that precedence has to decide.
+func (p *listenerPart) mayClash() bool {
+	return len(p.chains) > 0 || p.host != nil && p.host.message != nil
+}
+
+// compare orders parts by precedence, the best first.
+func (p *listenerPart) compare(other *listenerPart) int {
+	by := 0
+	switch {
+	case p.owner != nil && other.owner != nil:
+		by = p.owner.Compare(other.owner)
+	case p.owner != nil:
+		by = -1
+	case other.owner != nil:
+		by = 1
+	}
+	return cmp.Or(by, cmp.Compare(p.hostname, other.hostname))
+}
+
+// A virtualHost is one, encoded as a part of a route configuration.
+type virtualHost struct {
+	part *xds.Part
+	// message is kept only if another host may have one of its domains, and it may have to give that up.
+	message *routev3.VirtualHost
+}
+
+func encodeHost(host *routev3.VirtualHost) *xds.Part {
+	return resources.EncodePart(&routev3.RouteConfiguration{VirtualHosts: []*routev3.VirtualHost{host}})
+}

@@ -1,0 +1,146 @@
+package sidecar
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/pilot/internal/view"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// A portBuilder makes the listener parts of one port of a host, on one egress listener.
+type portBuilder struct {
+	view.Router
+	generator *Generator
+	ctx       *incr.Ctx
+	key       *hostKey
+	built     *hostListeners
+	declared  aggregate.Port
+	protocol  registry.Protocol
+}
+
+// byNameOnly reports whether the host has no addresses of its own, and is told apart by name only.
+func (b portBuilder) byNameOnly() bool { return b.Owner == nil || b.Owner != b.Target.Service }
+
+func (b portBuilder) build(egress sidecarscope.Binding) {
+	shared := listener.Wildcard(b.Client.Families, b.Port)
+	direct := egress.Direct || !b.key.redirected
+	switch {
+	case egress.Bind.IsValid() && (direct || !egress.Bind.IsUnspecified()):
+		shared = listener.Socket{Address: egress.Bind, Port: b.Port, Bound: direct}
+	case direct:
+		shared = listener.Loopback(b.Client.Families, b.Port)
+	}
+	// Only a redirected connection still has the address that the application dialled.
+	byAddress := shared.Address.IsUnspecified() && !direct
+	addresses, ranges, addressed := b.addresses()
+	addressed = addressed && byAddress
+
+	common := b.newPart(shared)
+	if b.protocol.IsHTTP() || b.protocol == registry.ProtocolAuto {
+		common.host = b.virtualHost(addresses)
+		common.passive = b.Target.Service == nil || addressed && !b.protocol.IsHTTP()
+	}
+	switch {
+	case b.protocol.IsHTTP():
+	case !addressed:
+		common.chains = b.sharedChains()
+	case b.byNameOnly():
+	default:
+		b.listenOn(addresses)
+		for _, subnet := range ranges {
+			common.chains = append(common.chains, b.ownChains(narrowing(subnet))...)
+		}
+		if b.protocol == registry.ProtocolTLS && len(b.declared.Addresses) == 0 && !b.Owner.Owner.Kubernetes() {
+			common.chains = b.sharedChains() // a client may know its real address instead of the automatic one
+		}
+	}
+	reserved := b.key.redirected && shared.Address.IsUnspecified() && (b.Port == capture.OutboundPort || b.Port == capture.InboundPort) ||
+		shared.Bound && sidecarscope.IsProxyPort(uint32(b.Port))
+	if !reserved && (common.host != nil || len(common.chains) > 0) {
+		b.built.parts = append(b.built.parts, common)
+	}
+}
+
+func (b portBuilder) newPart(at listener.Socket) *listenerPart {
+	part := &listenerPart{listener: at.Name(), socket: at, hostname: b.Hostname, coversNames: b.generator.Registry.CoversNames(b.Hostname)}
+	if b.Owner != nil {
+		part.owner = b.Owner.Owner
+	}
+	return part
+}
+
+// addresses returns where the client reaches the port, and whether the port is reached by address
+// at all. It may be so with none left, when they are all of another IP family.
+func (b portBuilder) addresses() (addresses []netip.Addr, ranges []netip.Prefix, addressed bool) {
+	if b.Target.Service == nil {
+		return nil, nil, false
+	}
+	owner := b.Target.Service.Owner
+	for _, prefix := range b.declared.Addresses {
+		if prefix.IsSingleIP() {
+			addresses = append(addresses, prefix.Addr())
+		} else if b.Client.Families.Has(prefix.Addr()) {
+			ranges = append(ranges, prefix)
+		}
+	}
+	if b.key.dnsCapture || owner.Class == registry.ClassOther {
+		addresses = append(addresses, b.declared.Allocated...)
+	}
+	addressed = len(addresses)+len(b.declared.Addresses) > 0 || owner.Headless()
+	if b.byNameOnly() {
+		return nil, nil, addressed && owner.Kubernetes()
+	}
+	if owner.Headless() && !b.protocol.IsHTTP() {
+		addresses = slices.Clone(b.generator.PodAddresses(b.ctx, b.Owner))
+	}
+	return slices.DeleteFunc(addresses, func(a netip.Addr) bool { return !b.Client.Families.Has(a) }), ranges, addressed
+}
+
+func (b portBuilder) name() string { return b.Hostname + ":" + strconv.Itoa(int(b.Port)) }
+
+func (b portBuilder) virtualHost(addresses []netip.Addr) *virtualHost {
+	host := &routev3.VirtualHost{Name: b.name(), Domains: b.key.names(), Routes: b.HTTPRoutes(), IncludeRequestAttemptCount: true}
+	if len(host.GetRoutes()) == 0 {
+		return nil
+	}
+	for _, address := range addresses {
+		domain := address.String()
+		if address.Is6() {
+			domain = "[" + domain + "]"
+		}
+		if !b.Owner.Owner.Headless() && !slices.Contains(host.GetDomains(), domain) {
+			host.Domains = append(host.Domains, domain)
+		}
+	}
+	// A Kubernetes Service's domains are reserved, and a plain hostname has one owner.
+	_, err := netip.ParseAddr(b.Hostname)
+	onlyHostname := len(host.GetDomains()) == 1 && err != nil && !hostmatch.IsWildcard(b.Hostname)
+	if onlyHostname || b.Owner != nil && b.Owner.Owner.Kubernetes() {
+		return &virtualHost{part: encodeHost(host)}
+	}
+	return &virtualHost{part: encodeHost(host), message: host}
+}
+
+// listenOn gives the port a listener on each of its addresses.
+func (b portBuilder) listenOn(addresses []netip.Addr) {
+	if len(addresses) == 0 {
+		return
+	}
+	chains := b.ownChains(netip.Prefix{})
+	for _, address := range addresses {
+		own := b.newPart(listener.Socket{Address: address, Port: b.Port})
+		own.chains, own.whole = chains, resources.Encode(own.listener, b.generator.listeners.Outbound(own.socket, chains))
+		b.built.parts = append(b.built.parts, own)
+	}
+}

@@ -1,0 +1,98 @@
+package sidecar
+
+import (
+	"net/netip"
+	"slices"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+// A rankedKey is the parts of a shared listener that may clash, and what else the listener depends on.
+type rankedKey struct {
+	fallback
+	parts pmap.Map[*listenerPart]
+
+	// Set only where a wildcard could match the names of Services.
+	allParts  pmap.Map[*listenerPart]
+	namespace string
+}
+
+// A rankedListener is a shared listener after precedence has settled those parts.
+type rankedListener struct {
+	listener *xds.Resource
+	// routes is their virtual hosts and the rest of the route configuration, if the listener has one.
+	routes       *xds.Part
+	broadMatches []netip.Prefix // see guard.go
+}
+
+type rankedBuilder struct {
+	*Generator
+	rankedKey
+	bestFirst []*listenerPart
+
+	chains  []listener.Chain
+	hosts   []*xds.Part
+	domains map[string]bool // those taken so far
+}
+
+// buildRanked returns nil for a listener that would serve nothing.
+func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
+	b := rankedBuilder{Generator: g, rankedKey: key, bestFirst: rank(key.parts), domains: map[string]bool{}}
+	for _, part := range b.bestFirst {
+		b.chains = append(b.chains, part.chains...)
+		if part.host != nil && part.host.message != nil {
+			b.addHost(part.host.message, part.host.part)
+		}
+	}
+	if key.routes == "" && len(b.chains) == 0 {
+		return nil
+	}
+	built := &rankedListener{broadMatches: b.broadMatches()}
+	b.guardNames(c)
+	built.listener = resources.Encode(key.socket.Name(), g.listeners.Outbound(key.socket, append(b.chains, key.chains(g.listeners)...)))
+	if key.routes != "" {
+		built.routes = xds.Join(append(b.hosts, resources.EncodePart(listener.Routes(key.routes, listener.UnknownHost(key.registryOnly)))))
+	}
+	return built
+}
+
+// rank returns the parts that count, the best first.
+func rank(parts pmap.Map[*listenerPart]) (ranked []*listenerPart) {
+	for _, part := range parts.All() {
+		ranked = append(ranked, part)
+	}
+	slices.SortFunc(ranked, (*listenerPart).compare)
+	if len(ranked) > 0 && ranked[0].kubernetes() && ranked[0].whole != nil {
+		// The address is a Service's own, and a rival's narrower match would take some of its traffic.
+		best := ranked[0]
+		ranked = slices.DeleteFunc(ranked, func(p *listenerPart) bool { return p.whole != nil && p != best })
+	}
+	return ranked
+}
+
+// addHost adds a virtual host without the domains that a better one has: Envoy rejects a repeat.
+// The part, which may be nil, is the host as it stands.
+func (b *rankedBuilder) addHost(host *routev3.VirtualHost, part *xds.Part) {
+	var free []string
+	for _, domain := range host.GetDomains() {
+		if !b.domains[domain] {
+			b.domains[domain], free = true, append(free, domain)
+		}
+	}
+	if len(free) == 0 {
+		return
+	}
+	if part == nil || len(free) < len(host.GetDomains()) {
+		host = proto.CloneOf(host)
+		host.Domains = free
+		part = encodeHost(host)
+	}
+	b.hosts = append(b.hosts, part)
+}

@@ -1,0 +1,107 @@
+package sidecar
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+// A sharedListener is one that several hosts have a part in, such as that of port 80.
+type sharedListener struct {
+	listener, routes *xds.Resource
+	guards           []guardKey
+}
+
+func (l sharedListener) equal(other sharedListener) bool {
+	return l.listener.Equal(other.listener) && l.routes.Equal(other.routes) && slices.Equal(l.guards, other.guards)
+}
+
+type sharedSets struct {
+	listeners, routes xds.Set
+	guards            pmap.Map[[]guardKey] // by listener
+}
+
+func (g *Generator) newSharedFold() *incr.Fold[*sidecarView, *listenerGroup, sharedListener, sharedSets] {
+	return incr.NewFold(g.Graph, incr.FoldSpec[*sidecarView, *listenerGroup, sharedListener, sharedSets]{
+		Items: func(c *incr.Ctx, v *sidecarView) []pmap.Map[*listenerGroup] {
+			return []pmap.Map[*listenerGroup]{g.hosts.Get(c, v.View, v.traits).shared}
+		},
+		Map:   g.buildShared,
+		Equal: sharedListener.equal,
+		Reducer: func(*sidecarView) func([]incr.Delta[sharedListener]) sharedSets {
+			var listeners, routes resources.Counted
+			var guards pmap.Editor[[]guardKey]
+			return func(deltas []incr.Delta[sharedListener]) sharedSets {
+				listeners = resources.Update(listeners, deltas, func(l sharedListener) resources.List { return resources.Optional(l.listener) })
+				routes = resources.Update(routes, deltas, func(l sharedListener) resources.List { return resources.Optional(l.routes) })
+				for _, d := range deltas {
+					if len(d.New.guards) == 0 {
+						guards.Delete(d.ID)
+					} else {
+						guards.Set(d.ID, d.New.guards)
+					}
+				}
+				return sharedSets{listeners.Set, routes.Set, guards.Map()}
+			}
+		},
+	})
+}
+
+// A fallback says what a shared listener does with the connections that no host's chain takes.
+type fallback struct {
+	socket       listener.Socket
+	routes       string // the name of its route configuration, if it speaks HTTP
+	registryOnly bool
+}
+
+// chains routes HTTP by name, and takes anything else for unknown.
+func (f fallback) chains(b *listener.Builder) []listener.Chain {
+	chains := []listener.Chain{{Filters: b.Unknown(f.registryOnly)}}
+	if f.routes != "" {
+		chains = append(chains, listener.Chain{Match: listener.Match{HTTP: true}, Filters: b.HTTP(f.socket.Name(), f.routes)})
+	}
+	return chains
+}
+
+func (g *Generator) buildShared(c *incr.Ctx, v *sidecarView, _ string, group *listenerGroup) sharedListener {
+	key := rankedKey{fallback: fallback{socket: group.socket, registryOnly: v.Scope.RegistryOnly}, parts: group.ranked}
+	if group.speakingHTTP > 0 {
+		key.routes = v.routesName(group.socket)
+	}
+	if group.coveringNames > 0 {
+		key.allParts, key.namespace = group.parts, v.Namespace
+	}
+	ranked := g.ranked.Get(c, key)
+	if ranked == nil {
+		return sharedListener{}
+	}
+	shared := sharedListener{listener: ranked.listener}
+	for _, subnet := range ranked.broadMatches {
+		shared.guards = append(shared.guards, guardKey{key.fallback, subnet, v.Client.Families, v.Topology.Cluster})
+	}
+	if key.routes != "" {
+		parts := make([]*xds.Part, 0, group.hosts.Len()+1)
+		for _, bucket := range group.hosts.All() {
+			parts = append(parts, bucket.joined)
+		}
+		shared.routes = xds.Assemble(xds.RouteType, key.routes, append(parts, ranked.routes))
+	}
+	return shared
+}
+
+// routesName is the port's number, as in Istio, unless a Sidecar has put the listener elsewhere.
+func (v *sidecarView) routesName(at listener.Socket) string {
+	usual := listener.Loopback(v.Client.Families, at.Port)
+	if v.redirected {
+		usual = listener.Wildcard(v.Client.Families, at.Port)
+	}
+	if at.Address == usual.Address {
+		return strconv.Itoa(int(at.Port))
+	}
+	return at.Name()
+}

@@ -1,0 +1,113 @@
+// Package sidecar generates the config of Envoy sidecars.
+//
+// Outbound config is shared by all sidecars of a view, and is summed up from its hostnames:
+//
+//	hostname ─► hostResources ─┬─► clusters and assignments ─────────────────────────────┐
+//	(outbound.go)              └─► hostListeners ─► listenerPart ─┬─► on its own address ─┼─► outbound
+//	                               (host.go, port.go, chains.go)  └─► sharedListener ─────┘
+//	                                                                  (shared.go, guard.go)
+//
+// Each proxy lays its inbound config (inbound.go), and what depends on its node, over that.
+package sidecar
+
+import (
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/pilot/internal/view"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+// A Generator derives the config of one mesh's sidecars.
+type Generator struct {
+	*view.Views
+	listeners *listener.Builder
+
+	contexts      *incr.Memo[*view.Proxy, proxyContext]
+	sidecarViews  *incr.Memo[viewKey, *sidecarView]
+	hostListeners *incr.Memo[hostKey, *hostListeners]
+	upstreamIndex *incr.Memo[intern.List[view.Upstream], upstreamIndex]
+	routed        *incr.Fold[intern.List[view.Upstream], view.Upstream, view.UpstreamLists, view.UpstreamSets]
+	onNode        *incr.Fold[nodeKey, perNode, view.UpstreamLists, view.UpstreamSets]
+	hosts         *view.HostFold[traits, *hostResources, *viewResources]
+	shared        *incr.Fold[*sidecarView, *listenerGroup, sharedListener, sharedSets]
+	ranked        *incr.Memo[rankedKey, *rankedListener]
+	guards        *incr.Fold[guardKey, *aggregate.Definition, resources.List, xds.Set]
+	outbound      *incr.Memo[*sidecarView, outbound]
+	inbound       *incr.Memo[inboundKey, *inbound]
+}
+
+// New returns the generator of a mesh.
+func New(v *view.Views) *Generator {
+	g, graph := &Generator{Views: v, listeners: listener.NewBuilder(v.Config)}, v.Graph
+	g.contexts = incr.NewMemo(graph, g.contextOf, incr.Same)
+	g.sidecarViews = incr.NewMemo(graph, func(_ *incr.Ctx, key viewKey) *sidecarView { return &sidecarView{viewKey: key} }, incr.Same)
+	g.hostListeners = incr.NewMemo(graph, g.buildHostListeners, incr.Never)
+	g.upstreamIndex = incr.NewMemo(graph, indexUpstreams, incr.Same)
+	g.routed = view.NewUpstreamFold(v, g.sharedUpstreams, func(c *incr.Ctx, _ intern.List[view.Upstream], u view.Upstream) view.UpstreamLists {
+		return v.ResourcesOf(c, u)
+	})
+	g.onNode = view.NewUpstreamFold(v, g.perNodeUpstreams, g.resourcesOnNode)
+	g.hosts = view.NewHostFold(v, view.HostFoldSpec[traits, *hostResources, *viewResources]{
+		Derive: g.resourcesOfHost, Equal: (*hostResources).equal, Empty: g.emptyResources, Add: (*viewResources).with,
+	})
+	g.shared = g.newSharedFold()
+	g.ranked = incr.NewMemo(graph, g.buildRanked, incr.Never)
+	g.guards = resources.NewFold(graph, g.guardedServices, g.addressGuards)
+	g.outbound = incr.NewMemo(graph, g.gatherOutbound, incr.Same)
+	g.inbound = incr.NewMemo(graph, g.buildInbound, incr.Never)
+	return g
+}
+
+// Follow implements generate.Generator.
+func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+	var clusters, assignments, listeners resources.Union
+	return func(c *incr.Ctx) xds.Snapshot {
+		context := g.contexts.Get(c, p)
+		out := g.outbound.Get(c, context.view)
+		var onNode view.UpstreamSets
+		if out.perNode {
+			onNode = g.onNode.Get(c, nodeKey{context.view, context.node})
+		}
+		return xds.Snapshot{}.
+			With(xds.ClusterType, clusters.Of(context.inbound.clusters, onNode.Clusters, out.clusters)).
+			With(xds.EndpointType, assignments.Of(onNode.Assignments, out.assignments)).
+			With(xds.ListenerType, listeners.Of(context.inbound.listeners, out.listeners)).
+			With(xds.RouteType, out.routes)
+	}
+}
+
+// A proxyContext is all that tells one sidecar's config from another's.
+type proxyContext struct {
+	view    *sidecarView
+	node    string
+	inbound *inbound
+}
+
+func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
+	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS})
+	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture}
+	return proxyContext{
+		view:    g.sidecarViews.Get(c, viewKey{context.View, traits}),
+		node:    context.NodeName,
+		inbound: g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context)),
+	}
+}
+
+// traits are what a sidecar's outbound config depends on besides its view.
+type traits struct{ redirected, dnsCapture bool }
+
+type viewKey struct {
+	*view.View
+	traits
+}
+
+// A sidecarView is the sidecars that have the same outbound config.
+type sidecarView struct {
+	viewKey
+	listeners, routes resources.Union // for gatherOutbound
+}

@@ -1,0 +1,148 @@
+// Package cluster translates a service and its DestinationRule into clusters and endpoint
+// assignments, for Envoy and for proxyless gRPC. Its functions are pure.
+package cluster
+
+import (
+	"cmp"
+	"iter"
+	"strconv"
+	"strings"
+
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
+)
+
+// A Client is all that clusters depend on in the proxy that gets them.
+type Client struct {
+	Families  proxy.Families
+	Proxyless bool
+	NoSDS     bool
+}
+
+// A Name identifies an outbound cluster, and its assignment.
+type Name struct {
+	Port             uint16
+	Subset, Hostname string
+}
+
+func (n Name) String() string {
+	return "outbound|" + strconv.Itoa(int(n.Port)) + "|" + n.Subset + "|" + n.Hostname
+}
+
+// ParseName is the inverse of [Name.String].
+func ParseName(text string) (Name, bool) {
+	parts := strings.Split(text, "|")
+	if len(parts) != 4 {
+		return Name{}, false
+	}
+	port, _ := strconv.ParseUint(parts[1], 10, 16)
+	name := Name{uint16(port), parts[2], parts[3]}
+	return name, name.String() == text
+}
+
+// An Upstream is a service as one kind of client reaches it.
+type Upstream struct {
+	Mesh    *meshconfig.Config
+	Service *aggregate.Service
+	Rule    *networking.DestinationRule // may be nil
+	Client  Client
+}
+
+// A Spec is one cluster of an upstream: a port, of the whole service or of a subset.
+type Spec struct {
+	Upstream
+	Name Name
+
+	Balancer    *networking.LoadBalancerSettings
+	Connections *networking.ConnectionPoolSettings
+	outliers    *networking.OutlierDetection
+	tls         *networking.ClientTLSSettings
+	retryBudget *networking.TrafficPolicy_RetryBudget
+
+	port   registry.Port
+	labels registry.Labels
+}
+
+// Specs yields every cluster of the upstream.
+func (u Upstream) Specs() iter.Seq[Spec] {
+	return func(yield func(Spec) bool) {
+		for _, port := range u.Service.Ports {
+			if !yield(u.spec(port.Port, nil)) {
+				return
+			}
+			for _, subset := range u.Rule.GetSubsets() {
+				if !yield(u.spec(port.Port, subset)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Spec returns one cluster of the upstream, if it has that port and subset.
+func (u Upstream) Spec(port uint16, subset string) (Spec, bool) {
+	for spec := range u.Specs() {
+		if spec.Name.Port == port && spec.Name.Subset == subset {
+			return spec, true
+		}
+	}
+	return Spec{}, false
+}
+
+func (u Upstream) spec(port registry.Port, subset *networking.Subset) Spec {
+	p := Spec{Upstream: u, Name: Name{port.Number, subset.GetName(), u.Service.Hostname}, port: port, labels: subset.GetLabels()}
+	p.apply(u.Rule.GetTrafficPolicy())
+	p.apply(subset.GetTrafficPolicy())
+	return p
+}
+
+// apply lays a policy over the cluster's. Settings for its port replace all, even those they leave out.
+func (p *Spec) apply(policy *networking.TrafficPolicy) {
+	p.retryBudget = cmp.Or(policy.GetRetryBudget(), p.retryBudget)
+	for _, own := range policy.GetPortLevelSettings() {
+		if own.GetPort().GetNumber() == uint32(p.Name.Port) {
+			p.Balancer, p.Connections, p.outliers, p.tls = own.GetLoadBalancer(), own.GetConnectionPool(), own.GetOutlierDetection(), own.GetTls()
+			return
+		}
+	}
+	p.Balancer = cmp.Or(policy.GetLoadBalancer(), p.Balancer)
+	p.Connections = cmp.Or(policy.GetConnectionPool(), p.Connections)
+	p.outliers = cmp.Or(policy.GetOutlierDetection(), p.outliers)
+	p.tls = cmp.Or(policy.GetTls(), p.tls)
+}
+
+// Discovery says how a cluster finds its endpoints.
+type Discovery uint8
+
+// The ways to find endpoints.
+const (
+	ByAssignment Discovery = iota // they are sent apart from the cluster
+	ByDNS                         // the cluster lists names for the client to resolve
+	ByOriginalDestination
+	Nowhere // the rule demands TLS that this client cannot do, so it is given nothing to connect to
+)
+
+// Discovery returns how the cluster finds its endpoints.
+func (p Spec) Discovery() Discovery {
+	resolution := p.Service.Owner.Resolution
+	switch {
+	case !p.canSecure():
+		return Nowhere
+	case !p.Client.Proxyless && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
+		return ByOriginalDestination
+	case resolution == registry.ResolveDNS || resolution == registry.ResolveDNSRoundRobin:
+		return ByDNS
+	}
+	return ByAssignment
+}
+
+// ConnectionsOn returns the connection pool that a rule gives one port of its service, or nil.
+func ConnectionsOn(rule *networking.DestinationRule, port uint16) *networking.ConnectionPoolSettings {
+	p := Spec{Name: Name{Port: port}}
+	p.apply(rule.GetTrafficPolicy())
+	return p.Connections
+}

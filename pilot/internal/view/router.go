@@ -1,0 +1,89 @@
+package view
+
+import (
+	"cmp"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
+)
+
+// A Router builds the routes of one port of a routing.
+type Router struct {
+	*Routing
+	Port     uint16
+	Clusters map[string]cluster.Spec // those that its routes so far lead to, by name
+
+	mesh   *meshconfig.Config
+	byHost map[string]Destination
+}
+
+// Router returns the router of a port.
+func (v *Views) Router(routing *Routing, port uint16) Router {
+	r := Router{Routing: routing, Port: port, Clusters: map[string]cluster.Spec{}, mesh: v.Config, byHost: map[string]Destination{}}
+	for named := range routing.destinations.All() {
+		r.byHost[named.host] = named.Destination
+	}
+	return r
+}
+
+func (r Router) context() route.Context {
+	return route.Context{
+		Port: r.Port, Namespace: r.source.namespace, Labels: cluster.Topology{Labels: r.source.labels}.LabelMap(),
+		Proxyless: r.Client.Proxyless, Destination: r.resolve,
+	}
+}
+
+func (r Router) resolve(d *networking.Destination) route.Target {
+	name := cluster.Name{Port: uint16(d.GetPort().GetNumber()), Subset: d.GetSubset(), Hostname: d.GetHost()}
+	to := r.byHost[d.GetHost()]
+	if name.Port == 0 && to.Service != nil && len(to.Service.Ports) == 1 {
+		name.Port = to.Service.Ports[0].Number
+	}
+	name.Port = cmp.Or(name.Port, r.Port)
+	return r.targetIn(to, name)
+}
+
+// targetIn names a cluster of a destination. One that does not exist is named too, and its route
+// fails, except to gRPC, which would hold up every route while it waited for that cluster.
+func (r Router) targetIn(to Destination, name cluster.Name) route.Target {
+	if to.Service != nil {
+		name.Hostname = to.Service.Hostname
+		if spec, found := to.upstream(r.mesh, r.Client).Spec(name.Port, name.Subset); found {
+			target := route.Target{Cluster: name.String(), Hash: spec.Balancer.GetConsistentHash()}
+			r.Clusters[target.Cluster] = spec
+			return target
+		}
+	}
+	if r.Client.Proxyless {
+		return route.Target{Cluster: cluster.BlackHole}
+	}
+	return route.Target{Cluster: name.String()}
+}
+
+// DefaultTarget returns the cluster that gets the port's traffic where no rule says otherwise.
+func (r Router) DefaultTarget() route.Target { return r.targetIn(r.Target, cluster.Name{Port: r.Port}) }
+
+// HTTPRoutes returns the VirtualService's routes or, if it has none for this port and client, the default.
+func (r Router) HTTPRoutes() []*routev3.Route {
+	if r.VirtualService != nil {
+		if routes := route.HTTP(r.VirtualService.Spec, r.context()); len(routes) > 0 {
+			return routes
+		}
+	}
+	if r.Target.Service == nil {
+		return nil
+	}
+	return []*routev3.Route{route.Default(r.DefaultTarget(), r.context())}
+}
+
+// L4Routes returns the VirtualService's TLS and TCP routes for this port and client.
+func (r Router) L4Routes() []route.L4Route {
+	if r.VirtualService == nil {
+		return nil
+	}
+	return route.L4(r.VirtualService.Spec, r.context())
+}
