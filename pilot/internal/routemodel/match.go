@@ -1,0 +1,64 @@
+package routemodel
+
+import (
+	"regexp"
+	"strings"
+)
+
+// MaxValueMismatches bounds the entries of [Match.WithoutHeaders] that may each double the Envoy
+// routes of one match.
+const MaxValueMismatches = 6
+
+// A Match holds conditions that a request must all meet. The zero Match takes every request.
+type Match struct {
+	Path           StringMatch  `json:"path,omitzero"` // without the query
+	IgnorePathCase bool         `json:"ignorePathCase,omitempty"`
+	Method         StringMatch  `json:"method,omitzero"`
+	Authority      StringMatch  `json:"authority,omitzero"`
+	Scheme         StringMatch  `json:"scheme,omitzero"`
+	Headers        []NamedMatch `json:"headers,omitempty"`        // names are in lower case
+	WithoutHeaders []NamedMatch `json:"withoutHeaders,omitempty"` // a request must meet none of these
+	Query          []NamedMatch `json:"query,omitempty"`
+}
+
+// A NamedMatch tests a header or a query parameter, which must be present.
+type NamedMatch struct {
+	Name string `json:"name"`
+	StringMatch
+}
+
+// A StringMatch tests a value. The zero StringMatch takes any.
+type StringMatch struct {
+	Kind  MatchKind `json:"kind,omitempty"`
+	Value string    `json:"value,omitempty"`
+}
+
+// A MatchKind is a way to compare.
+type MatchKind string
+
+// The kinds of match.
+const (
+	Any    MatchKind = ""
+	Exact  MatchKind = "exact"
+	Prefix MatchKind = "prefix"
+	Regex  MatchKind = "regex" // RE2, over the whole value
+	// Segments is a prefix of whole path segments. Its value is not empty, and does not end in a slash.
+	Segments MatchKind = "segments"
+)
+
+// Accepts evaluates the match as a proxy would.
+func (m StringMatch) Accepts(value string) bool {
+	switch m.Kind {
+	case Exact:
+		return value == m.Value
+	case Prefix:
+		return strings.HasPrefix(value, m.Value)
+	case Segments:
+		return strings.HasPrefix(value+"/", m.Value+"/")
+	case Regex:
+		matched, err := regexp.MatchString("^(?:"+m.Value+")$", value)
+		return matched && err == nil
+	default:
+		return true
+	}
+}
