@@ -1,7 +1,15 @@
 package incr
 
+import (
+	"iter"
+	"maps"
+)
+
 // A Table is a set of inputs. A key that was never set holds the zero value.
 type Table[K, V comparable] struct {
+	// OnDemand, if set, is called whenever [Table.Demand] gains a key. It must not use the graph.
+	OnDemand func()
+
 	graph   *Graph
 	rows    map[K]V
 	signals map[K]*signal[K, V] // only for the keys that are being read
@@ -19,10 +27,16 @@ func (t *Table[K, V]) Get(c *Ctx, key K) V {
 		s = &signal[K, V]{table: t, key: key}
 		s.owner = s
 		t.signals[key] = s
+		if t.OnDemand != nil {
+			t.OnDemand()
+		}
 	}
 	c.read(t.graph, &s.node)
 	return t.rows[key]
 }
+
+// Demand yields the keys that are being read, each until a [Graph.Sweep] finds that nothing reads it.
+func (t *Table[K, V]) Demand() iter.Seq[K] { return maps.Keys(t.signals) }
 
 // Peek returns the value under key, for use outside derivations.
 func (t *Table[K, V]) Peek(key K) V { return t.rows[key] }

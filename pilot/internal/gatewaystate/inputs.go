@@ -26,16 +26,18 @@ func (*Istiod) Equal(other registry.Value) bool {
 type Inputs struct {
 	fetching           bool
 	cluster, fromFiles *incr.Table[credential.Name, *credential.Value]
+	reviews            *incr.Table[ServiceAccount, *Review]
 	istiod             *incr.Table[struct{}, registry.Ref]
 }
 
 // NewInputs returns empty inputs. Fetching says that [CredentialSource] will deliver a value for
-// each referenced name, even if only to say that there is no such object.
+// all that is in [Inputs.Demand], even if only to say that there is no such object.
 func NewInputs(g *incr.Graph, fetching bool) *Inputs {
 	return &Inputs{
 		fetching:  fetching,
 		cluster:   incr.NewTable[credential.Name, *credential.Value](g),
 		fromFiles: incr.NewTable[credential.Name, *credential.Value](g),
+		reviews:   incr.NewTable[ServiceAccount, *Review](g),
 		istiod:    incr.NewTable[struct{}, registry.Ref](g),
 	}
 }
@@ -45,7 +47,12 @@ func (in *Inputs) Put(ref registry.Ref, value registry.Value) {
 	switch v := value.(type) {
 	case *Istiod:
 		in.istiod.Set(struct{}{}, ref)
+	case *Review:
+		in.reviews.Set(ServiceAccount{ref.Namespace, ref.Name}, v)
 	case nil:
+		if ref.Source == CredentialSource && ref.Kind == KindReview {
+			in.reviews.Set(ServiceAccount{ref.Namespace, ref.Name}, nil)
+		}
 		if in.istiod.Peek(struct{}{}) == ref {
 			in.istiod.Set(struct{}{}, registry.Ref{})
 		}
@@ -65,8 +72,8 @@ func (in *Inputs) putCredential(ref registry.Ref, value *credential.Value) {
 
 var notInFiles = credential.Absent("it does not exist")
 
-// Credential returns what an object holds, or nil while it is still being fetched. The cluster's
-// object outranks a file's.
+// Credential returns what an object holds, or nil while it is still being fetched. Reading it is
+// what asks for it. The cluster's object outranks a file's.
 func (in *Inputs) Credential(c *incr.Ctx, name credential.Name) *credential.Value {
 	if !in.fetching {
 		return cmp.Or(in.fromFiles.Get(c, name), notInFiles)
