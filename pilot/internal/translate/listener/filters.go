@@ -10,7 +10,6 @@ import (
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	faultv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/fault/v3"
 	grpcstatsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/grpc_stats/v3"
-	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	setstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/set_filter_state/v3"
 	tcpproxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
@@ -20,6 +19,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
@@ -40,17 +40,17 @@ type Filters = []*listenerv3.Filter
 const connectionManager = "envoy.filters.network.http_connection_manager"
 
 var (
-	statsFilter  = typed.HTTPFilter("envoy.filters.http.grpc_stats", &grpcstatsv3.FilterConfig{})
-	faultFilter  = typed.HTTPFilter(route.FaultFilter, &faultv3.HTTPFault{})
-	corsFilter   = typed.HTTPFilter(route.CORSFilter, &corsv3.Cors{})
-	routerFilter = typed.HTTPFilter("envoy.filters.http.router", &routerv3.Router{})
+	statsFilter = typed.HTTPFilter("envoy.filters.http.grpc_stats", &grpcstatsv3.FilterConfig{})
+	faultFilter = typed.HTTPFilter(route.FaultFilter, &faultv3.HTTPFault{})
+	corsFilter  = typed.HTTPFilter(route.CORSFilter, &corsv3.Cors{})
 )
 
 // manager returns the settings that every HTTP chain of a sidecar shares.
-func (b *Builder) manager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+func (b *Builder) manager(statPrefix string, phases filters.HTTP) *hcmv3.HttpConnectionManager {
+	phases.Telemetry = append(phases.Telemetry, statsFilter)
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:                   statPrefix,
-		HttpFilters:                  append(filters, routerFilter),
+		HttpFilters:                  phases.List(),
 		AccessLog:                    b.accessLog,
 		UseRemoteAddress:             wrapperspb.Bool(false),
 		UpgradeConfigs:               []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}},
@@ -71,7 +71,7 @@ func byRDS(name string) *hcmv3.HttpConnectionManager_Rds {
 
 // HTTP returns filters that route outbound requests by the route configuration of that name.
 func (b *Builder) HTTP(statPrefix, routes string) Filters {
-	manager := b.manager("outbound_"+statPrefix, statsFilter, faultFilter, corsFilter)
+	manager := b.manager("outbound_"+statPrefix, filters.HTTP{Traffic: []*hcmv3.HttpFilter{faultFilter, corsFilter}})
 	manager.RouteSpecifier = byRDS(routes)
 	return Filters{typed.NetworkFilter(connectionManager, manager)}
 }
@@ -82,6 +82,8 @@ type Forwarding struct {
 	Connections *networking.ConnectionPoolSettings
 	// Opaque has the server's sidecar told that the connection is not HTTP, whatever the cluster says.
 	Opaque bool
+	// Before are the filters that see a connection first.
+	Before filters.Network
 }
 
 // To returns a forwarding to one cluster.
@@ -109,11 +111,10 @@ func (b *Builder) TCP(f Forwarding) Filters {
 	if first.Hash.GetUseSourceIp() {
 		proxy.HashPolicy = []*typev3.HashPolicy{{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}}}
 	}
-	forward := typed.NetworkFilter("envoy.filters.network.tcp_proxy", proxy)
 	if f.Opaque {
-		return Filters{announceTCP, forward}
+		f.Before.Traffic = append(f.Before.Traffic, announceTCP)
 	}
-	return Filters{forward}
+	return f.Before.List(typed.NetworkFilter("envoy.filters.network.tcp_proxy", proxy))
 }
 
 // announceTCP replaces the ALPN list of the upstream connection.

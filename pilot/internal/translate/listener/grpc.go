@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
@@ -17,7 +18,7 @@ import (
 // GRPCClient returns the listener that a proxyless client asks for by its target.
 func GRPCClient(name, routes string) *listenerv3.Listener {
 	manager := &hcmv3.HttpConnectionManager{
-		StatPrefix: name, RouteSpecifier: byRDS(routes), HttpFilters: []*hcmv3.HttpFilter{faultFilter, routerFilter},
+		StatPrefix: name, RouteSpecifier: byRDS(routes), HttpFilters: filters.HTTP{Traffic: []*hcmv3.HttpFilter{faultFilter}}.List(),
 	}
 	return &listenerv3.Listener{Name: name, ApiListener: &listenerv3.ApiListener{ApiListener: typed.Any(manager)}}
 }
@@ -27,7 +28,7 @@ func (b *Builder) GRPCServer(name string, at netip.AddrPort, secured bool, polic
 	serve := &routev3.Route{Match: everyRequest(), Action: &routev3.Route_NonForwardingAction{NonForwardingAction: &routev3.NonForwardingAction{}}}
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:  "inbound",
-		HttpFilters: append(authz.GRPCFilters(policies, b.trust()), routerFilter),
+		HttpFilters: filters.HTTP{Authorization: authz.GRPCFilters(policies, b.trust())}.List(),
 		RouteSpecifier: &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
 			Name:         "inbound",
 			VirtualHosts: []*routev3.VirtualHost{{Name: "inbound", Domains: []string{"*"}, Routes: []*routev3.Route{serve}}},

@@ -18,6 +18,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
@@ -152,7 +153,9 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 		}
 	}
 	if !port.Protocol.IsHTTP() {
-		tcp := slices.Concat(in.networkPolicy, in.TCP(To(port.Name())))
+		forwarding := To(port.Name())
+		forwarding.Before.Authorization = in.networkPolicy
+		tcp := in.TCP(forwarding)
 		switch mode {
 		case peerauthn.Strict:
 			add(transportTLS, nil, mtls.Server(clients), tcp)
@@ -170,9 +173,9 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 var grpcWebFilter = typed.HTTPFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{})
 
 func (in inbound) http(port Port) Filters {
-	filters := append(slices.Clone(in.httpPolicy), statsFilter)
+	phases := filters.HTTP{Authorization: in.httpPolicy}
 	if port.Protocol == registry.ProtocolGRPCWeb {
-		filters = append(filters, grpcWebFilter)
+		phases.Traffic = append(phases.Traffic, grpcWebFilter)
 	}
 	route := everyRequestTo(port.Name())
 	if port.Protocol != registry.ProtocolGRPC {
@@ -185,7 +188,7 @@ func (in inbound) http(port Port) Filters {
 	if port.Port != 0 {
 		statPrefix = "inbound_" + Wildcard(in.Families, port.Port).Name()
 	}
-	manager := in.manager(statPrefix, filters...)
+	manager := in.manager(statPrefix, phases)
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: Routes(port.Name(), host)}
 	manager.ServerName = "istio-envoy"
 	manager.ForwardClientCertDetails = hcmv3.HttpConnectionManager_APPEND_FORWARD

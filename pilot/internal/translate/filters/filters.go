@@ -1,0 +1,43 @@
+// Package filters puts the filters of a chain in order, for every kind of proxy. A caller says which
+// filters it has for each phase, and never where they go.
+package filters
+
+import (
+	"slices"
+
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
+)
+
+// Phases holds filters by what they are for, in the order in which they run.
+type Phases[Filter any] struct {
+	// Authorization comes first, so that nothing answers a request that a policy denies.
+	Authorization []Filter
+	// Telemetry comes before faults and local replies, so that it counts them.
+	Telemetry []Filter
+	// Traffic has those that shape or answer a request: faults, CORS, gRPC-Web.
+	Traffic []Filter
+}
+
+func (p Phases[Filter]) endingIn(terminal Filter) []Filter {
+	return slices.Concat(p.Authorization, p.Telemetry, p.Traffic, []Filter{terminal})
+}
+
+// HTTP is the filters of a connection manager.
+type HTTP Phases[*hcmv3.HttpFilter]
+
+var router = typed.HTTPFilter("envoy.filters.http.router", &routerv3.Router{})
+
+// List returns them in order, with the router last.
+func (p HTTP) List() []*hcmv3.HttpFilter { return Phases[*hcmv3.HttpFilter](p).endingIn(router) }
+
+// Network is the filters of a chain that does not speak HTTP.
+type Network Phases[*listenerv3.Filter]
+
+// List returns them in order, with the filter that takes the connection last.
+func (p Network) List(terminal *listenerv3.Filter) []*listenerv3.Filter {
+	return Phases[*listenerv3.Filter](p).endingIn(terminal)
+}
