@@ -22,6 +22,9 @@ type update struct {
 func (w *watch) moveTo(want Set, keep func(name string) bool) update {
 	var u update
 	held := want.Edit()
+	if w.sent.fingerprint == want.fingerprint {
+		w.sent = want // an equal set that was built apart would take a full pass to compare
+	}
 	for change := range pmap.Diff(w.sent.byName, want.byName) {
 		switch name := change.Key; {
 		case !change.HasNew && keep(name) && (!change.Old.isPlaceholder() || !w.pendingNames.has(name)):

@@ -36,7 +36,7 @@ const KindMeshConfig = "MeshConfig"
 func (l Local) Check(context.Context) (Findings, error) {
 	f := Findings{Problems: []Problem{}, Conflicts: append([]aggregate.Conflict{}, l.Mesh.Conflicts()...)}
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		for _, problem := range s.Config.Problems {
+		for _, problem := range s.ConfigProblems {
 			f.Problems = append(f.Problems, Problem{registry.Ref{Kind: KindMeshConfig, Name: "mesh"}, problem})
 		}
 		f.Differences = append([]Difference{}, mergerDifferences(c, s.Registry)...)

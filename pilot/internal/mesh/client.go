@@ -18,19 +18,18 @@ import (
 // Referenced are the types, besides Envoy's, that must reach a client before what refers to them.
 var Referenced = []string{ambientapi.AuthorizationType}
 
-// A client is an attached stream. Its fields are under the mesh's lock.
+// A client is an attached stream.
 type client struct {
-	mesh          *Mesh
-	stream        *xds.Stream
-	node          proxy.Node
-	verified      bool // node's account comes from a credential
-	subscriptions view.Subscriptions
+	mesh     *Mesh
+	stream   *xds.Stream
+	node     proxy.Node
+	verified bool // node's account comes from a credential
 
-	proxy     *view.Proxy
-	watch     *incr.Watch
-	last      xds.Snapshot
-	published bool
-	refusal   error
+	// Under the mesh's lock.
+	subscriptions view.Subscriptions
+	last          xds.Snapshot
+	published     bool
+	refusal       error
 }
 
 // Attach implements [xds.Provider].
@@ -51,16 +50,23 @@ func (m *Mesh) Attach(ctx context.Context, stream *xds.Stream) (detach func(), e
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if c.follow(); c.refusal != nil {
-		c.watch.Stop()
+	f := newFollower(c.derive, c.publish)
+	m.clients[c] = true
+	m.edit(func(s *State) { s.addProxy(c, nil) })
+	m.follow(f)
+	forget := func() {
+		delete(m.clients, c)
+		m.unfollow(f)
+		m.edit(func(s *State) { delete(s.proxies, c) })
+	}
+	if c.refusal != nil {
+		forget()
 		return nil, c.refusal
 	}
-	m.clients[c] = true
 	return func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		c.watch.Stop()
-		delete(m.clients, c)
+		forget()
 	}, nil
 }
 
@@ -92,14 +98,7 @@ func (c *client) followSubscriptions() {
 		c.stream.OnDemand(typeURL, func(names []string, wildcard bool) {
 			current.Wildcard = wildcard
 			current = current.WithNames(names...)
-			c.mesh.mu.Lock()
-			defer c.mesh.mu.Unlock()
-			if c.subscriptions == nil {
-				c.subscriptions = view.Subscriptions{}
-			}
-			c.subscriptions[typeURL] = current
-			c.proxy.Subscribe(typeURL, current)
-			c.mesh.state.graph.Settle()
+			c.subscribe(typeURL, current)
 		})
 	}
 	for _, typeURL := range kind.SendAll {
@@ -107,21 +106,40 @@ func (c *client) followSubscriptions() {
 	}
 }
 
-// follow publishes the client's snapshot in the mesh's present state, now and whenever it changes.
-func (c *client) follow() {
-	state := c.mesh.state
-	c.proxy = state.views.NewProxy(c.node, c.subscriptions)
-	snapshotOf := state.generators[c.node.Kind].Follow(c.proxy)
-	c.watch = state.graph.Watch(func(ctx *incr.Ctx) {
-		if c.refusal = c.checkAccount(ctx, state); c.refusal != nil {
-			c.stream.Close(c.refusal)
-			return
-		}
-		if snapshot := snapshotOf(ctx); !c.published || !snapshot.Equal(c.last) {
-			c.last, c.published = snapshot, true
-			c.stream.Publish(snapshot.At(c.mesh.changedAt))
-		}
-	})
+func (c *client) subscribe(typeURL string, subscription view.Subscription) {
+	m := c.mesh
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c.subscriptions == nil {
+		c.subscriptions = view.Subscriptions{}
+	}
+	c.subscriptions[typeURL] = subscription
+	m.edit(func(s *State) { s.proxies[c].Subscribe(typeURL, subscription) })
+	m.state.graph.Settle()
+}
+
+// An answer is what a client gets: its config, or a refusal.
+type answer struct {
+	snapshot xds.Snapshot
+	refusal  error
+}
+
+func (c *client) derive(ctx *incr.Ctx, state *State) answer {
+	if err := c.checkAccount(ctx, state); err != nil {
+		return answer{refusal: err}
+	}
+	return answer{snapshot: state.proxies[c].snapshot(ctx)}
+}
+
+func (c *client) publish(a answer) {
+	c.refusal = a.refusal
+	switch {
+	case a.refusal != nil:
+		c.stream.Close(a.refusal)
+	case !c.published || !a.snapshot.Equal(c.last):
+		c.last, c.published = a.snapshot, true
+		c.stream.Publish(a.snapshot.At(c.mesh.changedAt))
+	}
 }
 
 // checkAccount refuses a node that names another account's workload, which may become known only later.

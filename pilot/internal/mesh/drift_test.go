@@ -130,24 +130,16 @@ func requireSameState(t *testing.T, step int, live, cold *mesh.Mesh) {
 	}
 }
 
-// Views of the whole mesh share what does not depend on their namespace. A Sidecar that mentions
-// its own namespace is never shared, so it shows what each would have been by itself.
-func TestSharingBetweenNamespacesChangesNothing(t *testing.T) {
+// A view derives only the hostnames in which its namespace or labels may matter, and takes the rest from its base.
+func TestSharingBetweenViewsChangesNothing(t *testing.T) {
 	seeds(t, 6, func(t *testing.T, w *world) {
-		config := meshtest.Config(t, pick(w.random, meshConfigs))
-		shared, apart := meshtest.New(config), meshtest.New(config)
-		apply(t, apart, object("Sidecar", "istio-system/all", `egress: [{hosts: ["*/*", "./*"]}]`))
+		m := meshtest.New(meshtest.Config(t, pick(w.random, meshConfigs)))
 		for step := range 200 {
-			record := w.next()
-			if record.Ref.Kind == "Sidecar" || record.Ref.Kind == "Namespace" && record.Ref.Name == meshtest.RootNamespace {
-				continue
-			}
-			shared.Apply(feed.Batch{Records: []registry.Record{record}})
-			apart.Apply(feed.Batch{Records: []registry.Record{record}})
+			m.Apply(feed.Batch{Records: []registry.Record{w.next()}})
 			for _, namespace := range []string{"a", "b", "c", meshtest.RootNamespace} {
-				node := podNode(namespace, "pod-1", nil)
-				if differing := changed(shared.Snapshot(node, nil), apart.Snapshot(node, nil)); len(differing) > 0 {
-					t.Fatalf("after step %d, in namespace %s: %q", step, namespace, differing)
+				node := podNode(namespace, pick(w.random, []string{"pod-1", "pod-2", "pod-3"}), nil)
+				if differing := changed(m.Snapshot(node, nil), m.SnapshotWithoutBase(node)); len(differing) > 0 {
+					t.Fatalf("after step %d, %s: %q", step, node.ID(), differing)
 				}
 			}
 		}

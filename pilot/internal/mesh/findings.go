@@ -11,94 +11,50 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// findings are the problems and conflicts of the mesh's objects.
+// findings are the problems and conflicts of the mesh's objects, as the graph derives them.
 type findings struct {
-	stated    map[registry.Ref][]registry.Problem // by the objects' sources
+	stated    pmap.Map[[]statement]
 	reports   pmap.Map[[]configstore.Report]
 	conflicts pmap.Map[[]aggregate.Conflict]
-	lost      map[registry.Ref][]aggregate.Conflict
+}
 
-	narrowed    map[registry.Ref]bool // services with an exportTo that ztunnel cannot express
-	ambientPods int
+func deriveFindings(c *incr.Ctx, s *State) findings {
+	return findings{s.stated.get(c), s.Store.Reports(c), s.Registry.Conflicts(c)}
+}
+
+// A findingsIndex has the findings by object, and knows who has been told of them.
+type findingsIndex struct {
+	findings
+	lost   map[registry.Ref][]aggregate.Conflict
+	logged map[registry.Ref][]registry.Problem
 
 	touched   []registry.Ref // since listeners were last told
-	logged    map[registry.Ref][]registry.Problem
 	listeners map[*func(registry.Ref)]bool
 }
 
-func newFindings() findings {
-	return findings{
-		stated: map[registry.Ref][]registry.Problem{}, logged: map[registry.Ref][]registry.Problem{},
-		lost: map[registry.Ref][]aggregate.Conflict{}, narrowed: map[registry.Ref]bool{}, listeners: map[*func(registry.Ref)]bool{},
+func newFindings() findingsIndex {
+	return findingsIndex{
+		lost: map[registry.Ref][]aggregate.Conflict{}, logged: map[registry.Ref][]registry.Problem{},
+		listeners: map[*func(registry.Ref)]bool{},
 	}
 }
 
-var narrowedExport = registry.Problem{
-	Severity: registry.Warning, Field: "exportTo",
-	Reason: "ztunnel cannot export to a list of namespaces, so among ambient pods only its own namespace sees it",
-	Remedy: `export it to "*" or to "."`,
-}
-
-// noteRecord takes in what a record says about its object, which had the value old.
-func (m *Mesh) noteRecord(record registry.Record, old registry.Value) {
-	f, ref := &m.findings, record.Ref
-	if len(record.Problems) > 0 || len(f.stated[ref]) > 0 || ref.Kind == registry.KindServiceEntry || f.narrowed[ref] {
-		f.touched = append(f.touched, ref)
-	}
-	setOrDelete(f.stated, ref, record.Problems)
-
-	delete(f.narrowed, ref)
-	if service, ok := record.Value.(*registry.Service); ok && !service.ExportTo.Public() && service.ExportTo.Beyond(ref.Namespace) {
-		f.narrowed[ref], f.touched = true, append(f.touched, ref)
-	}
-	hadAmbient := f.ambientPods > 0
-	if f.ambientPods += countAmbient(record.Value) - countAmbient(old); hadAmbient != (f.ambientPods > 0) {
-		f.touched = slices.AppendSeq(f.touched, maps.Keys(f.narrowed))
-	}
-	if ref.Kind == registry.KindNamespace && len(m.state.Config.DiscoverySelectors) > 0 && m.isReady() {
-		m.touchAll(ref.Name)
-	}
-}
-
-func countAmbient(value registry.Value) int {
-	if w, ok := value.(*registry.Workload); ok && w.Ambient {
-		return 1
-	}
-	return 0
-}
-
-func setOrDelete[V any](lists map[registry.Ref][]V, ref registry.Ref, list []V) {
-	if len(list) == 0 {
-		delete(lists, ref)
-	} else {
-		lists[ref] = list
-	}
-}
-
-// touchAll is for a namespace, or with "" every one, that may have entered or left the mesh.
-func (m *Mesh) touchAll(namespace string) {
+func (m *Mesh) updateFindings(now findings) {
 	f := &m.findings
-	for ref := range m.values {
-		if ref.Kind == registry.KindServiceEntry && (namespace == "" || ref.Namespace == namespace) {
-			f.touched = append(f.touched, ref)
-		}
+	for change := range pmap.Diff(f.conflicts, now.conflicts) {
+		m.moveConflicts(change.Old, change.New)
 	}
-	f.touched = slices.AppendSeq(slices.AppendSeq(f.touched, maps.Keys(f.stated)), maps.Keys(f.narrowed))
-}
-
-// watchFindings follows those that are derived in the present state.
-func (m *Mesh) watchFindings() {
-	f, state := &m.findings, m.state
-	state.graph.Watch(func(c *incr.Ctx) {
-		conflicts, reports := state.Registry.Conflicts(c), state.Store.Reports(c)
-		for change := range pmap.Diff(f.conflicts, conflicts) {
-			m.moveConflicts(change.Old, change.New)
-		}
-		for change := range pmap.Diff(f.reports, reports) {
+	for change := range pmap.Diff(f.reports, now.reports) {
+		if !slices.Equal(change.Old, change.New) {
 			f.touched = append(f.touched, slices.Concat(change.Old, change.New)[0].Ref)
 		}
-		f.conflicts, f.reports = conflicts, reports
-	})
+	}
+	for change := range pmap.Diff(f.stated, now.stated) {
+		if !equalStatements(change.Old, change.New) {
+			f.touched = append(f.touched, slices.Concat(change.Old, change.New)[0].ref)
+		}
+	}
+	f.findings = now
 }
 
 func (m *Mesh) moveConflicts(before, after []aggregate.Conflict) {
@@ -152,18 +108,15 @@ func (m *Mesh) selected(ref registry.Ref) (selected bool) {
 	return selected
 }
 
-func (m *Mesh) problemsOf(ref registry.Ref) []registry.Problem {
-	f := &m.findings
-	problems := slices.Clip(f.stated[ref])
-	reports, _ := f.reports.Get(ref.String())
+func (m *Mesh) problemsOf(ref registry.Ref) (problems []registry.Problem) {
+	id := ref.String()
+	stated, _ := m.findings.stated.Get(id)
+	for _, statement := range stated {
+		problems = append(problems, statement.problems...)
+	}
+	reports, _ := m.findings.reports.Get(id)
 	for _, report := range reports {
 		problems = append(problems, report.Problem)
-	}
-	if f.narrowed[ref] && f.ambientPods > 0 {
-		problems = append(problems, narrowedExport)
-	}
-	if len(problems) > 0 && !m.selected(ref) {
-		return nil
 	}
 	return problems
 }
@@ -173,7 +126,7 @@ func (m *Mesh) problemsOf(ref registry.Ref) []registry.Problem {
 func (m *Mesh) Findings(ref registry.Ref) (problems []registry.Problem, lost []aggregate.Conflict, known bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	stored := m.values[ref] != nil || len(m.findings.stated[ref]) > 0
+	stored := m.records.values[ref] != nil || len(m.records.problems[ref]) > 0
 	return m.problemsOf(ref), m.findings.lost[ref], stored && m.isReady() && m.selected(ref)
 }
 

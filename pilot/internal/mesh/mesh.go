@@ -8,6 +8,7 @@ package mesh
 import (
 	"cmp"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ type Options struct {
 	SourceOrder    []string // the registries other than Kubernetes and files, best first
 	ZtunnelAccount string   // as "namespace/name"
 
+	// FetchesCredentials says that a source delivers the Secrets that the config refers to.
+	FetchesCredentials bool
+
 	Logger  *slog.Logger          // may be nil
 	Metrics prometheus.Registerer // may be nil
 }
@@ -41,11 +45,15 @@ type Mesh struct {
 	metrics *metrics
 	ready   chan struct{}
 
+	reloading sync.Mutex // held for a whole reload, and taken before mu
+
 	mu        sync.Mutex
-	values    map[registry.Ref]registry.Value
+	records   records
 	state     *State
+	backlog   *[]func(*State) // during a reload, the edits that the next state has yet to see
 	clients   map[*client]bool
-	findings  findings
+	followers map[*follower]bool
+	findings  findingsIndex
 	history   []change
 	changedAt time.Time // of the change that is being applied
 	checks    int       // self-checks so far
@@ -55,13 +63,15 @@ type Mesh struct {
 func New(config *meshconfig.Config, options Options) *Mesh {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	m := &Mesh{
-		options:  options,
-		ready:    make(chan struct{}),
-		values:   map[registry.Ref]registry.Value{},
-		clients:  map[*client]bool{},
-		findings: newFindings(),
+		options:   options,
+		ready:     make(chan struct{}),
+		records:   records{values: map[registry.Ref]registry.Value{}, problems: map[registry.Ref][]registry.Problem{}},
+		clients:   map[*client]bool{},
+		followers: map[*follower]bool{},
+		findings:  newFindings(),
 	}
-	m.state, m.metrics = newState(config, options, nil), newMetrics(m)
+	m.state, m.metrics = newState(config, options, m.records), newMetrics(m)
+	m.state.live = true
 	return m
 }
 
@@ -80,52 +90,38 @@ func (m *Mesh) isReady() bool {
 // Apply makes a batch take effect, and publishes what it changes before it returns.
 func (m *Mesh) Apply(batch feed.Batch) {
 	m.change(batch.Since, func() {
-		if len(m.values) == 0 {
-			m.values = make(map[registry.Ref]registry.Value, len(batch.Records))
+		if len(m.records.values) == 0 {
+			m.records.values = make(map[registry.Ref]registry.Value, len(batch.Records))
 		}
 		for _, record := range batch.Records {
 			m.put(record)
 		}
 		if batch.Ready && !m.isReady() {
-			m.watchFindings()
+			m.follow(newFollower(deriveFindings, m.updateFindings))
 			close(m.ready)
 		}
 	})
 }
 
 func (m *Mesh) put(record registry.Record) {
-	old := m.values[record.Ref]
-	m.noteRecord(record, old)
-	switch {
-	case record.Value == nil:
-		delete(m.values, record.Ref)
-	case old != nil && old.Equal(record.Value):
-		return
-	default:
-		m.values[record.Ref] = record.Value
+	ref, old := record.Ref, m.records.values[record.Ref]
+	if ref.Kind == registry.KindServiceEntry {
+		m.findings.touched = append(m.findings.touched, ref)
 	}
-	m.state.put(record.Ref, record.Value)
-	m.remember(record)
-}
-
-// Reconfigure replaces the mesh config. Clients are sent only what that changes for them.
-func (m *Mesh) Reconfigure(config *meshconfig.Config) {
-	m.change(time.Now(), func() {
-		if !config.Equal(m.state.Config) {
-			m.rebuild(config)
-		}
-	})
-}
-
-// rebuild derives everything afresh from the records.
-func (m *Mesh) rebuild(config *meshconfig.Config) {
-	m.state = newState(config, m.options, m.values)
-	for c := range m.clients {
-		c.follow()
+	changed := (old == nil) != (record.Value == nil) || old != nil && !old.Equal(record.Value)
+	if changed {
+		m.remember(record)
+	} else {
+		record.Value = old
 	}
-	if m.isReady() {
-		m.watchFindings()
-		m.touchAll("")
+	if changed || !slices.Equal(record.Problems, m.records.problems[ref]) {
+		m.records.put(record)
+		m.edit(func(s *State) {
+			s.stated.put(record, old)
+			if changed {
+				s.put(ref, record.Value)
+			}
+		})
 	}
 }
 
@@ -153,7 +149,7 @@ func (m *Mesh) Read(query func(*incr.Ctx, *State)) {
 func (m *Mesh) Pod(cluster, namespace, name string) *registry.Workload {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	pod, _ := m.values[registry.Ref{Source: cluster, Kind: registry.KindPod, Namespace: namespace, Name: name}].(*registry.Workload)
+	pod, _ := m.records.values[registry.Ref{Source: cluster, Kind: registry.KindPod, Namespace: namespace, Name: name}].(*registry.Workload)
 	return pod
 }
 

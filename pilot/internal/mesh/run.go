@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
@@ -17,14 +18,24 @@ const sweepInterval = 5 * time.Second
 func (m *Mesh) Run(ctx context.Context, records *feed.Feed, config *meshconfig.Watcher) error {
 	reconfigured := config.Subscribe()
 	m.Reconfigure(config.Current())
+	var reloads sync.WaitGroup
+	defer reloads.Wait()
+	reloads.Go(func() {
+		for {
+			select {
+			case <-reconfigured:
+				m.Reconfigure(config.Current())
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
 	sweep := time.NewTicker(sweepInterval)
 	defer sweep.Stop()
 	for {
 		select {
 		case <-records.Changed():
 			m.Apply(records.Take())
-		case <-reconfigured:
-			m.Reconfigure(config.Current())
 		case <-sweep.C:
 			m.Sweep()
 		case <-ctx.Done():

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -25,14 +24,14 @@ func (m *Mesh) SelfCheck() {
 	// A large prime for a stride, so that successive checks do not stay within one Deployment.
 	c := clients[m.checks*104729%len(clients)]
 	m.checks++
-	config, values, node, subscriptions, held := m.state.Config, maps.Clone(m.values), c.node, maps.Clone(c.subscriptions), c.last
+	config, inputs, node, subscriptions, held := m.state.Config, m.records.clone(), c.node, maps.Clone(c.subscriptions), c.last
 	m.mu.Unlock()
 
-	fresh := newState(config, m.options, values).snapshot(node, subscriptions)
+	fresh := newState(config, m.options, inputs).snapshot(node, subscriptions)
 	if name := cmp.Or(firstMissing(held, fresh), firstMissing(fresh, held)); name != "" {
 		m.options.Logger.Error("a client's config had drifted from its inputs, so all is derived afresh; please report this as a bug",
 			"node", node.ID(), "resource", name)
-		m.change(time.Now(), func() { m.rebuild(m.state.Config) })
+		m.rebuild()
 		m.metrics.drift.Inc()
 	}
 	m.metrics.checks.Inc()

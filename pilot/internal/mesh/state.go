@@ -3,6 +3,7 @@ package mesh
 import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -15,12 +16,25 @@ import (
 // A State is all that is derived from the records under one mesh config.
 type State struct {
 	view.Inputs
+	// ConfigProblems are those of the newest mesh config. Config itself stays until one has another effect.
+	ConfigProblems []registry.Problem
+
 	graph      *incr.Graph
 	views      *view.Views
 	generators map[proxy.Kind]generate.Generator
+	stated     *statedProblems
+
+	proxies map[*client]attachedProxy
+	watches map[*follower]*watch
+	live    bool // followers are told of what is derived here
 }
 
-func newState(config *meshconfig.Config, options Options, values map[registry.Ref]registry.Value) *State {
+type attachedProxy struct {
+	*view.Proxy
+	snapshot func(*incr.Ctx) xds.Snapshot
+}
+
+func newState(config *meshconfig.Config, options Options, inputs records) *State {
 	rule := aggregate.Options{
 		LocalCluster: options.LocalCluster, Domain: options.Domain, SourceOrder: options.SourceOrder,
 		ClusterLocal: config.ClusterLocal, DefaultExportTo: config.DefaultServiceExportTo,
@@ -28,13 +42,21 @@ func newState(config *meshconfig.Config, options Options, values map[registry.Re
 	if len(config.DiscoverySelectors) > 0 {
 		rule.Selects = config.Selects
 	}
-	s := &State{graph: new(incr.Graph)}
-	services := aggregate.New(s.graph, rule)
-	s.Inputs = view.Inputs{Config: config, Registry: services, Store: configstore.New(s.graph, config, services), LocalCluster: options.LocalCluster}
-	s.views = view.New(s.graph, s.Inputs)
+	g := new(incr.Graph)
+	services := aggregate.New(g, rule)
+	s := &State{
+		Inputs: view.Inputs{
+			Config: config, Registry: services, Store: configstore.New(g, config, services),
+			Gateways: gatewaystate.NewInputs(g, options.FetchesCredentials), LocalCluster: options.LocalCluster,
+		},
+		ConfigProblems: config.Problems, graph: g, stated: newStatedProblems(g, services),
+		proxies: map[*client]attachedProxy{}, watches: map[*follower]*watch{},
+	}
+	s.views = view.New(g, s.Inputs)
 	s.generators = generate.All(s.views)
-	for ref, value := range values {
-		s.put(ref, value)
+	for record := range inputs.all() {
+		s.stated.put(record, nil)
+		s.put(record.Ref, record.Value)
 	}
 	return s
 }
@@ -42,6 +64,12 @@ func newState(config *meshconfig.Config, options Options, values map[registry.Re
 func (s *State) put(ref registry.Ref, value registry.Value) {
 	s.Registry.Put(ref, value)
 	s.Store.Put(ref, value)
+	s.Gateways.Put(ref, value)
+}
+
+func (s *State) addProxy(c *client, subscriptions view.Subscriptions) {
+	p := s.views.NewProxy(c.node, subscriptions)
+	s.proxies[c] = attachedProxy{p, s.generators[c.node.Kind].Follow(p)}
 }
 
 func (s *State) snapshot(node proxy.Node, subscriptions view.Subscriptions) (snapshot xds.Snapshot) {

@@ -100,6 +100,13 @@ func (c *Config) Equal(other *Config) bool {
 	return reflect.DeepEqual(a, b) && proto.Equal(c.LocalityLB, other.LocalityLB)
 }
 
+// SameEffect reports whether the two differ at most in settings that have no effect.
+func (c *Config) SameEffect(other *Config) bool {
+	like := *other
+	like.Problems = c.Problems
+	return c.Equal(&like)
+}
+
 // Selects reports whether a namespace with the given labels is part of the mesh.
 func (c *Config) Selects(namespace registry.Labels) bool {
 	return c.DiscoverySelectors.Selects(namespace)

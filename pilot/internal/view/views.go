@@ -30,6 +30,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
@@ -42,6 +43,7 @@ type Inputs struct {
 	Config       *meshconfig.Config
 	Registry     *aggregate.Registry
 	Store        *configstore.Store
+	Gateways     *gatewaystate.Inputs
 	LocalCluster string
 }
 
