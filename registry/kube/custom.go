@@ -20,8 +20,8 @@ import (
 
 const kindCRD = "CustomResourceDefinition"
 
-// customKinds runs an informer for each custom kind for as long as the cluster has its CRD. Only
-// the CRD's absence makes a kind absent: a 404 may come from a server that is still starting.
+// customKinds runs an informer for each custom kind for as long as the cluster has its CRD. It goes
+// by the CRDs, because a 404 for the kind itself may only mean that the API server is still starting.
 type customKinds struct {
 	*part   // that of the CRDs themselves, which delivers no records
 	source  *source
@@ -117,7 +117,7 @@ type versionedClient struct {
 	chosen dynamic.ResourceInterface
 }
 
-// List implements [informer.Resource].
+// List implements kubeclient.Client.
 func (c *versionedClient) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	if options.Continue != "" {
 		return c.chosen.List(ctx, options)
@@ -131,7 +131,7 @@ func (c *versionedClient) List(ctx context.Context, options metav1.ListOptions) 
 	return nil, fmt.Errorf("its CRD serves none of the versions %s", strings.Join(c.kind.Versions, ", "))
 }
 
-// Watch implements [informer.Resource].
+// Watch implements kubeclient.Client.
 func (c *versionedClient) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	return c.chosen.Watch(ctx, options)
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/kubeclient"
 )
 
 const (
@@ -39,17 +40,16 @@ type Pods struct {
 
 // NewPods returns pods that are not being watched yet.
 func NewPods(client coreclient.CoreV1Interface, node string) *Pods {
-	watch := func(resource string, selector fields.Selector) cache.ListerWatcher {
-		return cache.NewListWatchFromClient(client.RESTClient(), resource, metav1.NamespaceAll, selector)
-	}
+	pods := kubeclient.NewListWatch("pods", client.Pods(metav1.NamespaceAll), fields.OneTermEqualSelector("spec.nodeName", node).String())
+	namespaces := kubeclient.NewListWatch("namespaces", client.Namespaces(), "")
 	return &Pods{
 		client: client,
-		pods: cache.NewSharedIndexInformer(watch("pods", fields.OneTermEqualSelector("spec.nodeName", node)), &corev1.Pod{}, resync,
+		pods: cache.NewSharedIndexInformer(pods.ForReflector(), &corev1.Pod{}, resync,
 			cache.Indexers{
 				cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
 				uidIndex:             func(pod any) ([]string, error) { return []string{uidOf(pod)}, nil },
 			}),
-		namespaces: cache.NewSharedIndexInformer(watch("namespaces", fields.Everything()), &corev1.Namespace{}, 0, nil),
+		namespaces: cache.NewSharedIndexInformer(namespaces.ForReflector(), &corev1.Namespace{}, 0, nil),
 	}
 }
 

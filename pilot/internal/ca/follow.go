@@ -6,11 +6,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/fairway-mesh/fairway/internal/kubeclient"
 )
 
 const (
@@ -105,18 +104,8 @@ func (a *Authority) watch(ctx context.Context, name string, changed chan<- struc
 		}
 	}
 	byName := fields.OneTermEqualSelector("metadata.name", name).String()
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.FieldSelector = byName
-			return a.store.secrets.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = byName
-			return a.store.secrets.Watch(ctx, options)
-		},
-	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: listFirst{source},
+		ListerWatcher: kubeclient.NewListWatch("secrets", a.store.secrets, byName).ForReflector(),
 		ObjectType:    &corev1.Secret{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    signal,
@@ -126,10 +115,3 @@ func (a *Authority) watch(ctx context.Context, name string, changed chan<- struc
 	})
 	informer.RunWithContext(ctx)
 }
-
-// listFirst keeps the reflector from streaming its first state. While the API server is away, it
-// would sleep between those attempts without heeding its context, and hold up a shutdown.
-type listFirst struct{ *cache.ListWatch }
-
-// IsWatchListSemanticsUnSupported is the reflector's switch for that.
-func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }

@@ -8,11 +8,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/fairway-mesh/fairway/internal/kubeclient"
 )
 
 // InformerConfig says what an [Informer] follows, and what it keeps of each object.
 type InformerConfig[Listed runtime.Object, Kept cache.Object] struct {
-	Source  Source
+	Source  kubeclient.ListWatch // from NewSource
 	Keep    func(Listed) Kept
 	Indexes cache.TypedIndexers[Kept]
 }
@@ -31,7 +33,7 @@ type Informer[T cache.Object] struct {
 func NewInformer[Listed runtime.Object, Kept cache.Object](reporter *Reporter, config InformerConfig[Listed, Kept]) *Informer[Kept] {
 	source := persistent{config.Source, reporter.Logger}
 	shared := cache.NewSharedIndexInformerWithOptions(source.listWatch(), nil, cache.SharedIndexInformerOptions{
-		ObjectDescription: config.Source.resource,
+		ObjectDescription: config.Source.Resource,
 		Indexers:          cache.TypedIndexersToIndexers(config.Indexes),
 	})
 	// These two fail only once the informer has started.

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/fairway-mesh/fairway/internal/kubeclient"
 )
 
 // A Client lists and watches one kind.
@@ -19,14 +21,8 @@ type Client[Object metav1.Object] struct {
 	watch func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
 
-// A Resource is one kind as client-go's typed, metadata and dynamic clients present it.
-type Resource[List runtime.Object] interface {
-	List(ctx context.Context, options metav1.ListOptions) (List, error)
-	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
-}
-
 // Buffered returns a client that holds each response in memory whole, as client-go does.
-func Buffered[Object metav1.Object, List runtime.Object](resource Resource[List]) Client[Object] {
+func Buffered[Object metav1.Object, List runtime.Object](resource kubeclient.Client[List]) Client[Object] {
 	list := func(ctx context.Context, options metav1.ListOptions, visit func(Object)) (metav1.ListInterface, error) {
 		page, err := resource.List(ctx, options)
 		if err != nil {

@@ -7,9 +7,6 @@ package informer
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/fairway-mesh/fairway/internal/kubeclient"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -76,9 +74,12 @@ func New[Object metav1.Object](
 
 // Run lists and watches until ctx ends, and starts over whenever the watch cannot be resumed.
 func (i *Informer) Run(ctx context.Context) {
-	reflector := cache.NewReflectorWithOptions(listWatcher{&cache.ListWatch{
-		ListWithContextFunc: i.listAll, WatchFuncWithContext: i.startWatch,
-	}}, nil, i.store, cache.ReflectorOptions{Name: i.options.Kind, TypeDescription: i.options.Kind})
+	source := kubeclient.ListWatch{
+		Resource: i.options.Kind, LabelSelector: i.options.LabelSelector, FieldSelector: i.options.FieldSelector,
+		List: i.listAll, Watch: i.watch, Watching: i.watchEstablished,
+	}
+	reflector := cache.NewReflectorWithOptions(source.ForReflector(), nil, i.store,
+		cache.ReflectorOptions{Name: i.options.Kind, TypeDescription: i.options.Kind})
 
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		i.watching = time.Time{}
@@ -105,19 +106,12 @@ func (i *Informer) Run(ctx context.Context) {
 // Clear deletes every object that the informer has delivered. Call it after Run has returned.
 func (i *Informer) Clear() { i.store.replace(nil) }
 
-// listWatcher makes the reflector list instead of streaming its first state, which is slower and
-// retries out of sight of the health reports.
-type listWatcher struct{ *cache.ListWatch }
-
-// IsWatchListSemanticsUnSupported is the reflector's switch for that.
-func (listWatcher) IsWatchListSemanticsUnSupported() bool { return true }
-
 // listAll converts each object as it arrives. The first listing may come from the API server's
 // cache, which is several times faster. Later ones ask for the latest state, since a lagging server
 // would take the registry back in time.
-func (i *Informer) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+func (i *Informer) listAll(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
 	all := &listing{}
-	options := i.narrow(metav1.ListOptions{Limit: pageSize})
+	options := metav1.ListOptions{LabelSelector: asked.LabelSelector, FieldSelector: asked.FieldSelector, Limit: pageSize}
 	if !i.listed {
 		options.ResourceVersion = "0"
 	}
@@ -138,24 +132,9 @@ func (i *Informer) listAll(ctx context.Context, _ metav1.ListOptions) (runtime.O
 	}
 }
 
-func (i *Informer) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	w, err := i.watch(ctx, i.narrow(options))
-	if reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
-		// client-go returns this, and no error, for a connection that times out or is reset.
-		err = errors.New("the connection timed out or was closed")
-	}
-	if err != nil {
-		// Not wrapped: the reflector would recognise a refused connection, and retry it in silence.
-		return nil, fmt.Errorf("failed to watch %s: %s", i.options.Kind, err.Error())
-	}
+func (i *Informer) watchEstablished() {
 	if i.watching.IsZero() {
 		i.watching, i.failures = time.Now(), 0
 		i.store.handler.SetHealth(nil)
 	}
-	return w, nil
-}
-
-func (i *Informer) narrow(options metav1.ListOptions) metav1.ListOptions {
-	options.LabelSelector, options.FieldSelector = i.options.LabelSelector, i.options.FieldSelector
-	return options
 }
