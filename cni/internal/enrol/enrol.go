@@ -1,18 +1,18 @@
 // Package enrol brings a node's pods into the mesh and takes them out again.
 //
 // Work comes from the plugin, for new sandboxes, and from the API server, for everything else. All of
-// it is keyed by pod UID, and one pod is worked on by one goroutine at a time. A cache is good enough
-// to capture a pod, but only the API server's word releases one that is still running.
+// it is keyed by pod UID, and one pod is worked on by one goroutine at a time. A pod is captured on
+// the cache's word, but a running pod is released only after the API server has confirmed it.
 package enrol
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/fairway-mesh/fairway/cni/internal/cluster"
 	"github.com/fairway-mesh/fairway/cni/internal/member"
 	"github.com/fairway-mesh/fairway/cni/internal/probes"
 	"github.com/fairway-mesh/fairway/cni/internal/zds"
@@ -28,11 +28,29 @@ type Options struct {
 	// HostNetworks are the namespaces that never get a pod's rules.
 	HostNetworks []netns.ID
 
-	Pods    *cluster.Pods
-	Ztunnel *zds.Server
+	Pods    Pods
+	Ztunnel Ztunnel
 	Probes  *probes.Set
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
+}
+
+// Pods is the node's pods, from a cache and from the API server. cluster.Pods documents the methods.
+type Pods interface {
+	AllCached() []*member.Pod
+	Cached(uid string) *member.Pod
+	CachedLabels(namespace string) (map[string]string, error)
+	Fetch(ctx context.Context, namespace, name, uid string) (*member.Pod, error)
+	FetchLabels(ctx context.Context, namespace string) (map[string]string, error)
+	Annotate(ctx context.Context, pod *member.Pod, value string) error
+}
+
+// Ztunnel is the set of pods that ztunnel is to serve. [zds.Server] documents the methods.
+type Ztunnel interface {
+	Add(ctx context.Context, w zds.Workload) error
+	Put(w *zds.Workload)
+	Remove(uid string)
+	Connections() int
 }
 
 // An Enroller looks after one node's pods.

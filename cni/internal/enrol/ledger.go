@@ -11,7 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/podnet/netns"
 )
 
-// A ledger holds a record for each pod that there is something to remember about.
+// A ledger holds a record for each pod that is in the mesh, was seen outside it, or is being worked on.
 type ledger struct {
 	mu      sync.Mutex // never held across I/O
 	records map[string]*record
@@ -22,7 +22,7 @@ type record struct {
 
 	// Belonging to whoever has the turn.
 	sandbox    *sandbox
-	wasOutside bool // so if it is found running uncaptured, it has not missed the plugin
+	wasOutside bool // last seen outside the mesh, so a late capture is due to a new label and not to a missed ADD
 
 	// Under the ledger's lock.
 	users  int

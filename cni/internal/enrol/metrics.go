@@ -8,7 +8,6 @@ import (
 
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
 	"github.com/fairway-mesh/fairway/cni/internal/member"
-	"github.com/fairway-mesh/fairway/cni/internal/zds"
 )
 
 // Why a pod was already running when it got its rules.
@@ -22,7 +21,7 @@ type metrics struct {
 	late *prometheus.CounterVec
 }
 
-func newMetrics(registry prometheus.Registerer, pods *ledger, ztunnel *zds.Server) metrics {
+func newMetrics(registry prometheus.Registerer, pods *ledger, ztunnel Ztunnel) metrics {
 	factory := promauto.With(registry)
 	for _, mode := range []member.Mode{member.Sidecar, member.Ambient} {
 		for _, state := range []agentapi.State{agentapi.Captured, agentapi.Pending, agentapi.Unknown} {

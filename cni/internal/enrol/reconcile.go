@@ -67,7 +67,7 @@ func (e *Enroller) reconcile(ctx context.Context, uid string, r *record) error {
 		return err
 	}
 	if s := r.sandbox; s != nil && s.mode == member.Sidecar && s.netns != nil {
-		mode = member.Sidecar // no edit of its metadata takes the sidecar out of a running pod
+		mode = member.Sidecar // a running sidecar needs its rules, whatever the metadata now says
 	}
 	captured := r.sandbox != nil && r.sandbox.mode != mode
 	annotated := mode != member.Ambient && pod.Annotations[capture.RedirectionAnnotation] != ""
@@ -82,7 +82,7 @@ func (e *Enroller) reconcile(ctx context.Context, uid string, r *record) error {
 	}
 	if r.sandbox == nil {
 		if len(pod.IPs()) == 0 {
-			return nil // the plugin will bring its sandbox, or an update its address
+			return nil // it has not started: an ADD or a status update will follow
 		}
 		r.sandbox = &sandbox{mode: mode}
 	}

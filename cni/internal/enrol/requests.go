@@ -81,8 +81,8 @@ func (e *Enroller) add(ctx context.Context, request agentapi.Sandbox) error {
 	})
 }
 
-// capture does every step for a sandbox that has yet to run. An annotation that the pod has already
-// may be from before a reboot, so it counts for nothing.
+// capture does every step for a sandbox that has yet to run. It skips none for a pod that is annotated
+// already, since the annotation may be from before a reboot.
 func (e *Enroller) capture(ctx context.Context, s *sandbox, rules redirect.Redirection) error {
 	if err := e.install(s, rules); err != nil {
 		return err

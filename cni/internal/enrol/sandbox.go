@@ -76,8 +76,8 @@ func (e *Enroller) redirection(pod *member.Pod, mode member.Mode) (redirect.Redi
 	return redirect.Ambient(plan), err
 }
 
-// install does the part of capturing that needs nobody but the kernel. The probes' exemption is in
-// it, or the kubelet would restart a running pod that is only waiting for ztunnel.
+// install writes the pod's rules, which needs neither ztunnel nor the API server. It exempts the kubelet's
+// probes at once, or the kubelet would restart a running pod that is only waiting for ztunnel.
 func (e *Enroller) install(s *sandbox, rules redirect.Redirection) error {
 	s.state = agentapi.Unknown
 	if slices.Contains(e.HostNetworks, s.netns.ID()) {
@@ -102,7 +102,7 @@ func (e *Enroller) handOver(ctx context.Context, s *sandbox) error {
 	return err
 }
 
-// forget lets go of a pod's sandbox, and leaves its rules to go with it.
+// forget drops a sandbox that is being destroyed. Its rules stay, and end with the namespace.
 func (e *Enroller) forget(r *record) error {
 	s := r.sandbox
 	if s == nil {
@@ -120,7 +120,7 @@ func (e *Enroller) forget(r *record) error {
 	return nil
 }
 
-// release takes a sandbox that may live on out of the mesh.
+// release removes the rules of a sandbox that may keep running, and then forgets it.
 func (e *Enroller) release(r *record) error {
 	if s := r.sandbox; s != nil && s.netns != nil && !slices.Contains(e.HostNetworks, s.netns.ID()) {
 		rules, _ := e.redirection(s.pod, s.mode) // any plan of the mode will do
