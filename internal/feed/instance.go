@@ -19,7 +19,7 @@ func (o object) in(source string) registry.Ref {
 	return registry.Ref{Source: source, Kind: o.kind, Namespace: o.namespace, Name: o.name}
 }
 
-// A slot is one source name, and outlives the instances that serve it. Feed.mu guards it.
+// A slot holds the state of one source name, which lasts when the source is replaced. Feed.mu guards it.
 type slot struct {
 	name     string
 	policy   Policy

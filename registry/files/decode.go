@@ -33,7 +33,8 @@ type decoded struct {
 	unreadable []registry.Problem // misspelt fields and wrong types
 }
 
-// meantBy tells a slip in the apiVersion from another project's kind of the same name.
+// meantBy reports whether a document with this kind's name and that group is this kind, perhaps with a
+// mistyped apiVersion, and not another project's kind of the same name.
 func (d decoder) meantBy(group string) bool {
 	builtIn := group == "" || group == "core" || group == "apps"
 	return builtIn || isIstio(group) || group == d.group || d.group != "" && len(spelling.Near(group, []string{d.group})) > 0

@@ -11,7 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// A version is one content of a file, or its absence. Equal contents in a row are one version.
+// A version is what a file held when it was read, or its absence. Reading the same bytes again keeps the version.
 type version struct {
 	content
 	gone  bool
@@ -82,7 +82,7 @@ func unreadableFile(path string, err error) registry.Problem {
 
 func (v *version) empty() bool { return !v.gone && v.size == 0 }
 
-// cutShort reports whether v may be a rewriting of the older version that has not ended yet.
+// cutShort reports whether the same file has shrunk, as it does while a program is still rewriting it.
 func (v *version) cutShort(older *version) bool {
 	return v.size < older.size && v.info != nil && older.info != nil && os.SameFile(v.info, older.info)
 }

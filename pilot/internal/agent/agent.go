@@ -47,7 +47,7 @@ type agent struct {
 	Config
 	folder  folder
 	metrics *prometheus.Registry
-	keeper  *identity.Keeper
+	certs   *identity.CertManager
 	conn    *grpc.ClientConn
 	admin   envoy.Admin
 	names   dnsproxy.Table
@@ -83,7 +83,7 @@ func Run(ctx context.Context, config Config) error {
 func newAgent(config Config) (a *agent, err error) {
 	a = &agent{Config: config, metrics: prometheus.NewRegistry(), admin: envoy.NewAdmin(config.Sidecar.Admin)}
 	a.admin.Gateway = config.Node.Kind == proxy.Router
-	a.keeper, err = identity.NewKeeper(identity.Config{
+	a.certs, err = identity.NewCertManager(identity.Config{
 		RootFile: config.RootFile, Lifetime: config.CertLifetime, Log: config.Log, Metrics: a.metrics,
 	})
 	if err != nil {
@@ -92,7 +92,7 @@ func newAgent(config Config) (a *agent, err error) {
 	if a.folder, err = openFolder(config.Dir, config.Shared); err != nil {
 		return nil, err
 	}
-	if a.conn, err = xdsproxy.Dial(config.ControlPlane, a.keeper.Roots); err != nil {
+	if a.conn, err = xdsproxy.Dial(config.ControlPlane, a.certs.Roots); err != nil {
 		return nil, err
 	}
 	return a, nil
@@ -109,7 +109,7 @@ func (a *agent) serve(asked, running context.Context) error {
 	if err := a.serveDNS(running); err != nil {
 		return err
 	}
-	a.services.Go(func() error { return a.keeper.Run(running, securityv1.NewIstioCertificateServiceClient(a.conn)) })
+	a.services.Go(func() error { return a.certs.Run(running, securityv1.NewIstioCertificateServiceClient(a.conn)) })
 
 	wanted, cancel := context.WithCancel(running)
 	defer cancel()

@@ -16,8 +16,8 @@ func (a *agent) serveProxyless(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for a.keeper.Await(ctx) {
-		material, changed := a.keeper.Current()
+	for a.certs.Await(ctx) {
+		material, changed := a.certs.Current()
 		if err := a.writeCertificate(material); err != nil {
 			return fmt.Errorf("write the certificate: %w", err)
 		}

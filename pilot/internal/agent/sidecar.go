@@ -26,11 +26,11 @@ func (a *agent) runEnvoy(wanted, running context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.serveSocket(running, sdsSocket, sds.NewServer(a.keeper, a.Log)); err != nil {
+	if err := a.serveSocket(running, sdsSocket, sds.NewServer(a.certs, a.Log)); err != nil {
 		return err
 	}
 	// Without a certificate Envoy could serve nothing, and its complaints would bury the reason.
-	if !a.keeper.Await(wanted) {
+	if !a.certs.Await(wanted) {
 		return nil
 	}
 	alive, stop := context.WithCancel(running)

@@ -64,7 +64,7 @@ func (a *agent) serveStatus(ctx context.Context) error {
 // ready does not ask for a connection to the control plane: an outage there must not take every
 // workload out of service.
 func (a *agent) ready(ctx context.Context) error {
-	material, _ := a.keeper.Current()
+	material, _ := a.certs.Current()
 	switch {
 	case a.stopping.Load():
 		return errors.New("shutting down")

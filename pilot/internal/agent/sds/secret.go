@@ -27,7 +27,7 @@ const (
 func load(name string, material identity.Material) (*tlsv3.Secret, error) {
 	switch {
 	case name == workloadName && material.Chain == nil:
-		return nil, nil // the keeper reports why
+		return nil, nil // the certificate manager reports why
 	case name == workloadName:
 		return pairSecret(name, material.Chain, material.Key), nil
 	case name == rootsName:

@@ -21,7 +21,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/pemfile"
 )
 
-// A Workload has the certificate and roots of [identity.Keeper].
+// A Workload has the certificate and roots of [identity.CertManager].
 type Workload interface {
 	Current() (identity.Material, <-chan struct{})
 }

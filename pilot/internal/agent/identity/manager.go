@@ -28,7 +28,7 @@ const (
 	minRenewal = time.Second // a signer about to expire issues ever shorter certificates
 )
 
-// Config sets up a [Keeper].
+// Config sets up a [CertManager].
 type Config struct {
 	RootFile string
 	Lifetime time.Duration // to ask for; zero leaves it to the CA
@@ -42,8 +42,8 @@ type Material struct {
 	Expires           time.Time
 }
 
-// A Keeper holds the current [Material].
-type Keeper struct {
+// A CertManager holds the current [Material].
+type CertManager struct {
 	config   Config
 	failures prometheus.Counter
 
@@ -57,14 +57,14 @@ type Keeper struct {
 	changed   chan struct{}
 }
 
-// NewKeeper reads the root file, without which the CA could not be recognised.
-func NewKeeper(config Config) (*Keeper, error) {
-	k := &Keeper{config: config, changed: make(chan struct{})}
-	if _, err := k.reloadRoots(); err != nil {
+// NewCertManager reads the root file, without which the CA could not be recognised.
+func NewCertManager(config Config) (*CertManager, error) {
+	m := &CertManager{config: config, changed: make(chan struct{})}
+	if _, err := m.reloadRoots(); err != nil {
 		return nil, err
 	}
 	metrics := promauto.With(config.Metrics)
-	k.failures = metrics.NewCounter(prometheus.CounterOpts{
+	m.failures = metrics.NewCounter(prometheus.CounterOpts{
 		Name: "fairway_agent_certificate_failures_total",
 		Help: "Requests for a workload certificate that failed.",
 	})
@@ -72,28 +72,28 @@ func NewKeeper(config Config) (*Keeper, error) {
 		Name: "fairway_agent_certificate_expiry_timestamp_seconds",
 		Help: "When the workload certificate expires; 0 while there is none.",
 	}, func() float64 {
-		material, _ := k.Current()
+		material, _ := m.Current()
 		return float64(max(0, material.Expires.Unix()))
 	})
-	return k, nil
+	return m, nil
 }
 
 // Current returns the material, and a channel that is closed when it has been replaced.
-func (k *Keeper) Current() (Material, <-chan struct{}) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (m *CertManager) Current() (Material, <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	return Material{
-		Chain:   k.issued.chain,
-		Key:     k.issued.key,
-		Roots:   k.fileRoots.Union(k.issued.roots).PEM(),
-		Expires: k.issued.expires,
-	}, k.changed
+		Chain:   m.issued.chain,
+		Key:     m.issued.key,
+		Roots:   m.fileRoots.Union(m.issued.roots).PEM(),
+		Expires: m.issued.expires,
+	}, m.changed
 }
 
 // Await waits until there is a certificate. It reports false once ctx has ended.
-func (k *Keeper) Await(ctx context.Context) bool {
+func (m *CertManager) Await(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		material, changed := k.Current()
+		material, changed := m.Current()
 		if material.Chain != nil {
 			return true
 		}
@@ -106,26 +106,26 @@ func (k *Keeper) Await(ctx context.Context) bool {
 }
 
 // Roots returns the roots that are trusted now.
-func (k *Keeper) Roots() *x509.CertPool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.fileRoots.Union(k.issued.roots).Pool()
+func (m *CertManager) Roots() *x509.CertPool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fileRoots.Union(m.issued.roots).Pool()
 }
 
 // Run gets a certificate and renews it, at about half of its life and whenever the root file
 // changes, until ctx ends.
-func (k *Keeper) Run(ctx context.Context, ca securityv1.IstioCertificateServiceClient) error {
+func (m *CertManager) Run(ctx context.Context, ca securityv1.IstioCertificateServiceClient) error {
 	var due time.Time // by the wall clock, which unlike a timer runs on while a machine is suspended
 	retry := firstRetry
 	for ctx.Err() == nil {
-		if k.rootsChanged() || !time.Now().Before(due) {
-			wait, err := k.renew(ctx, ca)
+		if m.rootsChanged() || !time.Now().Before(due) {
+			wait, err := m.renew(ctx, ca)
 			if err == nil {
 				retry = firstRetry
 			} else if ctx.Err() == nil {
 				wait, retry = jitter(retry), min(2*retry, maxRetry)
-				k.failures.Inc()
-				k.config.Log.Warn("cannot get a workload certificate", "error", err, "retryIn", wait)
+				m.failures.Inc()
+				m.config.Log.Warn("cannot get a workload certificate", "error", err, "retryIn", wait)
 			}
 			due = time.Now().Add(wait).Round(0)
 		}
@@ -138,58 +138,58 @@ func (k *Keeper) Run(ctx context.Context, ca securityv1.IstioCertificateServiceC
 }
 
 // renew replaces the certificate and returns how long to keep the new one.
-func (k *Keeper) renew(ctx context.Context, ca securityv1.IstioCertificateServiceClient) (time.Duration, error) {
-	issued, err := request(ctx, ca, k.config.Lifetime)
+func (m *CertManager) renew(ctx context.Context, ca securityv1.IstioCertificateServiceClient) (time.Duration, error) {
+	issued, err := request(ctx, ca, m.config.Lifetime)
 	if err != nil {
 		return 0, err
 	}
-	k.publish(k.fileRoots, issued)
-	k.config.Log.Info("got a workload certificate", "identity", issued.identity, "expires", issued.expires)
+	m.publish(m.fileRoots, issued)
+	m.config.Log.Info("got a workload certificate", "identity", issued.identity, "expires", issued.expires)
 	// Counted from now, because the start is backdated by more than a short certificate's life.
 	return max(jitter(time.Until(issued.expires)/2), minRenewal), nil
 }
 
 // rootsChanged reloads the root file, and logs each problem with it once.
-func (k *Keeper) rootsChanged() bool {
-	changed, err := k.reloadRoots()
+func (m *CertManager) rootsChanged() bool {
+	changed, err := m.reloadRoots()
 	if changed {
-		k.config.Log.Info("trusted roots changed", "file", k.config.RootFile)
+		m.config.Log.Info("trusted roots changed", "file", m.config.RootFile)
 	}
 	if err == nil {
-		k.rootProblem = ""
-	} else if err.Error() != k.rootProblem {
-		k.rootProblem = err.Error()
-		k.config.Log.Warn("keeping the last good roots", "error", err)
+		m.rootProblem = ""
+	} else if err.Error() != m.rootProblem {
+		m.rootProblem = err.Error()
+		m.config.Log.Warn("keeping the last good roots", "error", err)
 	}
 	return changed
 }
 
-func (k *Keeper) reloadRoots() (changed bool, err error) {
-	text, err := pemfile.Read(k.config.RootFile)
+func (m *CertManager) reloadRoots() (changed bool, err error) {
+	text, err := pemfile.Read(m.config.RootFile)
 	if err != nil {
 		return false, fmt.Errorf("read the mesh's roots: %w", err)
 	}
-	if k.rootText != nil && bytes.Equal(text, k.rootText) {
+	if m.rootText != nil && bytes.Equal(text, m.rootText) {
 		return false, nil
 	}
 	roots, err := pemfile.ParseRoots(text)
 	if err != nil {
-		return false, fmt.Errorf("read the mesh's roots: %s: %w", k.config.RootFile, err)
+		return false, fmt.Errorf("read the mesh's roots: %s: %w", m.config.RootFile, err)
 	}
-	k.rootText = text
-	if roots.Equal(k.fileRoots) {
+	m.rootText = text
+	if roots.Equal(m.fileRoots) {
 		return false, nil
 	}
-	k.publish(roots, k.issued)
+	m.publish(roots, m.issued)
 	return true, nil
 }
 
-func (k *Keeper) publish(fileRoots pemfile.Roots, issued certificate) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.fileRoots, k.issued = fileRoots, issued
-	close(k.changed)
-	k.changed = make(chan struct{})
+func (m *CertManager) publish(fileRoots pemfile.Roots, issued certificate) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.fileRoots, m.issued = fileRoots, issued
+	close(m.changed)
+	m.changed = make(chan struct{})
 }
 
 // jitter takes up to a fifth off, so that pods which started together drift apart.

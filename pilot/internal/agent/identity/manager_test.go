@@ -51,22 +51,22 @@ func (c *fakeCA) CreateCertificate(
 }
 
 type rig struct {
-	*Keeper
+	*CertManager
 	ca *fakeCA
 }
 
-// start runs a keeper in a synctest bubble, until it has its first certificate.
+// start runs a manager in a synctest bubble, until it has its first certificate.
 func start(t *testing.T) rig {
 	ca := &fakeCA{signer: testpki.NewAuthority(t)}
 	rootFile := filepath.Join(t.TempDir(), "root.pem")
 	write(t, rootFile, ca.signer.Cert)
-	keeper, err := NewKeeper(Config{RootFile: rootFile, Lifetime: lifetime, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
+	manager, err := NewCertManager(Config{RootFile: rootFile, Lifetime: lifetime, Log: slog.New(slog.DiscardHandler), Metrics: prometheus.NewRegistry()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	go func() { _ = keeper.Run(t.Context(), ca) }()
-	keeper.Await(t.Context())
-	return rig{keeper, ca}
+	go func() { _ = manager.Run(t.Context(), ca) }()
+	manager.Await(t.Context())
+	return rig{manager, ca}
 }
 
 // after lets time pass with the CA changed by edit.
