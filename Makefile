@@ -18,7 +18,7 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: build demo test lint bench images manifests tools clean help
+.PHONY: build demo test lint api bench images manifests tools clean help
 
 build: ## Write fairway, fairway-cni and fairway-node to bin/
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ $(PROGRAMS)
@@ -39,6 +39,9 @@ test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS
 lint: ## Run golangci-lint, which includes vet, on source and tests
 	hack/fetch-tools.sh golangci-lint
 	$(ROOMY) $(CHECKED) GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run $(PACKAGES)
+
+api: ## Fail on an incompatible change to the last release's exported Go API
+	$(ROOMY) $(STATIC) hack/check-api.sh
 
 bench: build ## Measure the control plane with BENCHFLAGS, beside ISTIOD if that is set
 	hack/fetch-tools.sh etcd kube-apiserver
