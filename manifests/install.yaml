@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 spec:
   # Unlike minAvailable, this lets a node drain when there is only one replica.
@@ -33,7 +33,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 ---
 # Source: fairway/templates/node-rbac.yaml
@@ -44,7 +44,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-node
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 ---
 # Source: fairway/templates/node-rbac.yaml
@@ -55,7 +55,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-cni
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 ---
 # Source: fairway/templates/control-plane.yaml
@@ -66,7 +66,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 data:
   mesh: |
@@ -20048,7 +20048,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # The registry and the rules.
   - apiGroups: [""]
@@ -20100,7 +20100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-node
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces, pods]
@@ -20121,7 +20121,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-cni
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces, pods]
@@ -20135,7 +20135,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairway}
 subjects:
   - {kind: ServiceAccount, name: fairway, namespace: "istio-system"}
@@ -20148,7 +20148,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-node
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairway-node}
 subjects:
   - {kind: ServiceAccount, name: fairway-node, namespace: "istio-system"}
@@ -20161,7 +20161,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-cni
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairway-cni}
 subjects:
   - {kind: ServiceAccount, name: fairway-cni, namespace: "istio-system"}
@@ -20174,7 +20174,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 rules:
   # The CA's keys, and the credentials of other clusters, which have no fixed names.
@@ -20198,7 +20198,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-node
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 rules:
   # To tell a restart from an uninstall.
@@ -20219,7 +20219,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-cni
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 rules:
   - apiGroups: [apps]
@@ -20235,7 +20235,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fairway}
 subjects:
@@ -20249,7 +20249,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-node
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fairway-node}
 subjects:
@@ -20263,7 +20263,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-cni
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fairway-cni}
 subjects:
@@ -20277,7 +20277,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 spec:
   selector:
@@ -20295,7 +20295,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway-node
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 spec:
   updateStrategy:
@@ -20308,7 +20308,7 @@ spec:
       labels:
         app.kubernetes.io/name: fairway-node
         app.kubernetes.io/part-of: fairway
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
@@ -20324,7 +20324,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: localhost/fairway-node:0.1.0
+          image: localhost/fairway-node:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - --cniBinDir=/opt/cni/bin
@@ -20389,7 +20389,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   namespace: "istio-system"
 spec:
   replicas: 2
@@ -20403,7 +20403,7 @@ spec:
       labels:
         app.kubernetes.io/name: fairway
         app.kubernetes.io/part-of: fairway
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         istio.io/dataplane-mode: none
         sidecar.istio.io/inject: "false"
       annotations:
@@ -20432,7 +20432,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: discovery
-          image: localhost/fairway:0.1.0
+          image: localhost/fairway:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - discovery
@@ -20448,7 +20448,7 @@ spec:
             - --webhookConfig=fairway
             - --httpAddr=:8080
             - --monitoringAddr=:15014
-            - --agentImage=localhost/fairway:0.1.0
+            - --agentImage=localhost/fairway:0.2.0
             - --envoyImage=envoyproxy/envoy:distroless-v1.40.2
             - --imagePullPolicy=IfNotPresent
             - --imagePullSecrets=
@@ -20499,7 +20499,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: namespace.inject.fairway.svc
     admissionReviewVersions: [v1]
@@ -20544,7 +20544,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fairway
     app.kubernetes.io/part-of: fairway
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: validate.fairway.svc
     admissionReviewVersions: [v1]

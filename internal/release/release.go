@@ -2,7 +2,7 @@
 package release
 
 // Version is the version of the programs, their images and the chart.
-const Version = "0.1.0"
+const Version = "0.2.0"
 
 // The default images. The project's own are on localhost, so that a node that
 // lacks one cannot pull a stranger's.
