@@ -51,8 +51,9 @@ images: ## Write dist/*.tar for ARCH, and push them to REGISTRY if that is set
 	$(ROOMY) $(STATIC) GOOS=linux GOARCH=$(ARCH) go build -buildvcs=false -ldflags='-s -w' -o bin/linux-$(ARCH)/ $(PROGRAMS)
 	$(STATIC) go run ./hack/images -arch=$(ARCH) -bin=bin/linux-$(ARCH) -out=dist -push=$(REGISTRY)
 
-manifests: ## Refresh the chart's CRDs and render manifests/install.yaml
+manifests: ## Refresh the chart's CRDs and kinds, and render manifests/install.yaml
 	hack/fetch-tools.sh helm
+	$(STATIC) go test ./pilot/internal/config -count=1 -run=InStep -update
 	$(STATIC) go test ./manifests -count=1 -run=InStep -update
 
 tools: ## Fetch the programs that the tests need into .tools/

@@ -20060,6 +20060,9 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
+  - apiGroups: [extensions.istio.io]
+    resources: [trafficextensions, wasmplugins]
+    verbs: [list, watch]
   - apiGroups: [networking.istio.io]
     resources: [destinationrules, envoyfilters, gateways, proxyconfigs, serviceentries, sidecars, virtualservices, workloadentries, workloadgroups]
     verbs: [list, watch]
@@ -20068,9 +20071,6 @@ rules:
     verbs: [list, watch]
   - apiGroups: [telemetry.istio.io]
     resources: [telemetries]
-    verbs: [list, watch]
-  - apiGroups: [extensions.istio.io]
-    resources: [trafficextensions, wasmplugins]
     verbs: [list, watch]
   # Who a caller is.
   - apiGroups: [authentication.k8s.io]
@@ -20555,12 +20555,12 @@ webhooks:
       service: {namespace: "istio-system", name: fairway, port: 443, path: /validate}
     rules:
       - apiGroups: [networking.istio.io]
-        apiVersions: [v1, v1beta1, v1alpha3]
+        apiVersions: ["*"]
         resources: [destinationrules, serviceentries, sidecars, virtualservices, workloadentries]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [security.istio.io]
-        apiVersions: [v1, v1beta1]
+        apiVersions: ["*"]
         resources: [authorizationpolicies, peerauthentications]
         operations: [CREATE, UPDATE]
         scope: Namespaced

@@ -16,18 +16,11 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
-  - apiGroups: [networking.istio.io]
-    resources: [destinationrules, envoyfilters, gateways, proxyconfigs, serviceentries, sidecars, virtualservices, workloadentries, workloadgroups]
+  {{- range $group, $kinds := .Files.Get "files/kinds.yaml" | fromYaml }}
+  - apiGroups: [{{ $group }}]
+    resources: [{{ sortAlpha $kinds.read | join ", " }}]
     verbs: [list, watch]
-  - apiGroups: [security.istio.io]
-    resources: [authorizationpolicies, peerauthentications, requestauthentications]
-    verbs: [list, watch]
-  - apiGroups: [telemetry.istio.io]
-    resources: [telemetries]
-    verbs: [list, watch]
-  - apiGroups: [extensions.istio.io]
-    resources: [trafficextensions, wasmplugins]
-    verbs: [list, watch]
+  {{- end }}
   # Who a caller is.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

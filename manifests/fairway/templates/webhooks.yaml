@@ -49,13 +49,12 @@ webhooks:
   - name: validate.fairway.svc
     {{- include "fairway.webhook" (list . "/validate") | nindent 4 }}
     rules:
-      - apiGroups: [networking.istio.io]
-        apiVersions: [v1, v1beta1, v1alpha3]
-        resources: [destinationrules, serviceentries, sidecars, virtualservices, workloadentries]
+      {{- range $group, $kinds := .Files.Get "files/kinds.yaml" | fromYaml }}
+      {{- with $kinds.validated }}
+      - apiGroups: [{{ $group }}]
+        apiVersions: ["*"]
+        resources: [{{ sortAlpha . | join ", " }}]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-      - apiGroups: [security.istio.io]
-        apiVersions: [v1, v1beta1]
-        resources: [authorizationpolicies, peerauthentications]
-        operations: [CREATE, UPDATE]
-        scope: Namespaced
+      {{- end }}
+      {{- end }}

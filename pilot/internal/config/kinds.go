@@ -22,7 +22,7 @@ import (
 )
 
 // Kinds returns every kind, for a cluster with a DNS domain such as "cluster.local". The chart's
-// permissions and webhook rules are tested against it.
+// permissions and webhook rules are written from it.
 func Kinds(domain string) []kinds.Kind {
 	const networking, security, extensions = configstore.NetworkingGroup, configstore.SecurityGroup, "extensions.istio.io"
 	return append(serviceentry.Kinds(),

@@ -1,0 +1,33 @@
+# Written by `make manifests` from the control plane's table of kinds. Do not edit.
+extensions.istio.io:
+  read:
+  - wasmplugins
+  - trafficextensions
+networking.istio.io:
+  read:
+  - serviceentries
+  - workloadentries
+  - destinationrules
+  - virtualservices
+  - sidecars
+  - gateways
+  - workloadgroups
+  - envoyfilters
+  - proxyconfigs
+  validated:
+  - serviceentries
+  - workloadentries
+  - destinationrules
+  - virtualservices
+  - sidecars
+security.istio.io:
+  read:
+  - peerauthentications
+  - authorizationpolicies
+  - requestauthentications
+  validated:
+  - peerauthentications
+  - authorizationpolicies
+telemetry.istio.io:
+  read:
+  - telemetries
