@@ -32,6 +32,7 @@ type Options struct {
 	HTTPAddr       string
 	MonitoringAddr string
 
+	IstiodNamespace    string
 	TrustedNodeAccount string
 	MaxConnectionAge   time.Duration
 	SelfCheckInterval  time.Duration
@@ -57,6 +58,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.HTTPAddr, "httpAddr", ":8080", "address for /ready")
 	flags.StringVar(&o.MonitoringAddr, "monitoringAddr", ":15014", "address for /metrics, and for /debug/pprof/ on loopback")
 
+	flags.StringVar(&o.IstiodNamespace, "istiodNamespace", "istio-system", "where to look for an istiod, to which the GatewayClass istio is left")
 	flags.StringVar(&o.TrustedNodeAccount, "trustedNodeAccount", "", "ztunnel's service account, as namespace/name (default: ztunnel in --namespace)")
 	flags.DurationVar(&o.MaxConnectionAge, "keepaliveMaxServerConnectionAge", 30*time.Minute,
 		"age, give or take a tenth, at which a client is made to reconnect, so that replicas even out; 0 for never")
@@ -71,6 +73,8 @@ func (o *Options) complete() error {
 	switch {
 	case len(validation.IsDNS1123Label(o.Namespace)) > 0:
 		return fmt.Errorf("--namespace %q is not a namespace's name", o.Namespace)
+	case len(validation.IsDNS1123Label(o.IstiodNamespace)) > 0:
+		return fmt.Errorf("--istiodNamespace %q is not a namespace's name", o.IstiodNamespace)
 	case len(validation.IsDNS1123Subdomain(o.Domain)) > 0:
 		return fmt.Errorf("--domain %q is not a DNS name such as cluster.local", o.Domain)
 	case o.ClusterID == "" || o.ClusterID == files.Name:

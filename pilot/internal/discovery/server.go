@@ -58,6 +58,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addSources,
 		s.addRemoteClusters,
 		s.addMesh,
+		s.addGatewaySources,
 		s.addXDS,
 		s.addCA,
 		s.addSecureGRPC,
@@ -85,7 +86,7 @@ func (s *server) addMesh() (err error) {
 	}
 	s.mesh = mesh.New(s.config.Current(), mesh.Options{
 		LocalCluster: s.ClusterID, Domain: s.Domain, SourceOrder: s.sourceOrder, ZtunnelAccount: s.TrustedNodeAccount,
-		Logger: s.log, Metrics: s.metrics,
+		FetchesCredentials: s.cluster != nil, Logger: s.log, Metrics: s.metrics,
 	})
 	s.gates = append(s.gates, s.mesh.Ready())
 	s.tasks = append(s.tasks, s.config.Run,

@@ -23,9 +23,15 @@ func (o *WebhookOptions) register(flags *pflag.FlagSet) {
 	o.Sidecar.Register(flags)
 }
 
+func (s *server) injection() (inject.Settings, error) {
+	settings, err := s.Webhooks.Sidecar.Parse(s.Namespace)
+	settings.Domain, settings.RootConfigMap = s.Domain, s.Security.RootCertConfigMap
+	return settings, err
+}
+
 // addWebhooks serves injection and validation, and has the leader make the API server trust them.
 func (s *server) addWebhooks() error {
-	injection, err := s.Webhooks.Sidecar.Parse(s.Namespace)
+	injection, err := s.injection()
 	if err != nil || s.HTTPSAddr == "" {
 		return err
 	}
@@ -42,7 +48,6 @@ func (s *server) addWebhooks() error {
 			Client: client, Name: s.Webhooks.Configuration, Roots: s.roots, Logger: s.log, Registerer: s.metrics,
 		}))
 	}
-	injection.Domain, injection.RootConfigMap = s.Domain, s.Security.RootCertConfigMap
 	handler := webhook.NewHandler(webhook.Config{
 		Injection: injection, Kinds: mesh.Kinds(s.Domain), Logger: s.log, Registerer: s.metrics,
 	})

@@ -69,6 +69,7 @@ rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [istio-ca-root-cert, other-roots], verbs: [list, watch, update]}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [networking.istio.io], resources: [serviceentries/status], verbs: [patch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
