@@ -74,8 +74,13 @@ func (s *APIServer) InstallIstioCRDs(t testing.TB) {
 	t.Helper()
 	crds, err := os.ReadFile(filepath.Join(Root(t), "manifests", "fairway", "files", "istio-crds.yaml"))
 	Must(t, err)
+	s.installCRDs(t, string(crds))
+}
+
+func (s *APIServer) installCRDs(t testing.TB, crds string) {
+	t.Helper()
 	var collections []string
-	Must(t, s.forEachObject("", string(crds), func(client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
+	Must(t, s.forEachObject("", crds, func(client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
 		plural, group, _ := strings.Cut(crd.GetName(), ".")
 		versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
 		version, _, _ := unstructured.NestedString(versions[0].(map[string]any), "name")

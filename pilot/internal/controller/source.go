@@ -24,10 +24,10 @@ const (
 func NewSource[List runtime.Object](resource string, client kubeclient.Client[List], fieldSelector string) kubeclient.ListWatch {
 	source := kubeclient.NewListWatch(resource, client, fieldSelector)
 	// The reflector would settle for an older state, from which a new leader must not work.
-	source.List = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	source.List = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, listTimeout)
 		defer cancel()
-		return client.List(ctx, metav1.ListOptions{FieldSelector: fieldSelector})
+		return client.List(ctx, metav1.ListOptions{LabelSelector: options.LabelSelector, FieldSelector: options.FieldSelector})
 	}
 	return source
 }
