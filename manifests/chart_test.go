@@ -50,7 +50,7 @@ func TestDefaultsNameTheBuiltImages(t *testing.T) {
 	}
 }
 
-func TestRBACHasNoWildcardAndNoClusterWideSecrets(t *testing.T) {
+func TestRBACHasNoWildcardAndKeepsSecretsAndDeletesApart(t *testing.T) {
 	check := func(role string, rules []rbacv1.PolicyRule, forbidden ...string) {
 		for _, rule := range rules {
 			for _, word := range slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs, rule.ResourceNames, rule.NonResourceURLs) {
@@ -61,10 +61,44 @@ func TestRBACHasNoWildcardAndNoClusterWideSecrets(t *testing.T) {
 		}
 	}
 	for name, role := range render[*rbacv1.ClusterRole](t, withZtunnel) {
-		check(name, role.Rules, "secrets", "serviceaccounts/token", "delete", "impersonate", "escalate", "bind")
+		check(name, role.Rules, "serviceaccounts/token", "impersonate", "escalate", "bind")
+		if name != "fairway-credentials" {
+			check(name, role.Rules, "secrets")
+		}
+		if name != "fairway-deployer" {
+			check(name, role.Rules, "delete")
+		}
 	}
 	for name, role := range render[*rbacv1.Role](t, withZtunnel) {
 		check(name, role.Rules, "delete", "impersonate", "escalate", "bind")
+	}
+}
+
+func TestGatewayRightsAreBoundOnlyWhereTheValuesSay(t *testing.T) {
+	for value, role := range map[string]string{"secretNamespaces": "fairway-credentials", "deployNamespaces": "fairway-deployer"} {
+		for namespaces, want := range map[string]string{`["*"]`: "everywhere", `["shop"]`: "shop", `[]`: "", `null`: ""} {
+			set, got := "--set-json=gateways."+value+"="+namespaces, ""
+			if render[*rbacv1.ClusterRoleBinding](t, set)[role] != nil {
+				got = "everywhere"
+			}
+			if binding := render[*rbacv1.RoleBinding](t, set)[role]; binding != nil {
+				got += binding.Namespace
+			}
+			if got != want {
+				t.Errorf("with %s, %s is bound in %q, want %q", set, role, got, want)
+			}
+		}
+	}
+}
+
+func TestIngressGatewayIsOptionalAndHasNoAPIToken(t *testing.T) {
+	if render[*appsv1.Deployment](t)["istio-ingressgateway"] != nil {
+		t.Error("the ingress gateway runs without being asked for")
+	}
+	pod := render[*appsv1.Deployment](t, "--set=ingressGateway.enabled=true")["istio-ingressgateway"].Spec.Template.Spec
+	requireArgs(t, pod.Containers[0], "--router", "--maxHeap=805306368")
+	if *pod.AutomountServiceAccountToken {
+		t.Error("its pods could list the CA's Secret")
 	}
 }
 
@@ -125,6 +159,8 @@ func TestInjectionFollowsIstiosLabelsAndSparesFairway(t *testing.T) {
 		{"shop,istio-injection=disabled", asks, 0},
 		{"mesh" + enabled, "", 0},
 		{"mesh", asks, 0},
+		{"mesh", asks + ",istio=ingress", 1},
+		{"shop", asks + ",istio=ingress", 1},
 		{"kube-system" + enabled, asks, 0},
 	} {
 		calls := 0

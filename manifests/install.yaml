@@ -20076,10 +20076,38 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # Which gateways are entitled to Secrets, whether an istiod runs, and how Gateways' own objects are.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
   # What the leader writes. RBAC cannot limit a create by name.
   - apiGroups: [networking.istio.io]
     resources: [serviceentries/status]
     verbs: [patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources:
+      - backendtlspolicies/status
+      - gatewayclasses/status
+      - gateways/status
+      - grpcroutes/status
+      - httproutes/status
+      - listenersets/status
+      - tcproutes/status
+      - tlsroutes/status
+      - udproutes/status
+    verbs: [patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses]
+    verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
@@ -20091,6 +20119,38 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [fairway]
     verbs: [list, watch, patch]
+---
+# Source: fairway/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fairway-credentials
+  labels:
+    app.kubernetes.io/name: fairway-credentials
+    app.kubernetes.io/part-of: fairway
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  # Each request names one object, which configuration refers to.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [list, watch]
+---
+# Source: fairway/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fairway-deployer
+  labels:
+    app.kubernetes.io/name: fairway-deployer
+    app.kubernetes.io/part-of: fairway
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts, services]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, create, patch, delete]
 ---
 # Source: fairway/templates/node-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -20137,6 +20197,32 @@ metadata:
     app.kubernetes.io/part-of: fairway
     app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairway}
+subjects:
+  - {kind: ServiceAccount, name: fairway, namespace: "istio-system"}
+---
+# Source: fairway/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fairway-credentials
+  labels:
+    app.kubernetes.io/name: fairway-credentials
+    app.kubernetes.io/part-of: fairway
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairway-credentials}
+subjects:
+  - {kind: ServiceAccount, name: fairway, namespace: "istio-system"}
+---
+# Source: fairway/templates/gateway-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: fairway-deployer
+  labels:
+    app.kubernetes.io/name: fairway-deployer
+    app.kubernetes.io/part-of: fairway
+    app.kubernetes.io/version: "0.2.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fairway-deployer}
 subjects:
   - {kind: ServiceAccount, name: fairway, namespace: "istio-system"}
 ---
@@ -20535,6 +20621,23 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
+  # Istio's gateway chart, whose pods have these labels, is often installed beside the control plane.
+  - name: gateway.inject.fairway.svc
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: "istio-system", name: fairway, port: 443, path: /inject}
+    reinvocationPolicy: Never
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "istio-system"}
+    objectSelector:
+      matchExpressions:
+        - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
+        - {key: istio, operator: Exists}
 ---
 # Source: fairway/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1

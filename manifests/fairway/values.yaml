@@ -47,6 +47,37 @@ sidecar:
   # Answer DNS for hosts that Kubernetes does not know.
   dnsCapture: true
 
+gateways:
+  # Where Fairway may read the Secrets and ConfigMaps that configuration refers to:
+  # ["*"] for everywhere, a list of namespaces that exist, or [] for nowhere.
+  # It can always read the Secrets of its own namespace.
+  secretNamespaces: ["*"]
+  # Where it may make a Gateway's Deployment, Service and account, in the same form.
+  # A pod can mount any Secret of its namespace, so limit the two together.
+  deployNamespaces: ["*"]
+
+# For Istio's Gateway objects with the selector istio: ingressgateway. The Gateway API needs none.
+ingressGateway:
+  enabled: false
+  # null leaves the number to an autoscaler.
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    # In whole Mi or Gi.
+    limits: {memory: 1Gi}
+  service:
+    type: LoadBalancer
+    annotations: {}
+    externalTrafficPolicy: ""
+    ports:
+      - {name: status-port, port: 15021, targetPort: 15021}
+      - {name: http2, port: 80, targetPort: 8080}
+      - {name: https, port: 443, targetPort: 8443}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
 node:
   # Where the container runtime looks for CNI plugins and their configuration.
   cniBinDir: /opt/cni/bin

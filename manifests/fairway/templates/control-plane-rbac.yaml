@@ -25,10 +25,32 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # Which gateways are entitled to Secrets, whether an istiod runs, and how Gateways' own objects are.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
   # What the leader writes. RBAC cannot limit a create by name.
   - apiGroups: [networking.istio.io]
     resources: [serviceentries/status]
     verbs: [patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources:
+      {{- range list "backendtlspolicies" "gatewayclasses" "gateways" "grpcroutes" "httproutes" "listenersets" "tcproutes" "tlsroutes" "udproutes" }}
+      - {{ . }}/status
+      {{- end }}
+    verbs: [patch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses]
+    verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]

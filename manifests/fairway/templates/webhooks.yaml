@@ -40,6 +40,17 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
+  {{- if not (has .Release.Namespace (.Values.excludeNamespaces | default list)) }}
+  # Istio's gateway chart, whose pods have these labels, is often installed beside the control plane.
+  - name: gateway.inject.fairway.svc
+    {{- include "fairway.injector" . | nindent 4 }}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}
+    objectSelector:
+      matchExpressions:
+        - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
+        - {key: istio, operator: Exists}
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
