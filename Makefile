@@ -18,7 +18,7 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: build demo test lint api bench images manifests tools clean help
+.PHONY: build demo test lint api bench conformance images manifests tools clean help
 
 build: ## Write fairway, fairway-cni and fairway-node to bin/
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ $(PROGRAMS)
@@ -46,6 +46,12 @@ api: ## Fail on an incompatible change to the last release's exported Go API
 bench: build ## Measure the control plane with BENCHFLAGS, beside ISTIOD if that is set
 	hack/fetch-tools.sh etcd kube-apiserver
 	$(STATIC) go test ./test/bench -run='^$$' -bench=. -benchtime=1x -timeout=1h $(BENCHFLAGS)
+
+conformance: tools build ## Run the Gateway API's suite on a real node: all of it, or the TESTS of one SUITE
+	$(ROOMY) $(STATIC) go -C test/conformance/suite test -c -vet=off -o "$(CURDIR)/bin/conformance/suite"
+	$(ROOMY) $(STATIC) go -C test/conformance/suite build -o "$(CURDIR)/bin/conformance/" tool
+	$(STATIC) go test ./test/conformance -v -run='^$$' -bench='Benchmark$(SUITE)' -benchtime=1x -timeout=2h \
+		-programs="$(CURDIR)/bin/conformance" -tests='$(TESTS)' -suiteFlags='$(SUITEFLAGS)'
 
 images: ## Write dist/*.tar for ARCH, and push them to REGISTRY if that is set
 	$(ROOMY) $(STATIC) GOOS=linux GOARCH=$(ARCH) go build -buildvcs=false -ldflags='-s -w' -o bin/linux-$(ARCH)/ $(PROGRAMS)
