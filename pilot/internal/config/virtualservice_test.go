@@ -2,7 +2,6 @@ package config_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +18,12 @@ func TestInvalidVirtualServices(t *testing.T) {
 		`hosts: ["a.*.example"], http: [{` + toAPI + `}]`:                                    ".hosts[0]",
 		`gateways: [mesh], http: [{` + toAPI + `}]`:                                          ".hosts",
 		`hosts: [a], exportTo: [A/b], http: [{` + toAPI + `}]`:                               ".exportTo[0]",
+		`hosts: ["*"], gateways: [mesh, edge], http: [{` + toAPI + `}]`:                      ".hosts[0]",
+		`hosts: [a], gateways: [a/b/c], http: [{` + toAPI + `}]`:                             ".gateways[0]",
+		`tcp: [{` + toAPI + `}]`:                                                             ".hosts",
+		`http: [{delegate: {name: b}}]`:                                                      ".http[0].delegate",
+		`hosts: [a], http: [{delegate: {}}]`:                                                 ".http[0].delegate.name",
+		`hosts: [a], http: [{delegate: {name: b}, ` + toAPI + `}]`:                           ".http[0].delegate",
 		`hosts: [a], tcp: [{}]`:                                                              ".tcp[0].route",
 		`hosts: [a], tcp: [{match: [{destinationSubnets: [10/8]}], ` + toAPI + `}]`:          ".tcp[0].match[0].destinationSubnets[0]",
 		`hosts: [a], tls: [{` + toAPI + `}]`:                                                 ".tls[0].match",
@@ -145,21 +150,18 @@ func TestVirtualServicesAreRewritten(t *testing.T) {
 			[]string{"warning spec.http[0].headers.request.set.a"},
 		},
 		{"unknown field", route(`timeuot: 1s`), route(``), []string{"unsupported spec.http[0].timeuot"}},
+		{"delegate", `hosts: [a.example], http: [{delegate: {name: b}}]`, `hosts: [a.example], http: [{delegate: {name: b, namespace: shop}}]`, nil},
 		{
-			"delegate", `hosts: [a.example], http: [{delegate: {name: b}}]`, `hosts: [a.example], http: [{directResponse: {status: 501}}]`,
-			[]string{"unsupported spec.http[0].delegate"},
+			"gateway names", route(``) + `, gateways: [mesh, a, ./b, edge/c, d.edge, e.edge.svc.cluster.local]`,
+			route(``) + `, gateways: [mesh, shop/a, shop/b, edge/c, edge/d, edge/e]`, nil,
 		},
-		{"mesh and gateway", route(``) + `, gateways: [mesh, edge]`, route(``) + `, gateways: [mesh, edge]`, []string{"unsupported spec.gateways[1]"}},
+		{
+			"gateway of a match only", route(`match: [{gateways: [edge]}]`), route(`match: [{gateways: [shop/edge]}]`),
+			[]string{"warning spec.http[0].match[0].gateways[0]"},
+		},
+		{
+			"every host of a gateway", `hosts: ["*"], gateways: [edge], tls: [{match: [{sniHosts: ["*"]}], ` + toAPI + `}]`,
+			`hosts: ["*"], gateways: [shop/edge], tls: [{match: [{sniHosts: ["*"]}], ` + toAPI + `}]`, nil,
+		},
 	})
-}
-
-func TestVirtualServicesForOthersAreOnlyReported(t *testing.T) {
-	for spec, want := range map[string]string{
-		`hosts: ["*"], gateways: [edge], http: [{` + toAPI + `}]`: "unsupported spec.gateways[0]",
-		`http: [{` + toAPI + `}]`:                                 "unsupported spec.hosts",
-	} {
-		if value, problems := convert(t, "VirtualService", spec); value != nil || !slices.Equal(problems, []string{want}) {
-			t.Errorf("%s: served: %t, problems: %q; want it left out with %q", spec, value != nil, problems, want)
-		}
-	}
 }

@@ -174,6 +174,11 @@ func ByKey[S any](c *incr.Ctx, s *Store, key Key) []*Object[S] {
 	return oldestFirst(appendSelected(c, s, nil, indexOf[S](s).byKey.Get(c, key)))
 }
 
+// Group returns the objects that have a key, also those outside the discovery selectors. It suits a fold.
+func Group[S any](c *incr.Ctx, s *Store, key Key) pmap.Map[*Object[S]] {
+	return indexOf[S](s).byKey.Get(c, key)
+}
+
 // TestsClientLabel reports whether any object could treat a client differently for having a label.
 // Clients that differ only in other labels can share their outbound config.
 func (s *Store) TestsClientLabel(c *incr.Ctx, key, value string) bool {

@@ -98,10 +98,10 @@ func (e *explainer) addVirtualService(hostname string) {
 		return
 	}
 	var targets []string
-	for _, d := range virtualservice.Destinations(rule.Spec) {
-		target := d.GetHost()
-		if d.GetSubset() != "" {
-			target += " (" + d.GetSubset() + ")"
+	for d := range virtualservice.Routes(e.ctx, e.Store, rule, virtualservice.Mesh).Destinations() {
+		target := d.Host
+		if d.Subset != "" {
+			target += " (" + d.Subset + ")"
 		}
 		if !slices.Contains(targets, target) {
 			targets = append(targets, target)

@@ -21,6 +21,13 @@ type Match struct {
 	Query          []NamedMatch `json:"query,omitempty"`
 }
 
+// CatchAll reports whether the match plainly takes every request.
+func (m Match) CatchAll() bool {
+	anyPath := m.Path.Kind == Any || m.Path.Kind == Prefix && m.Path.Accepts("/") || m.Path == StringMatch{Regex, ".*"}
+	return anyPath && m.Method.Kind == Any && m.Authority.Kind == Any && m.Scheme.Kind == Any &&
+		len(m.Headers)+len(m.WithoutHeaders)+len(m.Query) == 0
+}
+
 // A NamedMatch tests a header or a query parameter, which must be present.
 type NamedMatch struct {
 	Name string `json:"name"`

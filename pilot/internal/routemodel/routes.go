@@ -58,6 +58,9 @@ type Client struct {
 	Labels    registry.Labels `json:"labels,omitempty"`
 }
 
+// Any reports whether there are no conditions.
+func (c Client) Any() bool { return c.Port == 0 && c.Namespace == "" && len(c.Labels) == 0 }
+
 // Selects reports whether a proxy's listener meets the conditions.
 func (c Client) Selects(proxy Client) bool {
 	return (c.Port == 0 || c.Port == proxy.Port) && (c.Namespace == "" || c.Namespace == proxy.Namespace) && proxy.Labels.Contains(c.Labels)

@@ -4,9 +4,9 @@ import (
 	"cmp"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 )
@@ -37,9 +37,9 @@ func (r Router) context() route.Context {
 	}
 }
 
-func (r Router) resolve(d *networking.Destination) route.Target {
-	name := cluster.Name{Port: uint16(d.GetPort().GetNumber()), Subset: d.GetSubset(), Hostname: d.GetHost()}
-	to := r.byHost[d.GetHost()]
+func (r Router) resolve(d routemodel.Destination) route.Target {
+	name := cluster.Name{Port: d.Port, Subset: d.Subset, Hostname: d.Host}
+	to := r.byHost[d.Host]
 	if name.Port == 0 && to.Service != nil && len(to.Service.Ports) == 1 {
 		name.Port = to.Service.Ports[0].Number
 	}
@@ -59,18 +59,18 @@ func (r Router) targetIn(to Destination, name cluster.Name) route.Target {
 		}
 	}
 	if r.Client.Proxyless {
-		return route.Target{Cluster: cluster.BlackHole}
+		return route.Target{Cluster: cluster.BlackHole, Missing: true}
 	}
-	return route.Target{Cluster: name.String()}
+	return route.Target{Cluster: name.String(), Missing: true}
 }
 
 // DefaultTarget returns the cluster that gets the port's traffic where no rule says otherwise.
 func (r Router) DefaultTarget() route.Target { return r.targetIn(r.Target, cluster.Name{Port: r.Port}) }
 
-// HTTPRoutes returns the VirtualService's routes or, if it has none for this port and client, the default.
+// HTTPRoutes returns the rules' routes or, if there are none for this port and client, the default.
 func (r Router) HTTPRoutes() []*routev3.Route {
-	if r.VirtualService != nil {
-		if routes := route.HTTP(r.VirtualService.Spec, r.context()); len(routes) > 0 {
+	if r.Routes != nil {
+		if routes := route.HTTP(r.Routes.HTTP, r.context()); len(routes) > 0 {
 			return routes
 		}
 	}
@@ -80,10 +80,10 @@ func (r Router) HTTPRoutes() []*routev3.Route {
 	return []*routev3.Route{route.Default(r.DefaultTarget(), r.context())}
 }
 
-// L4Routes returns the VirtualService's TLS and TCP routes for this port and client.
+// L4Routes returns the TLS and TCP routes for this port and client.
 func (r Router) L4Routes() []route.L4Route {
-	if r.VirtualService == nil {
+	if r.Routes == nil {
 		return nil
 	}
-	return route.L4(r.VirtualService.Spec, r.context())
+	return append(route.L4(r.Routes.TLS, r.context()), route.L4(r.Routes.TCP, r.context())...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -23,17 +24,18 @@ type Routing struct {
 	Client cluster.Client
 
 	VirtualService *virtualservice.Object
+	Routes         *routemodel.Routes // nil if no rule applies
 	destinations   intern.List[namedDestination]
 	source         source
 }
 
-// A namedDestination is a host that a VirtualService sends traffic to.
+// A namedDestination is a host that a rule sends traffic to.
 type namedDestination struct {
 	host string
 	Destination
 }
 
-// A source is as much of the client as its VirtualService tests.
+// A source is as much of the client as its rules test.
 type source struct {
 	namespace string
 	labels    intern.List[cluster.Label]
@@ -67,7 +69,10 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 		routing.Target = r.destination(routing.Owner, host)
 	}
 	if routing.VirtualService != nil {
-		routed := r.routed.Get(r.Ctx, routedKey{r.View, routing.VirtualService})
+		routing.Routes = virtualservice.Routes(r.Ctx, r.Store, routing.VirtualService, virtualservice.Mesh)
+	}
+	if routing.Routes != nil {
+		routed := r.routed.Get(r.Ctx, routedKey{r.View, routing.Routes})
 		routing.destinations, routing.source = routed.destinations, routed.source
 		r.Exceptions.Add(routed.exceptions)
 	}
@@ -80,11 +85,11 @@ func (r *Routing) Serves(port uint16) bool {
 }
 
 type routedKey struct {
-	view           *View
-	virtualService *virtualservice.Object
+	view   *View
+	routes *routemodel.Routes
 }
 
-// routedDestinations are those of one VirtualService in one view. They are derived apart from the
+// routedDestinations are those of one host's rules in one view. They are derived apart from the
 // routing, so that a change of endpoints does not go through them all again.
 type routedDestinations struct {
 	destinations intern.List[namedDestination]
@@ -98,7 +103,7 @@ func (d *routedDestinations) equal(other *routedDestinations) bool {
 }
 
 func (v *Views) followRoutes(c *incr.Ctx, key routedKey) *routedDestinations {
-	tested := virtualservice.Sources(key.virtualService.Spec)
+	tested := virtualservice.Sources(key.routes)
 	routed := &routedDestinations{source: key.view.sourceFor(tested), exceptions: tested}
 	resolver := Resolver{v, c, key.view, &routed.exceptions}
 	var (
@@ -106,8 +111,8 @@ func (v *Views) followRoutes(c *incr.Ctx, key routedKey) *routedDestinations {
 		upstreams    []Upstream
 	)
 	named, reached := map[string]bool{}, map[Destination]bool{}
-	for _, written := range virtualservice.Destinations(key.virtualService.Spec) {
-		host := written.GetHost()
+	for written := range key.routes.Destinations() {
+		host := written.Host
 		if named[host] {
 			continue
 		}
@@ -133,10 +138,10 @@ func (view *View) sourceFor(tested configstore.Exceptions) (s source) {
 	return s
 }
 
-// RoutedUpstreams returns those that a routing's VirtualService sends traffic to.
+// RoutedUpstreams returns those that a routing's rules send traffic to.
 func (r Resolver) RoutedUpstreams(routing *Routing) intern.List[Upstream] {
-	if routing.VirtualService == nil {
+	if routing.Routes == nil {
 		return intern.List[Upstream]{}
 	}
-	return r.routed.Get(r.Ctx, routedKey{r.View, routing.VirtualService}).upstreams
+	return r.routed.Get(r.Ctx, routedKey{r.View, routing.Routes}).upstreams
 }

@@ -41,6 +41,9 @@ func (r *review) Problems() []registry.Problem { return r.problems }
 // Annotation returns the place of one of the object's annotations.
 func (r *review) Annotation(name string) Field { return Field{r, "metadata.annotations." + name} }
 
+// Path returns the field's place, such as "spec.http[0]".
+func (f Field) Path() string { return f.path }
+
 // At returns a field below this one.
 func (f Field) At(name string) Field { return Field{f.review, f.path + "." + name} }
 

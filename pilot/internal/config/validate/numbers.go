@@ -15,7 +15,7 @@ import (
 const maxDuration = 10 * 365 * 24 * time.Hour
 
 // Within checks that a number is in a range.
-func Within[N int32 | uint32 | uint64 | float64](f Field, n, least, most N) {
+func Within[N int | int32 | uint32 | uint64 | float64](f Field, n, least, most N) {
 	if inRange := n >= least && n <= most; !inRange { // so written that NaN is not
 		f.Invalid(fmt.Sprint(n), "out of range", fmt.Sprintf("use a number from %v to %v", least, most))
 	}

@@ -7,26 +7,26 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 )
 
-// A Field is the place of a destination in a VirtualService.
-type Field struct {
+// A place is where a destination is in a VirtualService.
+type place struct {
 	format      string
 	rule, index int
 }
 
-func (f Field) String() string {
+func (f place) String() string {
 	if f.index < 0 {
 		return fmt.Sprintf(f.format, f.rule)
 	}
 	return fmt.Sprintf(f.format, f.rule, f.index)
 }
 
-// Destinations yields everywhere that a VirtualService sends or mirrors traffic.
-func Destinations(spec *networking.VirtualService) iter.Seq2[Field, *networking.Destination] {
-	return func(yield func(Field, *networking.Destination) bool) {
+// destinations yields everywhere that a VirtualService sends or mirrors traffic.
+func destinations(spec *networking.VirtualService) iter.Seq2[place, *networking.Destination] {
+	return func(yield func(place, *networking.Destination) bool) {
 		for i, rule := range spec.GetHttp() {
 			if !yieldEach(yield, "spec.http[%d].route[%d].destination", i, rule.GetRoute()) ||
 				!yieldEach(yield, "spec.http[%d].mirrors[%d].destination", i, rule.GetMirrors()) ||
-				rule.GetMirror() != nil && !yield(Field{"spec.http[%d].mirror", i, -1}, rule.GetMirror()) {
+				rule.GetMirror() != nil && !yield(place{"spec.http[%d].mirror", i, -1}, rule.GetMirror()) {
 				return
 			}
 		}
@@ -47,9 +47,9 @@ type destined interface {
 	GetDestination() *networking.Destination
 }
 
-func yieldEach[D destined](yield func(Field, *networking.Destination) bool, format string, rule int, list []D) bool {
+func yieldEach[D destined](yield func(place, *networking.Destination) bool, format string, rule int, list []D) bool {
 	for i, item := range list {
-		if !yield(Field{format, rule, i}, item.GetDestination()) {
+		if !yield(place{format, rule, i}, item.GetDestination()) {
 			return false
 		}
 	}

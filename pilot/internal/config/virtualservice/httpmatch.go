@@ -9,10 +9,8 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
-
-// MaxValueMismatches bounds the withoutHeaders entries that may each double the routes of one match.
-const MaxValueMismatches = 6
 
 func checkHTTPMatch(f validate.Field, m *networking.HTTPMatchRequest) {
 	checkClientMatch(f, m)
@@ -60,9 +58,9 @@ func checkValueMismatches(f validate.Field, matches map[string]*networking.Strin
 			withValue++
 		}
 	}
-	if withValue > MaxValueMismatches {
+	if withValue > routemodel.MaxValueMismatches {
 		f.Warn("", fmt.Sprintf("tests %d values; for gRPC clients, and for tests that an empty value passes, those past the limit "+
-			"are met only by the header's absence", withValue), fmt.Sprintf("keep to the limit of %d", MaxValueMismatches))
+			"are met only by the header's absence", withValue), fmt.Sprintf("keep to the limit of %d", routemodel.MaxValueMismatches))
 	}
 }
 
@@ -70,4 +68,31 @@ func checkStringMatch(f validate.Field, m *networking.StringMatch) {
 	if regex, ok := m.GetMatchType().(*networking.StringMatch_Regex); ok {
 		f.At("regex").Regex(regex.Regex)
 	}
+}
+
+func compileMatch(m *networking.HTTPMatchRequest) routemodel.Match {
+	return routemodel.Match{
+		Path: compileString(m.GetUri()), IgnorePathCase: m.GetIgnoreUriCase(),
+		Method: compileString(m.GetMethod()), Authority: compileString(m.GetAuthority()), Scheme: compileString(m.GetScheme()),
+		Headers: compileNamed(m.GetHeaders()), WithoutHeaders: compileNamed(m.GetWithoutHeaders()), Query: compileNamed(m.GetQueryParams()),
+	}
+}
+
+func compileNamed(written map[string]*networking.StringMatch) (matches []routemodel.NamedMatch) {
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		matches = append(matches, routemodel.NamedMatch{Name: name, StringMatch: compileString(written[name])})
+	}
+	return matches
+}
+
+func compileString(m *networking.StringMatch) routemodel.StringMatch {
+	switch m := m.GetMatchType().(type) {
+	case *networking.StringMatch_Exact:
+		return routemodel.StringMatch{Kind: routemodel.Exact, Value: m.Exact}
+	case *networking.StringMatch_Prefix:
+		return routemodel.StringMatch{Kind: routemodel.Prefix, Value: m.Prefix}
+	case *networking.StringMatch_Regex:
+		return routemodel.StringMatch{Kind: routemodel.Regex, Value: m.Regex}
+	}
+	return routemodel.StringMatch{}
 }

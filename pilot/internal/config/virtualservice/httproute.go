@@ -1,7 +1,6 @@
 package virtualservice
 
 import (
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -9,6 +8,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
 // MaxDirectResponseBytes is the size of body that every route configuration must allow.
@@ -32,10 +32,10 @@ func checkHTTPRoute(f validate.Field, route *networking.HTTPRoute) {
 
 func checkHTTPAction(f validate.Field, route *networking.HTTPRoute) {
 	switch forwards := len(route.Route) > 0; {
+	case route.Delegate != nil && (forwards || route.Redirect != nil || route.DirectResponse != nil):
+		f.At("delegate").ClashesWith("route, redirect or directResponse")
 	case route.Delegate != nil:
-		f.At("delegate").Unsupported(route.Delegate.Name, "its requests get status 501", "move the delegate's routes here")
-		route.Route, route.Redirect, route.Delegate = nil, nil, nil
-		route.DirectResponse = &networking.HTTPDirectResponse{Status: http.StatusNotImplemented}
+		checkDelegation(f.At("delegate"), route.Delegate)
 	case route.Redirect != nil && forwards:
 		f.At("redirect").ClashesWith("route")
 	case route.Redirect != nil && route.Rewrite != nil:
@@ -53,6 +53,7 @@ func checkHTTPAction(f validate.Field, route *networking.HTTPRoute) {
 		for i, d := range route.Route {
 			checkHeaderEdits(f.At("route").Item(i).At("headers"), d.Headers)
 		}
+		f.At("route").AtMost(combinedWrites(route), routemodel.MaxHeaderWrites, "headers to set and add, with those of the rule")
 	}
 }
 

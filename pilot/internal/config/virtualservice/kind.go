@@ -1,4 +1,5 @@
-// Package virtualservice is the kind VirtualService, which says where a host's traffic goes.
+// Package virtualservice is the kind VirtualService, which says where a host's traffic goes. It
+// validates one, finds it by host or by gateway, and compiles it to the route model.
 package virtualservice
 
 import (
@@ -26,9 +27,14 @@ var Kind = &configstore.Kind[Spec]{
 	Validate:     checkSpec,
 	Equal:        configstore.EqualMessages[Spec],
 	Hosts:        hostKeys,
-	ClientLabels: func(rule *Object) []string { return Sources(rule.Spec).Labels },
+	Keys:         func(rule *Object) []configstore.Key { return append(gatewayKeys(rule), delegationKeys(rule)...) },
+	ClientLabels: clientLabels,
 	Check: func(check *configstore.Checker, rule *Object) {
-		checkHosts(check, rule)
+		if boundTo(rule.Spec, Mesh) {
+			checkHosts(check, rule)
+		}
+		checkCatchAll(check, rule)
+		checkDelegates(check, rule)
 		checkDestinations(check, rule)
 	},
 }
@@ -38,6 +44,9 @@ var Kind = &configstore.Kind[Spec]{
 const public = "*"
 
 func hostKeys(config *meshconfig.Config, rule *Object) (keys []configstore.HostKey) {
+	if !boundTo(rule.Spec, Mesh) {
+		return nil
+	}
 	partitions := []string{public}
 	if export := exportOf(config, rule); !export.Public() {
 		partitions = configstore.Audiences(export, rule.Namespace)

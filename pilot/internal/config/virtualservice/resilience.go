@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
 var retryConditions = []string{
@@ -29,7 +30,7 @@ func checkRetries(f validate.Field, retry *networking.HTTPRetry) {
 	if retry.Attempts == 0 && (retry.RetryOn != "" || retry.PerTryTimeout != nil || retry.Backoff != nil) {
 		f.At("attempts").Warn("0", "turns retries off, so the other settings have no effect", "set the number of retries")
 	}
-	for _, condition := range RetryConditions(retry.RetryOn) {
+	for _, condition := range splitConditions(retry.RetryOn) {
 		if status, err := strconv.ParseUint(condition, 10, 32); err == nil {
 			validate.Within(f.At("retryOn"), status, 100, 599)
 		} else if !slices.Contains(retryConditions, condition) {
@@ -80,7 +81,50 @@ func checkAbort(f validate.Field, abort *networking.HTTPFaultInjection_Abort) {
 	}
 }
 
-// RetryConditions splits a retry policy's retryOn.
-func RetryConditions(retryOn string) []string {
+// splitConditions splits a retry policy's retryOn.
+func splitConditions(retryOn string) []string {
 	return strings.FieldsFunc(retryOn, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+func compileRetry(in *networking.HTTPRetry) routemodel.Retry {
+	retry := routemodel.DefaultRetry()
+	if in == nil {
+		return retry
+	}
+	if in.GetAttempts() == 0 {
+		return routemodel.Retry{}
+	}
+	retry.Attempts, retry.OtherLocalities = uint32(in.GetAttempts()), in.GetRetryRemoteLocalities().GetValue()
+	retry.PerTryTimeout, retry.Backoff = duration(in.GetPerTryTimeout()), duration(in.GetBackoff())
+	if explicit := in.GetRetryIgnorePreviousHosts(); explicit != nil {
+		retry.OtherHosts = new(explicit.GetValue())
+	}
+	conditions := splitConditions(in.GetRetryOn())
+	if len(conditions) > 0 {
+		retry.On = nil
+	}
+	for _, condition := range conditions {
+		if status, err := strconv.ParseUint(condition, 10, 32); err == nil { // Istio allows these among Envoy's names
+			retry.Statuses = append(retry.Statuses, uint32(status))
+			condition = routemodel.OnStatuses
+		}
+		if !slices.Contains(retry.On, condition) {
+			retry.On = append(retry.On, condition)
+		}
+	}
+	return retry
+}
+
+func compileFault(in *networking.HTTPFaultInjection) *routemodel.Fault {
+	if in == nil {
+		return nil
+	}
+	fault := &routemodel.Fault{
+		Delay: duration(in.GetDelay().GetFixedDelay()), DelayPercent: in.GetDelay().GetPercentage().GetValue(),
+		HTTPStatus: uint32(in.GetAbort().GetHttpStatus()), AbortPercent: in.GetAbort().GetPercentage().GetValue(),
+	}
+	if name := in.GetAbort().GetGrpcStatus(); name != "" {
+		fault.GRPCStatus = new(uint32(code.Code_value[name]))
+	}
+	return fault
 }

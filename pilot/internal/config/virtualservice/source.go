@@ -1,41 +1,59 @@
 package virtualservice
 
 import (
-	"slices"
+	"iter"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
-// meshGateway is the gateway name that stands for every sidecar.
-const meshGateway = "mesh"
-
-// BindsToMesh reports whether a list of gateways includes the sidecars.
-func BindsToMesh(gateways []string) bool {
-	return len(gateways) == 0 || slices.Contains(gateways, meshGateway)
-}
-
-// Sources returns the namespaces and labels by which the routes tell the mesh's clients apart.
-func Sources(spec Spec) (tested configstore.Exceptions) {
-	for _, rule := range spec.GetHttp() {
-		addSources(&tested, rule.GetMatch())
+// Sources returns the namespaces and labels by which some routes tell their clients apart.
+func Sources(routes *routemodel.Routes) (tested configstore.Exceptions) {
+	add := func(client routemodel.Client) {
+		tested.Labels = configstore.AppendLabelTests(tested.Labels, client.Labels)
+		if client.Namespace != "" {
+			tested.Namespaces = append(tested.Namespaces, client.Namespace)
+		}
 	}
-	for _, rule := range spec.GetTls() {
-		addSources(&tested, rule.GetMatch())
+	for _, rule := range routes.HTTP {
+		add(rule.Client)
 	}
-	for _, rule := range spec.GetTcp() {
-		addSources(&tested, rule.GetMatch())
+	for _, rule := range routes.TLS {
+		add(rule.Client)
+	}
+	for _, rule := range routes.TCP {
+		add(rule.Client)
 	}
 	return tested
 }
 
-func addSources[M ClientMatch](to *configstore.Exceptions, matches []M) {
-	for _, m := range matches {
-		if !BindsToMesh(m.GetGateways()) {
-			continue
-		}
-		to.Labels = configstore.AppendLabelTests(to.Labels, m.GetSourceLabels())
-		if m.GetSourceNamespace() != "" {
-			to.Namespaces = append(to.Namespaces, m.GetSourceNamespace())
+func clientLabels(rule *Object) (tests []string) {
+	for _, m := range clientMatches(rule.Spec) {
+		tests = configstore.AppendLabelTests(tests, m.GetSourceLabels())
+	}
+	return tests
+}
+
+// A matchPlace is where a match is in a VirtualService.
+type matchPlace struct {
+	protocol    string
+	rule, index int
+}
+
+// clientMatches yields the matches of every protocol.
+func clientMatches(spec Spec) iter.Seq2[matchPlace, clientMatch] {
+	return func(yield func(matchPlace, clientMatch) bool) {
+		_ = yieldMatches(yield, "http", spec.GetHttp()) && yieldMatches(yield, "tls", spec.GetTls()) && yieldMatches(yield, "tcp", spec.GetTcp())
+	}
+}
+
+func yieldMatches[M clientMatch, R interface{ GetMatch() []M }](yield func(matchPlace, clientMatch) bool, protocol string, rules []R) bool {
+	for i, rule := range rules {
+		for j, m := range rule.GetMatch() {
+			if !yield(matchPlace{protocol, i, j}, m) {
+				return false
+			}
 		}
 	}
+	return true
 }

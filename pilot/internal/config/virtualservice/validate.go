@@ -14,16 +14,13 @@ import (
 
 func checkSpec(f validate.Field) (Spec, bool) {
 	vs := f.Spec.(Spec)
-	if len(vs.Hosts) == 0 && len(vs.Gateways) == 0 {
-		f.At("hosts").Unsupported("", "a delegate, which has no hosts, has no effect", "list the hosts that the routes are for")
-		return nil, false
-	}
-	checkGateways(f.At("gateways"), vs.Gateways)
-	if !BindsToMesh(vs.Gateways) {
-		return nil, false
-	}
 	written := vs.Hosts
-	vs.Hosts = checkRoutedHosts(f.At("hosts"), written)
+	if isDelegate(vs) {
+		checkDelegate(f, vs)
+	} else {
+		checkGateways(f.At("gateways"), vs.Gateways)
+		vs.Hosts = checkRoutedHosts(f.At("hosts"), written, boundTo(vs, Mesh))
+	}
 	f.At("exportTo").ExportTo(vs.ExportTo)
 	if len(vs.Http)+len(vs.Tls)+len(vs.Tcp) == 0 {
 		f.Invalid("", "has no routes", "add one under http, tls or tcp")
@@ -37,25 +34,18 @@ func checkSpec(f validate.Field) (Spec, bool) {
 	for i, route := range vs.Tcp {
 		checkTCPRoute(f.At("tcp").Item(i), route)
 	}
+	checkMatchedGateways(f, vs)
 	return vs, f.Servable()
 }
 
-func checkGateways(f validate.Field, names []string) {
-	for i, name := range names {
-		if name != meshGateway {
-			f.Item(i).Unsupported(name, "no gateway gets these routes", `list "mesh" to give them to sidecars`)
-		}
-	}
-}
-
-func checkRoutedHosts(f validate.Field, written []string) []string {
+func checkRoutedHosts(f validate.Field, written []string, ofMesh bool) []string {
 	if len(written) == 0 {
 		f.Missing("list the hosts that the routes are for")
 	}
 	var hosts []string
 	for i, name := range written {
-		if name == "*" {
-			f.Item(i).Invalid(name, "would take all of the mesh's traffic", "name the hosts, or a domain such as *.example.com")
+		if name == "*" && ofMesh {
+			f.Item(i).Invalid(name, "would take all of the mesh's traffic", "name the hosts or a domain such as *.example.com, or list only gateways")
 		}
 		if host := f.Item(i).Host(name); !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)
@@ -64,16 +54,16 @@ func checkRoutedHosts(f validate.Field, written []string) []string {
 	return hosts
 }
 
-// A ClientMatch is the part of an HTTP, TLS or TCP match that is settled when routes are built, and
+// A clientMatch is the part of an HTTP, TLS or TCP match that is settled when routes are built, and
 // not for each request.
-type ClientMatch interface {
+type clientMatch interface {
 	GetPort() uint32
 	GetGateways() []string
 	GetSourceLabels() map[string]string
 	GetSourceNamespace() string
 }
 
-func checkClientMatch(f validate.Field, m ClientMatch) {
+func checkClientMatch(f validate.Field, m clientMatch) {
 	f.At("port").OptionalPort(m.GetPort())
 	checkGateways(f.At("gateways"), m.GetGateways())
 	f.At("sourceLabels").Labels(m.GetSourceLabels())
@@ -113,7 +103,7 @@ func checkTLSRoute(f validate.Field, route *networking.TLSRoute, hosts []string)
 func checkServerName(f validate.Field, written string, hosts []string) string {
 	name := f.HostPattern(written)
 	switch {
-	case strings.HasPrefix(name, "*") && !strings.HasPrefix(name, "*."):
+	case name != "*" && strings.HasPrefix(name, "*") && !strings.HasPrefix(name, "*."):
 		f.Invalid(written, "a star must stand for whole labels", "write it like *.example.com")
 	case !slices.ContainsFunc(hosts, func(host string) bool { return hostmatch.Covers(strings.ToLower(host), name) }):
 		f.Invalid(written, "is not among the VirtualService's hosts", "add it to spec.hosts")

@@ -3,25 +3,29 @@ package route
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
-	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
-func cors(in *networking.CorsPolicy) *corsv3.CorsPolicy {
+func cors(in *routemodel.CORS) *corsv3.CorsPolicy {
 	policy := &corsv3.CorsPolicy{
-		AllowMethods:                 strings.Join(in.GetAllowMethods(), ","),
-		AllowHeaders:                 strings.Join(in.GetAllowHeaders(), ","),
-		ExposeHeaders:                strings.Join(in.GetExposeHeaders(), ","),
-		AllowCredentials:             in.GetAllowCredentials(),
-		ForwardNotMatchingPreflights: wrapperspb.Bool(in.GetUnmatchedPreflights() != networking.CorsPolicy_IGNORE),
+		AllowMethods:                 strings.Join(in.Methods, ","),
+		AllowHeaders:                 strings.Join(in.Headers, ","),
+		ExposeHeaders:                strings.Join(in.ExposeHeaders, ","),
+		ForwardNotMatchingPreflights: wrapperspb.Bool(in.ForwardUnmatched),
 	}
-	for _, origin := range in.GetAllowOrigins() {
+	if in.Credentials != nil {
+		policy.AllowCredentials = wrapperspb.Bool(*in.Credentials)
+	}
+	for _, origin := range in.Origins {
 		policy.AllowOriginStringMatch = append(policy.AllowOriginStringMatch, stringMatch(origin))
 	}
-	if in.GetMaxAge() != nil {
-		policy.MaxAge = strconv.FormatInt(in.GetMaxAge().GetSeconds(), 10)
+	if in.MaxAge != nil {
+		policy.MaxAge = strconv.FormatInt(int64(time.Duration(*in.MaxAge)/time.Second), 10)
 	}
 	return policy
 }

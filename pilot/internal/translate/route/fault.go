@@ -6,26 +6,23 @@ import (
 	commonfaultv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/fault/v3"
 	faultv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/fault/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
-	"google.golang.org/genproto/googleapis/rpc/code"
-	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
-func fault(in *networking.HTTPFaultInjection) *faultv3.HTTPFault {
+func fault(in *routemodel.Fault) *faultv3.HTTPFault {
 	out := new(faultv3.HTTPFault)
-	if delay := in.GetDelay(); delay.GetFixedDelay() != nil {
+	if in.Delay != 0 {
 		out.Delay = &commonfaultv3.FaultDelay{
-			FaultDelaySecifier: &commonfaultv3.FaultDelay_FixedDelay{FixedDelay: delay.GetFixedDelay()},
-			Percentage:         fraction(delay.GetPercentage().GetValue()),
+			FaultDelaySecifier: &commonfaultv3.FaultDelay_FixedDelay{FixedDelay: optional(in.Delay)},
+			Percentage:         fraction(in.DelayPercent),
 		}
 	}
-	abort := &faultv3.FaultAbort{Percentage: fraction(in.GetAbort().GetPercentage().GetValue())}
-	switch status := in.GetAbort().GetErrorType().(type) {
-	case *networking.HTTPFaultInjection_Abort_HttpStatus:
-		abort.ErrorType = &faultv3.FaultAbort_HttpStatus{HttpStatus: uint32(status.HttpStatus)}
-		out.Abort = abort
-	case *networking.HTTPFaultInjection_Abort_GrpcStatus:
-		abort.ErrorType = &faultv3.FaultAbort_GrpcStatus{GrpcStatus: uint32(code.Code_value[status.GrpcStatus])}
-		out.Abort = abort
+	switch {
+	case in.GRPCStatus != nil:
+		out.Abort = &faultv3.FaultAbort{ErrorType: &faultv3.FaultAbort_GrpcStatus{GrpcStatus: *in.GRPCStatus}, Percentage: fraction(in.AbortPercent)}
+	case in.HTTPStatus != 0:
+		out.Abort = &faultv3.FaultAbort{ErrorType: &faultv3.FaultAbort_HttpStatus{HttpStatus: in.HTTPStatus}, Percentage: fraction(in.AbortPercent)}
 	}
 	return out
 }

@@ -1,66 +1,66 @@
 package route
 
 import (
+	"net/http"
+	"time"
+
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
-	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
-// forward makes r send requests to the rule's destinations.
-func forward(r *routev3.Route, rule *networking.HTTPRoute, c Context) {
-	action := new(routev3.RouteAction)
-	r.Action = &routev3.Route_Route{Route: action}
-
-	destinations := receiving(rule.GetRoute())
+// forward returns an action that sends requests to a rule's backends.
+func forward(in *routemodel.Action, c Context) *routev3.RouteAction {
+	action, to := new(routev3.RouteAction), in.Forward
 	var split []*routev3.WeightedCluster_ClusterWeight
-	for _, d := range destinations {
-		target := c.Destination(d.GetDestination())
+	for _, backend := range to.Backends {
+		target := c.target(backend.Destination)
 		action.HashPolicy = appendHashPolicy(action.HashPolicy, target.Hash, c.Proxyless)
-		share := &routev3.WeightedCluster_ClusterWeight{Name: target.Cluster, Weight: wrapperspb.UInt32(uint32(d.GetWeight()))}
+		share := &routev3.WeightedCluster_ClusterWeight{Name: target.Cluster, Weight: wrapperspb.UInt32(backend.Weight)}
 		if !c.Proxyless {
-			editShareHeaders(share, d.GetHeaders())
+			editShareHeaders(share, backend.Edits)
+			if target.Missing && to.InvalidStatus == http.StatusInternalServerError {
+				action.ClusterNotFoundResponseCode = routev3.RouteAction_INTERNAL_SERVER_ERROR
+			}
 		}
 		split = append(split, share)
 	}
-	if len(split) == 1 && (c.Proxyless || destinations[0].GetHeaders() == nil) {
+	if len(split) == 1 && (c.Proxyless || to.Backends[0].Edits.IsZero()) {
 		action.ClusterSpecifier = &routev3.RouteAction_Cluster{Cluster: split[0].GetName()}
 	} else {
-		if len(split) == 1 {
-			split[0].Weight = wrapperspb.UInt32(1) // a lone destination needs no weight of its own
-		}
 		action.ClusterSpecifier = &routev3.RouteAction_WeightedClusters{WeightedClusters: &routev3.WeightedCluster{Clusters: split}}
 	}
 
-	setTimeout(action, rule.GetTimeout(), c.Proxyless)
-	setRetries(action, rule.GetRetries(), c.Proxyless)
+	setTimeout(action, to.Timeout, c.Proxyless)
+	setRetries(action, to.Retry, c.Proxyless)
 	if !c.Proxyless {
-		setRewrite(action, rule)
-		action.RequestMirrorPolicies = mirrors(rule, c)
+		setRewrite(action, to.Path, in.Edits.Host)
+		action.RequestMirrorPolicies = mirrors(to.Mirrors, c)
 	}
+	return action
 }
 
-// receiving returns the destinations that get traffic: a lone one, or those with a weight.
-func receiving[D interface{ GetWeight() int32 }](destinations []D) []D {
-	if len(destinations) == 1 {
-		return destinations
-	}
-	var weighted []D
-	for _, d := range destinations {
-		if d.GetWeight() > 0 {
-			weighted = append(weighted, d)
-		}
-	}
-	return weighted
-}
-
-func setTimeout(action *routev3.RouteAction, timeout *durationpb.Duration, proxyless bool) {
+// setTimeout also has Envoy end a gRPC call at its own grpc-timeout, if that comes first.
+func setTimeout(action *routev3.RouteAction, timeout routemodel.Duration, proxyless bool) {
 	switch {
-	case !proxyless && timeout == nil:
+	case proxyless && timeout == 0:
+	case proxyless:
+		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: optional(timeout)}
+	case timeout == 0:
 		action.Timeout = durationpb.New(0) // Envoy's own default is 15 seconds
-	case !proxyless:
-		action.Timeout = timeout
-	case timeout != nil:
-		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{MaxStreamDuration: timeout}
+		action.MaxStreamDuration = &routev3.RouteAction_MaxStreamDuration{GrpcTimeoutHeaderMax: durationpb.New(0)}
+	default:
+		action.Timeout = optional(timeout)
+		action.MaxGrpcTimeout = action.Timeout //nolint:staticcheck // its successor makes Envoy ignore the route's timeout
 	}
+}
+
+// optional returns nil for zero.
+func optional(d routemodel.Duration) *durationpb.Duration {
+	if d == 0 {
+		return nil
+	}
+	return durationpb.New(time.Duration(d))
 }

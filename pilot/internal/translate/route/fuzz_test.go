@@ -11,6 +11,8 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/config"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 )
 
@@ -43,15 +45,16 @@ func FuzzServedRoutesAreValid(f *testing.F) {
 			return
 		}
 		if value, _ := kind.Convert(kinds.Object{Spec: spec}); value != nil {
-			checkRoutes(t, spec, false)
-			checkRoutes(t, spec, true)
+			routes := virtualservice.Compile(value.(*virtualservice.Object), virtualservice.Mesh, func(*networking.Delegate) *virtualservice.Object { return nil })
+			checkRoutes(t, routes, false)
+			checkRoutes(t, routes, true)
 		}
 	})
 }
 
-func checkRoutes(t *testing.T, spec *networking.VirtualService, proxyless bool) {
-	c := route.Context{Port: 80, Proxyless: proxyless, Destination: func(d *networking.Destination) route.Target { return route.Target{Cluster: d.GetHost()} }}
-	for _, r := range route.HTTP(spec, c) {
+func checkRoutes(t *testing.T, routes *routemodel.Routes, proxyless bool) {
+	c := route.Context{Port: 80, Proxyless: proxyless, Destination: func(d routemodel.Destination) route.Target { return route.Target{Cluster: d.Host} }}
+	for _, r := range route.HTTP(routes.HTTP, c) {
 		if err := r.ValidateAll(); err != nil {
 			t.Errorf("%v: %v", r, err)
 		}
@@ -61,7 +64,7 @@ func checkRoutes(t *testing.T, spec *networking.VirtualService, proxyless bool) 
 			}
 		}
 	}
-	for _, r := range route.L4(spec, c) {
+	for _, r := range append(route.L4(routes.TLS, c), route.L4(routes.TCP, c)...) {
 		if len(r.Targets) == 0 {
 			t.Errorf("%v leads nowhere", r)
 		}

@@ -4,10 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
-	networking "istio.io/api/networking/v1alpha3"
-
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
-	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
 // An L4Route forwards the connections that match it.
@@ -23,56 +21,46 @@ type WeightedTarget struct {
 	Weight uint32
 }
 
-// L4 returns the TLS routes and then the TCP routes of vs that apply in c.
+// L4 returns the routes for those of some TLS rules, or some TCP rules, that apply in c.
 //
-// A VirtualService takes the first route that matches, but Envoy takes the most specific filter
-// chain and rejects two equal ones. So whatever an earlier route covers is cut from the later ones.
-func L4(vs *networking.VirtualService, c Context) []L4Route {
-	var tls, tcp l4Routes
-	for _, rule := range vs.GetTls() {
-		for _, m := range rule.GetMatch() {
-			if c.selectedBy(m) {
-				tls.add(m.GetSniHosts(), m.GetDestinationSubnets(), rule.GetRoute(), c)
-			}
+// The first rule that matches decides, but Envoy takes the most specific filter chain and rejects
+// two equal ones. So whatever an earlier rule covers is cut from the later ones.
+func L4(rules []routemodel.L4Rule, c Context) []L4Route {
+	var routes l4Routes
+	for _, rule := range rules {
+		if !c.selectedBy(rule.Client) {
+			continue
+		}
+		if len(rule.Subnets) == 0 {
+			routes.add(rule, nil, c)
+		}
+		for _, subnet := range rule.Subnets {
+			routes.add(rule, []netip.Prefix{subnet}, c)
 		}
 	}
-	for _, rule := range vs.GetTcp() {
-		for _, m := range orEverything(rule.GetMatch()) {
-			if c.selectedBy(m) {
-				tcp.add(nil, m.GetDestinationSubnets(), rule.GetRoute(), c)
-			}
-		}
-	}
-	return append(tls, tcp...)
+	return routes
 }
 
 // l4Routes are routes of one kind, each with at most one subnet.
 type l4Routes []L4Route
 
-func (routes *l4Routes) add(names, subnets []string, destinations []*networking.RouteDestination, c Context) {
-	scopes := [][]netip.Prefix{nil}
-	if len(subnets) > 0 {
-		scopes = nil
-		for _, text := range subnets {
-			subnet, _ := validate.ParseRange(text)
-			scopes = append(scopes, []netip.Prefix{subnet})
+func (routes *l4Routes) add(rule routemodel.L4Rule, scope []netip.Prefix, c Context) {
+	route := L4Route{Subnets: scope}
+	for _, name := range rule.SNI {
+		if !routes.cover(name, scope) && !slices.Contains(route.SNI, name) {
+			route.SNI = append(route.SNI, name)
 		}
 	}
-	for _, scope := range scopes {
-		route := L4Route{Subnets: scope}
-		for _, name := range names {
-			if !routes.cover(name, scope) && !slices.Contains(route.SNI, name) {
-				route.SNI = append(route.SNI, name)
-			}
-		}
-		if len(route.SNI) == 0 && (len(names) > 0 || routes.cover("", scope)) {
-			continue
-		}
-		for _, d := range receiving(destinations) {
-			route.Targets = append(route.Targets, WeightedTarget{c.Destination(d.GetDestination()), uint32(max(d.GetWeight(), 1))})
-		}
-		*routes = append(*routes, route)
+	if len(route.SNI) == 0 && (len(rule.SNI) > 0 || routes.cover("", scope)) {
+		return
 	}
+	for _, backend := range rule.Backends {
+		route.Targets = append(route.Targets, WeightedTarget{c.target(backend.Destination), backend.Weight})
+	}
+	if len(route.Targets) == 0 {
+		route.Targets = []WeightedTarget{{c.target(routemodel.Destination{}), 1}}
+	}
+	*routes = append(*routes, route)
 }
 
 // cover reports whether one of the routes takes every connection to a server name within a scope.

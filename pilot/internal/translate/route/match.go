@@ -1,9 +1,7 @@
 package route
 
 import (
-	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,38 +9,43 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
-	networking "istio.io/api/networking/v1alpha3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 // maxAlternatives bounds the routes that one match becomes. Past it, a further withoutHeaders
 // entry that would double them is met only by the header's absence.
-const maxAlternatives = 1 << virtualservice.MaxValueMismatches
+const maxAlternatives = 1 << routemodel.MaxValueMismatches
 
 // requestMatches returns route matches of which a request meets one exactly when it meets m.
-func requestMatches(m *networking.HTTPMatchRequest, proxyless bool) []*routev3.RouteMatch {
+func requestMatches(m routemodel.Match, proxyless bool) []*routev3.RouteMatch {
 	if proxyless && !testableByGRPC(m) {
 		return nil
 	}
-	match := pathMatch(m.GetUri())
-	if m.GetIgnoreUriCase() {
+	if proxyless && m.Path.Kind == routemodel.Segments { // gRPC has no such matcher
+		whole, below := m, m
+		whole.Path.Kind = routemodel.Exact
+		below.Path = routemodel.StringMatch{Kind: routemodel.Prefix, Value: m.Path.Value + "/"}
+		return append(requestMatches(whole, proxyless), requestMatches(below, proxyless)...)
+	}
+	match := pathMatch(m.Path)
+	if m.IgnorePathCase {
 		match.CaseSensitive = wrapperspb.Bool(false)
 	}
 	if !proxyless {
 		match.Headers = pseudoHeaderMatches(m)
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.GetHeaders())) {
-		match.Headers = append(match.Headers, headerMatch(name, m.GetHeaders()[name]))
+	for _, header := range m.Headers {
+		match.Headers = append(match.Headers, headerMatch(header.Name, header.StringMatch))
 	}
-	for _, name := range slices.Sorted(maps.Keys(m.GetQueryParams())) {
-		match.QueryParameters = append(match.QueryParameters, queryMatch(name, m.GetQueryParams()[name]))
+	for _, parameter := range m.Query {
+		match.QueryParameters = append(match.QueryParameters, queryMatch(parameter.Name, parameter.StringMatch))
 	}
 
 	matches := []*routev3.RouteMatch{match}
-	for _, name := range slices.Sorted(maps.Keys(m.GetWithoutHeaders())) {
-		ways := headerMismatches(name, m.GetWithoutHeaders()[name], proxyless)
+	for _, header := range m.WithoutHeaders {
+		ways := headerMismatches(header.Name, header.StringMatch, proxyless)
 		if len(matches) >= maxAlternatives {
 			ways = ways[:1]
 		}
@@ -53,16 +56,13 @@ func requestMatches(m *networking.HTTPMatchRequest, proxyless bool) []*routev3.R
 
 // testableByGRPC reports whether a gRPC client, which sees only a call's path and metadata, can
 // tell that a call meets m.
-func testableByGRPC(m *networking.HTTPMatchRequest) bool {
-	for _, headers := range []map[string]*networking.StringMatch{m.GetHeaders(), m.GetWithoutHeaders()} {
-		for name := range headers {
-			if name == "host" || strings.HasPrefix(name, ":") || strings.HasSuffix(name, "-bin") {
-				return false
-			}
+func testableByGRPC(m routemodel.Match) bool {
+	for _, header := range slices.Concat(m.Headers, m.WithoutHeaders) {
+		if header.Name == "host" || strings.HasPrefix(header.Name, ":") || strings.HasSuffix(header.Name, "-bin") {
+			return false
 		}
 	}
-	return m.GetScheme() == nil && m.GetAuthority() == nil && len(m.GetQueryParams()) == 0 &&
-		accepts(m.GetMethod(), http.MethodPost)
+	return m.Scheme.Kind == routemodel.Any && m.Authority.Kind == routemodel.Any && len(m.Query) == 0 && m.Method.Accepts(http.MethodPost)
 }
 
 func matchesEverything(m *routev3.RouteMatch) bool {
@@ -71,34 +71,35 @@ func matchesEverything(m *routev3.RouteMatch) bool {
 		len(m.GetHeaders()) == 0 && len(m.GetQueryParameters()) == 0
 }
 
-func pathMatch(uri *networking.StringMatch) *routev3.RouteMatch {
-	switch uri := uri.GetMatchType().(type) {
-	case *networking.StringMatch_Exact:
-		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Path{Path: uri.Exact}}
-	case *networking.StringMatch_Prefix:
-		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: uri.Prefix}}
-	case *networking.StringMatch_Regex:
-		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_SafeRegex{
-			SafeRegex: &matcherv3.RegexMatcher{Regex: uri.Regex},
-		}}
+func pathMatch(path routemodel.StringMatch) *routev3.RouteMatch {
+	switch path.Kind {
+	case routemodel.Exact:
+		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Path{Path: path.Value}}
+	case routemodel.Prefix:
+		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: path.Value}}
+	case routemodel.Segments:
+		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_PathSeparatedPrefix{PathSeparatedPrefix: path.Value}}
+	case routemodel.Regex:
+		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_SafeRegex{SafeRegex: &matcherv3.RegexMatcher{Regex: path.Value}}}
+	default:
+		return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: "/"}}
 	}
-	return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: "/"}}
 }
 
-func pseudoHeaderMatches(m *networking.HTTPMatchRequest) []*routev3.HeaderMatcher {
+func pseudoHeaderMatches(m routemodel.Match) []*routev3.HeaderMatcher {
 	var headers []*routev3.HeaderMatcher
-	add := func(name string, value *networking.StringMatch) {
-		if value != nil {
+	add := func(name string, value routemodel.StringMatch) {
+		if value.Kind != routemodel.Any {
 			headers = append(headers, headerMatch(name, value))
 		}
 	}
-	add(":method", m.GetMethod())
-	add(":authority", m.GetAuthority())
-	add(":scheme", m.GetScheme())
+	add(":method", m.Method)
+	add(":authority", m.Authority)
+	add(":scheme", m.Scheme)
 	return headers
 }
 
-func headerMatch(name string, m *networking.StringMatch) *routev3.HeaderMatcher {
+func headerMatch(name string, m routemodel.StringMatch) *routev3.HeaderMatcher {
 	if name == "host" {
 		name = ":authority" // where Envoy keeps it, whatever the HTTP version
 	}
@@ -115,14 +116,14 @@ func headerPresence(name string, present bool) *routev3.HeaderMatcher {
 // headerMismatches returns the ways in which a request can fail to match a header: by lacking it,
 // or by having another value. An inverted matcher covers only the second. Envoy can fold the first
 // into it by reading a missing header as empty, but gRPC cannot.
-func headerMismatches(name string, m *networking.StringMatch, proxyless bool) []*routev3.HeaderMatcher {
+func headerMismatches(name string, m routemodel.StringMatch, proxyless bool) []*routev3.HeaderMatcher {
 	differs := headerMatch(name, m)
 	absent := headerPresence(differs.GetName(), false)
 	if differs.GetStringMatch() == nil {
 		return []*routev3.HeaderMatcher{absent}
 	}
 	differs.InvertMatch = true
-	if proxyless || accepts(m, "") {
+	if proxyless || m.Accepts("") {
 		return []*routev3.HeaderMatcher{absent, differs}
 	}
 	differs.TreatMissingHeaderAsEmpty = true
@@ -141,7 +142,7 @@ func withOneOf(matches []*routev3.RouteMatch, headers []*routev3.HeaderMatcher) 
 	return product
 }
 
-func queryMatch(name string, m *networking.StringMatch) *routev3.QueryParameterMatcher {
+func queryMatch(name string, m routemodel.StringMatch) *routev3.QueryParameterMatcher {
 	query := &routev3.QueryParameterMatcher{Name: name}
 	if value := stringMatch(m); value != nil {
 		query.QueryParameterMatchSpecifier = &routev3.QueryParameterMatcher_StringMatch{StringMatch: value}
@@ -152,30 +153,14 @@ func queryMatch(name string, m *networking.StringMatch) *routev3.QueryParameterM
 }
 
 // stringMatch returns nil for a match that takes any value, which Envoy has no matcher for.
-func stringMatch(m *networking.StringMatch) *matcherv3.StringMatcher {
-	switch m := m.GetMatchType().(type) {
-	case *networking.StringMatch_Exact:
-		return typed.Exact(m.Exact)
-	case *networking.StringMatch_Prefix:
-		if m.Prefix != "" {
-			return typed.Prefix(m.Prefix)
-		}
-	case *networking.StringMatch_Regex:
-		return typed.Regex(m.Regex)
+func stringMatch(m routemodel.StringMatch) *matcherv3.StringMatcher {
+	switch {
+	case m.Kind == routemodel.Exact:
+		return typed.Exact(m.Value)
+	case m.Kind == routemodel.Prefix && m.Value != "":
+		return typed.Prefix(m.Value)
+	case m.Kind == routemodel.Regex:
+		return typed.Regex(m.Value)
 	}
 	return nil
-}
-
-// accepts evaluates a match as a client would.
-func accepts(m *networking.StringMatch, value string) bool {
-	switch m := m.GetMatchType().(type) {
-	case *networking.StringMatch_Exact:
-		return value == m.Exact
-	case *networking.StringMatch_Prefix:
-		return strings.HasPrefix(value, m.Prefix)
-	case *networking.StringMatch_Regex:
-		matched, err := regexp.MatchString("^(?:"+m.Regex+")$", value)
-		return matched && err == nil
-	}
-	return true
 }

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	networking "istio.io/api/networking/v1alpha3"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
 func TestUnwantedValuesMakeBoundedRoutes(t *testing.T) {
@@ -13,9 +13,10 @@ func TestUnwantedValuesMakeBoundedRoutes(t *testing.T) {
 		proxyless bool
 		want      int
 	}{{5, true, 32}, {6, true, 64}, {40, true, 64}, {40, false, 1}} {
-		m := &networking.HTTPMatchRequest{WithoutHeaders: map[string]*networking.StringMatch{}}
+		var m routemodel.Match
 		for i := range c.headers {
-			m.WithoutHeaders["h"+strconv.Itoa(i)] = &networking.StringMatch{MatchType: &networking.StringMatch_Exact{Exact: "x"}}
+			unwanted := routemodel.StringMatch{Kind: routemodel.Exact, Value: "x"}
+			m.WithoutHeaders = append(m.WithoutHeaders, routemodel.NamedMatch{Name: "h" + strconv.Itoa(i), StringMatch: unwanted})
 		}
 		matches := requestMatches(m, c.proxyless)
 		if len(matches) != c.want {

@@ -1,23 +1,28 @@
 package route
 
 import (
-	"cmp"
+	"strings"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
-	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
 
-func setRewrite(action *routev3.RouteAction, rule *networking.HTTPRoute) {
-	rewrite := rule.GetRewrite()
-	action.PrefixRewrite = rewrite.GetUri()
-	if regex := rewrite.GetUriRegexRewrite(); regex != nil {
-		action.RegexRewrite = &matcherv3.RegexMatchAndSubstitute{
-			Pattern:      &matcherv3.RegexMatcher{Regex: regex.GetMatch()},
-			Substitution: regex.GetRewrite(),
-		}
+func setRewrite(action *routev3.RouteAction, path routemodel.PathRewrite, host string) {
+	switch path.Kind {
+	case routemodel.ReplaceMatched:
+		action.PrefixRewrite = path.Value
+	case routemodel.ReplacePath:
+		action.RegexRewrite = substitution("^/.*$", strings.ReplaceAll(path.Value, `\`, `\\`))
+	case routemodel.ReplaceRegex:
+		action.RegexRewrite = substitution(path.Pattern, path.Value)
 	}
-	if host := cmp.Or(rewrite.GetAuthority(), writtenAuthority(rule.GetHeaders())); host != "" {
+	if host != "" {
 		action.HostRewriteSpecifier = &routev3.RouteAction_HostRewriteLiteral{HostRewriteLiteral: host}
 	}
+}
+
+func substitution(pattern, value string) *matcherv3.RegexMatchAndSubstitute {
+	return &matcherv3.RegexMatchAndSubstitute{Pattern: &matcherv3.RegexMatcher{Regex: pattern}, Substitution: value}
 }

@@ -1,17 +1,22 @@
-// Package route translates a VirtualService into Envoy routes.
+// Package route translates the route model into Envoy routes, for sidecars, gateways and gRPC.
 //
-// Its functions are pure, and expect a spec that package config has validated. What they return may
-// share parts with the spec and with each other, so it must not be modified.
+// Its functions are pure. What they return may share parts with the model and with each other, so it
+// must not be modified.
 //
 // A proxyless gRPC client gets only what it can act on. A match that it cannot test is left out
 // whole, so that a route never takes requests that were not meant for it.
 package route
 
 import (
+	"slices"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/types/known/anypb"
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -22,83 +27,129 @@ const (
 	CORSFilter  = "envoy.filters.http.cors"
 )
 
-// A Context says for whom, and on which port, routes are built.
+// InvalidBackend is the cluster that gets the share of an invalid backend. No proxy may have it.
+const InvalidBackend = "InvalidBackend"
+
+// A Context says for whom, and on which listener, routes are built.
 type Context struct {
 	Port      uint16 // the listener's
-	Namespace string // the client's
+	TLS       bool   // the listener terminates it
+	Namespace string // the proxy's
 	Labels    registry.Labels
 	Proxyless bool
 
-	// Destination resolves a destination. It is called only for those that routes refer to.
-	Destination func(*networking.Destination) Target
+	// Destination resolves a destination. It is called only for valid ones that routes refer to.
+	Destination func(routemodel.Destination) Target
 }
 
 // A Target is a resolved destination.
 type Target struct {
 	Cluster string
 	Hash    *networking.LoadBalancerSettings_ConsistentHashLB // nil unless the cluster hashes
+	Missing bool                                              // no service has that port and subset
 }
 
-// HTTP returns the routes of vs that apply in c, in order.
-func HTTP(vs *networking.VirtualService, c Context) []*routev3.Route {
+func (c Context) selectedBy(client routemodel.Client) bool {
+	return client.Selects(routemodel.Client{Port: c.Port, Namespace: c.Namespace, Labels: c.Labels})
+}
+
+func (c Context) target(d routemodel.Destination) Target {
+	switch {
+	case d != routemodel.Destination{}:
+		return c.Destination(d)
+	case c.Proxyless: // it would hold up every route while it waited for an unknown cluster
+		return Target{Cluster: cluster.BlackHole, Missing: true}
+	}
+	return Target{Cluster: InvalidBackend, Missing: true}
+}
+
+// HTTP returns the routes for the rules that apply in c, in order, up to the first that takes every request.
+func HTTP(rules []routemodel.HTTPRule, c Context) []*routev3.Route {
 	var routes []*routev3.Route
-	for _, rule := range vs.GetHttp() {
-		for _, m := range orEverything(rule.GetMatch()) {
-			if !c.selectedBy(m) {
-				continue
-			}
-			for _, match := range requestMatches(m, c.Proxyless) {
-				routes = append(routes, build(rule, m, match, c))
-				if matchesEverything(match) {
-					return routes
-				}
+	for i := range rules {
+		rule := &rules[i]
+		if !c.selectedBy(rule.Client) {
+			continue
+		}
+		for _, match := range requestMatches(rule.Match, c.Proxyless) {
+			routes = append(routes, build(rule, match, c))
+			if matchesEverything(match) {
+				return routes
 			}
 		}
 	}
 	return routes
 }
 
-// Default returns the route of a service that has no VirtualService.
+// Merge joins the routes of the VirtualServices that share a gateway's host. They keep their order,
+// but for those that take every request, which go last.
+func Merge(lists ...[]*routev3.Route) []*routev3.Route {
+	var specific, general []*routev3.Route
+	for _, r := range slices.Concat(lists...) {
+		if CatchAll(r) {
+			general = append(general, r)
+		} else {
+			specific = append(specific, r)
+		}
+	}
+	return append(specific, general...)
+}
+
+// CatchAll reports whether a route takes every request.
+func CatchAll(r *routev3.Route) bool {
+	m := r.GetMatch()
+	return matchesEverything(m) || m.GetSafeRegex().GetRegex() == ".*" && len(m.GetHeaders())+len(m.GetQueryParameters()) == 0
+}
+
+// Default returns the route of a service that no rule applies to.
 func Default(target Target, c Context) *routev3.Route {
 	action := &routev3.RouteAction{
 		ClusterSpecifier: &routev3.RouteAction_Cluster{Cluster: target.Cluster},
 		HashPolicy:       appendHashPolicy(nil, target.Hash, c.Proxyless),
 	}
-	setTimeout(action, nil, c.Proxyless)
-	setRetries(action, nil, c.Proxyless)
-	return &routev3.Route{Name: "default", Match: pathMatch(nil), Action: &routev3.Route_Route{Route: action}}
+	setTimeout(action, 0, c.Proxyless)
+	setRetries(action, routemodel.DefaultRetry(), c.Proxyless)
+	return &routev3.Route{Name: "default", Match: pathMatch(routemodel.StringMatch{}), Action: &routev3.Route_Route{Route: action}}
 }
 
-func build(rule *networking.HTTPRoute, m *networking.HTTPMatchRequest, match *routev3.RouteMatch, c Context) *routev3.Route {
-	r := &routev3.Route{Name: rule.GetName(), Match: match}
-	if m.GetName() != "" {
-		r.Name += "." + m.GetName()
-	}
+func build(rule *routemodel.HTTPRule, match *routev3.RouteMatch, c Context) *routev3.Route {
+	r, action := &routev3.Route{Name: rule.Name, Match: match}, rule.Action
 	if !c.Proxyless {
-		r.StatPrefix = m.GetStatPrefix()
-		editRouteHeaders(r, rule.GetHeaders())
+		r.StatPrefix = rule.StatPrefix
+		editRouteHeaders(r, action.Edits)
 	}
 
 	// A gRPC client fails the calls that reach a redirect or a direct response, as it would
 	// if Envoy sent it one.
 	switch {
-	case rule.GetRedirect() != nil:
-		r.Action = &routev3.Route_Redirect{Redirect: redirect(rule.GetRedirect(), c.Port)}
-	case rule.GetDirectResponse() != nil:
-		r.Action = &routev3.Route_DirectResponse{DirectResponse: directResponse(rule.GetDirectResponse())}
+	case action.Redirect != nil:
+		r.Action = &routev3.Route_Redirect{Redirect: redirect(action.Redirect, c)}
+	case action.Respond != nil:
+		r.Action = &routev3.Route_DirectResponse{DirectResponse: directResponse(action.Respond)}
 	default:
-		forward(r, rule, c)
+		r.Action = &routev3.Route_Route{Route: forward(action, c)}
 	}
 
 	filters := map[string]*anypb.Any{}
-	if rule.GetFault() != nil {
-		filters[FaultFilter] = typed.Any(fault(rule.GetFault()))
+	if action.Fault != nil {
+		filters[FaultFilter] = typed.Any(fault(action.Fault))
 	}
-	if rule.GetCorsPolicy() != nil && !c.Proxyless {
-		filters[CORSFilter] = typed.Any(cors(rule.GetCorsPolicy()))
+	if action.CORS != nil && !c.Proxyless {
+		filters[CORSFilter] = typed.Any(cors(action.CORS))
 	}
 	if len(filters) > 0 {
 		r.TypedPerFilterConfig = filters
 	}
 	return r
+}
+
+func directResponse(in *routemodel.Response) *routev3.DirectResponseAction {
+	action := &routev3.DirectResponseAction{Status: uint32(in.Status)}
+	switch {
+	case in.Text != "":
+		action.Body = &corev3.DataSource{Specifier: &corev3.DataSource_InlineString{InlineString: in.Text}}
+	case len(in.Bytes) > 0:
+		action.Body = &corev3.DataSource{Specifier: &corev3.DataSource_InlineBytes{InlineBytes: in.Bytes}}
+	}
+	return action
 }
