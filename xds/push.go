@@ -14,7 +14,8 @@ type inbox struct {
 
 	mu        sync.Mutex
 	snapshot  Snapshot
-	changes   Period // of the snapshots published since the last take
+	failures  []Failure // of snapshot
+	changes   Period    // of the snapshots published since the last take
 	published bool
 	fresh     bool // snapshot has not been taken
 	pushing   bool // the sending goroutine exists
@@ -32,8 +33,10 @@ func (s *Stream) Publish(snapshot Snapshot) {
 }
 
 func (in *inbox) put(snapshot Snapshot) {
+	snapshot, failures := snapshot.sendable()
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.failures = failures
 	in.changes = in.changes.join(Period{snapshot.changedAt, snapshot.changedAt})
 	if in.fresh && !in.snapshot.changedAt.IsZero() {
 		snapshot.changedAt = in.snapshot.changedAt // the oldest change has waited longest
@@ -51,6 +54,12 @@ func (in *inbox) take(s *session) bool {
 	s.latest, s.laterChanges = in.snapshot, s.laterChanges.join(in.changes)
 	in.fresh, in.changes = false, Period{}
 	return in.published
+}
+
+func (in *inbox) latestFailures() []Failure {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.failures
 }
 
 // wake makes the stream plan again, on a goroutine that ends when there is no more to do.

@@ -31,6 +31,8 @@ type Resource struct {
 	delta, sotw mem.SliceBuffer
 	parts       []*Part
 	bodySize    int
+
+	err error // see [Failed] and [FailedPart]
 }
 
 // Encode marshals m. Its version is a hash of the bytes, so any message that m holds in an Any
@@ -53,6 +55,7 @@ func newResource(typeURL, name string, body []byte) *Resource {
 type Part struct {
 	body   mem.SliceBuffer
 	digest digest
+	err    error // see [FailedPart]
 }
 
 // EncodePart marshals m, which holds some of the fields of a resource of its type.
@@ -74,6 +77,7 @@ func (p *Part) Equal(other *Part) bool {
 // One of the parts must set the message's name.
 func Assemble(typeURL, name string, parts []*Part) *Resource {
 	r := &Resource{typeURL: typeURL, name: name, parts: inRuns(parts)}
+	r.err = firstError(r.parts)
 	hash := sha256.New()
 	for _, part := range r.parts {
 		hash.Write(part.digest[:])

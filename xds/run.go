@@ -58,7 +58,7 @@ func runOf(parts []*Part, key digest) *Part {
 	if run := runs.byDigest[key].Value(); run != nil {
 		return run
 	}
-	run := &Part{body: concatenate(parts), digest: key}
+	run := &Part{body: concatenate(parts), digest: key, err: firstError(parts)}
 	runs.byDigest[key] = weak.Make(run)
 	runtime.AddCleanup(run, forgetRun, key)
 	return run

@@ -16,6 +16,7 @@ type Set struct {
 	// fingerprint is the sum of each resource's. It tells in one pass, with no look-up, that a client
 	// holds this very set.
 	fingerprint uint64
+	failures    int // resources that have an error
 }
 
 var fingerprintSeed = maphash.MakeSeed()
@@ -64,12 +65,13 @@ func (s Set) Without(names ...string) Set {
 }
 
 // Edit starts a series of changes that leave s as it is.
-func (s Set) Edit() *SetEditor { return &SetEditor{s.byName.Edit(), s.fingerprint} }
+func (s Set) Edit() *SetEditor { return &SetEditor{s.byName.Edit(), s.fingerprint, s.failures} }
 
 // A SetEditor makes many changes more cheaply than With and Without. It is not safe for concurrent use.
 type SetEditor struct {
 	byName      pmap.Editor[*Resource]
 	fingerprint uint64
+	failures    int
 }
 
 // Put adds or replaces a resource, unless its equal is there.
@@ -79,9 +81,12 @@ func (e *SetEditor) Put(r *Resource) {
 		return
 	}
 	if found {
-		e.fingerprint -= fingerprintOf(old.name, old.version)
+		e.subtract(old)
 	}
 	e.fingerprint += fingerprintOf(r.name, r.version)
+	if r.err != nil {
+		e.failures++
+	}
 	e.byName.Set(r.name, r)
 }
 
@@ -94,10 +99,17 @@ func (e *SetEditor) Has(name string) bool {
 // Delete removes a resource, if it is there.
 func (e *SetEditor) Delete(name string) {
 	if old, found := e.byName.Get(name); found {
-		e.fingerprint -= fingerprintOf(old.name, old.version)
+		e.subtract(old)
 		e.byName.Delete(name)
 	}
 }
 
+func (e *SetEditor) subtract(r *Resource) {
+	e.fingerprint -= fingerprintOf(r.name, r.version)
+	if r.err != nil {
+		e.failures--
+	}
+}
+
 // Set returns the present state. Later changes do not affect it.
-func (e *SetEditor) Set() Set { return Set{e.byName.Map(), e.fingerprint} }
+func (e *SetEditor) Set() Set { return Set{e.byName.Map(), e.fingerprint, e.failures} }

@@ -20,6 +20,8 @@ type StreamStatus struct {
 	Types   []TypeStatus // those requested, in sending order
 	// Sent has, for each type requested, the set that the client was last brought up to.
 	Sent Snapshot
+	// Failures are those of the latest snapshot.
+	Failures []Failure
 }
 
 // A TypeStatus describes one type on one stream.
@@ -67,6 +69,7 @@ func (s *Stream) status() StreamStatus {
 	defer s.mu.Unlock()
 	s.inbox.take(&s.session)
 	result := StreamStatus{Stream: s, Node: s.node, Peer: peerAddress(s.ctx), Variant: s.session.variant, Since: s.since}
+	result.Failures = s.inbox.latestFailures()
 	for _, w := range s.session.watches {
 		t := TypeStatus{TypeURL: w.typeURL, State: Synced, Wildcard: w.wildcard, Names: len(w.names), Rejection: w.rejection()}
 		switch {

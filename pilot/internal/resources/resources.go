@@ -2,10 +2,7 @@
 package resources
 
 import (
-	"fmt"
 	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -30,19 +27,4 @@ func (l List) Named(name string) *xds.Resource {
 		return l[i]
 	}
 	return nil
-}
-
-// Encode returns a message as a resource.
-func Encode(name string, m proto.Message) *xds.Resource { return must(xds.Encode(name, m)) }
-
-// EncodePart returns a message as a part of a resource.
-func EncodePart(m proto.Message) *xds.Part { return must(xds.EncodePart(m)) }
-
-// must is for encoding, which fails only on a string that is not UTF-8. The feed leaves out, and
-// reports, every object that has one.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(fmt.Sprintf("resources: %v", err))
-	}
-	return value
 }

@@ -3,7 +3,6 @@
 package typed
 
 import (
-	"fmt"
 	"net/netip"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -15,14 +14,19 @@ import (
 )
 
 // Any packs a message with its maps in order, since a resource's version is a hash of its bytes.
-// Only a string that is not UTF-8 can make that fail, and none survives decoding.
+//
+// If the message cannot be encoded, neither can the result, nor whatever holds it. The failure thus
+// comes to light in one place, where the whole resource is encoded.
 func Any(m proto.Message) *anypb.Any {
 	packed := new(anypb.Any)
 	if err := anypb.MarshalFrom(packed, m, proto.MarshalOptions{Deterministic: true}); err != nil {
-		panic(fmt.Sprintf("packing %s: %v", proto.MessageName(m), err))
+		return &anypb.Any{TypeUrl: notUTF8}
 	}
 	return packed
 }
+
+// notUTF8 is a string that protobuf refuses to encode.
+const notUTF8 = "\xff"
 
 // CIDR converts an address range.
 func CIDR(p netip.Prefix) *corev3.CidrRange {
