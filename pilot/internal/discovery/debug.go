@@ -14,7 +14,9 @@ import (
 
 // addDebugAPI serves what explain, status, config and the dashboard ask for, and Go's profiles.
 func (s *server) addDebugAPI() error {
-	api := debugapi.Handler(inspect.Local{Mesh: s.mesh, Streams: s.xds.Streams, Describe: s.describe})
+	local := inspect.Local{Mesh: s.mesh, Streams: s.xds.Streams, Describe: s.describe}
+	s.metrics.MustRegister(local.Collector())
+	api := debugapi.Handler(local)
 	s.monitoring.Handle(debugapi.Prefix, debugapi.LoopbackOnly(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Half a mesh would give wrong answers, but status is how one finds out what is missing.
 		if !isOpen(s.mesh.Ready()) && r.URL.Path != debugapi.Prefix+"status" {

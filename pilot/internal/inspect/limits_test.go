@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/xds"
@@ -36,7 +37,7 @@ func TestALongListOfHostsIsCutShortAndCounted(t *testing.T) {
 
 func TestARejectionIsTracedToTenResourcesAtMost(t *testing.T) {
 	l, clusters := withHosts(t, 12)
-	r := l.trace(meshtest.Sidecar("a"), xds.ClusterType, &xds.Rejection{Names: clusters, Message: "no"})
+	r := l.trace(meshtest.Sidecar("a"), time.Time{}, &fault{faultKey: faultKey{typeURL: xds.ClusterType}, names: clusters})
 	if len(r.Resources) != 10 || len(r.Objects) != 10 {
 		t.Errorf("traced %d resources to %d objects, want 10 of each", len(r.Resources), len(r.Objects))
 	}

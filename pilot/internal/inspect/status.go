@@ -1,14 +1,15 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
-	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -46,32 +47,60 @@ type State string
 
 // The states.
 const (
-	Synced    State = "synced"
+	Synced    State = "synced" // it has asked for all that it needs, and accepted it
 	Pending   State = "pending"
-	Rejecting State = "rejecting"
+	Rejecting State = "rejecting" // it lacks something that it refused, or that could not be encoded
 )
 
-// A Rejection is a NACK that still stands.
-type Rejection struct {
-	Type      string         `json:"type"`
-	Message   string         `json:"message"`
-	At        time.Time      `json:"at"`
-	Resources []string       `json:"resources"` // those that the message names, or else those that were sent
-	Objects   []registry.Ref `json:"objects"`   // behind them
+// required are the types without which a kind of proxy serves nothing. Envoy asks for its listeners
+// only once its clusters have warmed, so one that is stuck there has accepted all that it was sent.
+var required = map[proxy.Kind][]string{
+	proxy.Sidecar: {xds.ClusterType, xds.ListenerType},
+	proxy.Router:  {xds.ClusterType, xds.ListenerType},
+	proxy.Ztunnel: {ambientapi.AddressType, ambientapi.AuthorizationType},
+}
+
+func stateOf(node proxy.Node, stream xds.StreamStatus) State {
+	anyIs := func(state xds.SyncState) bool {
+		return slices.ContainsFunc(stream.Types, func(t xds.TypeStatus) bool { return t.State == state })
+	}
+	unrequested := func(typeURL string) bool {
+		return !slices.ContainsFunc(stream.Types, func(t xds.TypeStatus) bool { return t.TypeURL == typeURL })
+	}
+	switch {
+	case anyIs(xds.Rejected) || len(stream.Failures) > 0:
+		return Rejecting
+	case anyIs(xds.Pending) || len(stream.Types) == 0 || slices.ContainsFunc(required[node.Kind], unrequested):
+		return Pending
+	}
+	return Synced
 }
 
 // Status implements [Inspector].
 func (l Local) Status(context.Context) ([]Replica, error) {
+	type connected struct {
+		node   proxy.Node
+		stream xds.StreamStatus
+		faults []*fault
+	}
+	var all []connected
+	// A proxy that came after a fault cannot tell which change brought it, but one that was there can.
+	broughtBy := map[faultKey]xds.Period{}
+	for node, stream := range l.streams {
+		faults := faultsOf(stream)
+		all = append(all, connected{node, stream, faults})
+		for _, f := range faults {
+			broughtBy[f.faultKey] = earlier(broughtBy[f.faultKey], f.changed)
+		}
+	}
+
 	replica := l.Describe()
 	replica.Proxies = []Proxy{}
-	for node, stream := range l.streams {
-		p := Proxy{Name: proxyName(node), Kind: node.Kind, Variant: stream.Variant, Since: stream.Since, State: Synced}
-		for _, t := range stream.Types {
-			if t.Rejection != nil {
-				p.State, p.Rejections = Rejecting, append(p.Rejections, l.trace(node, t.TypeURL, t.Rejection))
-			} else if t.State == xds.Pending && p.State == Synced {
-				p.State = Pending
-			}
+	for _, c := range all {
+		p := Proxy{Name: proxyName(c.node), Kind: c.node.Kind, Variant: c.stream.Variant, Since: c.stream.Since, State: stateOf(c.node, c.stream)}
+		for _, f := range c.faults {
+			f.changed = cmp.Or(f.changed, broughtBy[f.faultKey])
+			p.Rejections = append(p.Rejections, l.trace(c.node, c.stream.Since, f))
 		}
 		replica.Proxies = append(replica.Proxies, p)
 	}

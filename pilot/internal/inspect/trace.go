@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
@@ -20,33 +21,54 @@ import (
 	"github.com/fairway-mesh/fairway/xds"
 )
 
-const maxResourcesTraced = 10
-
-// trace finds the objects behind a NACK. A NACK refuses a whole response, so its message is used
-// to single out resources. For one that many hosts share, the suspect is what changed just before.
-func (l Local) trace(node proxy.Node, typeURL string, nack *xds.Rejection) Rejection {
-	r := Rejection{Type: shortType(typeURL), Message: nack.Message, At: nack.At, Objects: []registry.Ref{}}
-	r.Resources = slices.DeleteFunc(slices.Clone(nack.Names), func(name string) bool { return !strings.Contains(nack.Message, name) })
-	if len(r.Resources) == 0 {
-		r.Resources = nack.Names
-	}
-	r.Resources = r.Resources[:min(len(r.Resources), maxResourcesTraced)]
-
+// builtFrom returns the objects that rejected resources are built from. For those that many hosts
+// share, it returns the objects of the hosts that the message names.
+func (l Local) builtFrom(node proxy.Node, f *fault) (refs []registry.Ref) {
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
+		if f.ofMeshConfig(s) {
+			refs = []registry.Ref{mesh.ConfigRef}
+			return
+		}
 		w := s.WorkloadOf(c, &node)
 		sidecar := sidecarscope.For(c, s.Store, node.Namespace, w.Labels)
 		scope := sidecarscope.ScopeOf(c, s.Store, sidecar, node.Namespace)
 		t := tracer{s, c, configstore.Client{Namespace: node.Namespace, Labels: w.Labels, Imports: scope.Imports}, sidecar, w}
-		for _, name := range r.Resources {
-			r.Objects = append(r.Objects, t.behind(typeURL, name)...)
+		for _, name := range f.listed() {
+			refs = append(refs, t.behind(f.typeURL, name)...)
+		}
+		if len(refs) > 0 {
+			return
+		}
+		for _, word := range words(f.message) {
+			if strings.Contains(word, ".") {
+				refs = append(refs, t.behind(f.typeURL, word)...)
+			}
 		}
 	})
-	if len(r.Objects) == 0 {
-		r.Objects = append(r.Objects, l.Mesh.ChangedLastBefore(nack.At)...)
+	return refs
+}
+
+// ofMeshConfig reports whether the fault is in a resource that no object shapes, or its message
+// names the access log's file, which only the proxy can try to open.
+func (f *fault) ofMeshConfig(s *mesh.State) bool {
+	for _, fixed := range cluster.Fallbacks(s.Config) {
+		if f.typeURL == xds.ClusterType && slices.Contains(f.suspects(), fixed.GetName()) {
+			return true
+		}
 	}
-	slices.SortFunc(r.Objects, registry.Ref.Compare)
-	r.Objects = slices.Compact(r.Objects)
-	return r
+	return f.typeURL == xds.ListenerType && slices.Contains(f.suspects(), virtualOutbound) ||
+		s.Config.AccessLogFile != "" && slices.Contains(words(f.message), s.Config.AccessLogFile)
+}
+
+const virtualOutbound = "virtualOutbound"
+
+// words returns those of a message, without the punctuation that clients put around a name.
+func words(message string) []string {
+	all := strings.FieldsFunc(message, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;()`, r) })
+	for i, word := range all {
+		all[i] = strings.TrimRight(word, ":.")
+	}
+	return all
 }
 
 type tracer struct {

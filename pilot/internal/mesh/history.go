@@ -1,42 +1,58 @@
 package mesh
 
 import (
-	"slices"
 	"time"
 
 	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/xds"
 )
 
 // historyLength bounds the changes that are remembered. They serve diagnostics only.
-const historyLength = 256
+const historyLength = 4096
 
-type change struct {
-	ref registry.Ref
-	at  time.Time
+// ConfigRef stands for the mesh config where an object is expected.
+var ConfigRef = registry.Ref{Kind: "MeshConfig", Name: "mesh"}
+
+// A Change is one to an object, or to the mesh config.
+type Change struct {
+	Ref     registry.Ref
+	At      time.Time // when it was seen, as the snapshots that follow from it say
+	Deleted bool
 }
 
-// remember notes a change to a service or a rule. Workloads change too often to be of interest.
-func (m *Mesh) remember(record registry.Record) {
-	switch record.Value.(type) {
-	case nil, *registry.Workload, *registry.EndpointSet, *registry.Node, *registry.Namespace:
+// remember notes a change to an object that had the value old. Pods and their endpoints are left
+// out, since they change so often that they would displace all else.
+func (m *Mesh) remember(record registry.Record, old registry.Value) {
+	value := record.Value
+	if value == nil {
+		value = old
+	}
+	switch value.(type) {
+	case nil, *registry.EndpointSet, *registry.Node:
 	default:
-		if m.isReady() {
-			m.history = append(m.history[max(0, len(m.history)+1-historyLength):], change{record.Ref, m.changedAt})
+		if record.Ref.Kind != registry.KindPod {
+			m.note(record.Ref, record.Value == nil && len(record.Problems) == 0)
 		}
 	}
 }
 
-// ChangedLastBefore returns the services and rules of the last batch that changed any before a time.
-func (m *Mesh) ChangedLastBefore(limit time.Time) (refs []registry.Ref) {
+func (m *Mesh) note(ref registry.Ref, deleted bool) {
+	if m.isReady() {
+		m.history = append(m.history[max(0, len(m.history)+1-historyLength):], Change{ref, m.changedAt, deleted})
+	}
+}
+
+// Changes returns those of a period that are still remembered, in the order in which they were applied.
+func (m *Mesh) Changes(period xds.Period) (changes []Change) {
+	if period.From.IsZero() {
+		return nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, c := range slices.Backward(m.history) {
-		if len(refs) > 0 && !c.at.Equal(limit) {
-			break
-		}
-		if !c.at.After(limit) {
-			refs, limit = append(refs, c.ref), c.at
+	for _, c := range m.history {
+		if !c.At.Before(period.From) && !c.At.After(period.To) {
+			changes = append(changes, c)
 		}
 	}
-	return refs
+	return changes
 }

@@ -54,7 +54,7 @@ type Mesh struct {
 	clients   map[*client]bool
 	followers map[*follower]bool
 	findings  findingsIndex
-	history   []change
+	history   []Change
 	changedAt time.Time // of the change that is being applied
 	checks    int       // self-checks so far
 }
@@ -110,7 +110,7 @@ func (m *Mesh) put(record registry.Record) {
 	}
 	changed := (old == nil) != (record.Value == nil) || old != nil && !old.Equal(record.Value)
 	if changed {
-		m.remember(record)
+		m.remember(record, old)
 	} else {
 		record.Value = old
 	}

@@ -66,6 +66,9 @@ func (m *Mesh) reload(config *meshconfig.Config) {
 			edit(next)
 		}
 		next.graph.Settle()
+		if !config.SameEffect(m.state.Config) {
+			m.note(ConfigRef, false)
+		}
 		m.state, m.backlog, next.live = next, nil, true
 		for _, w := range next.watches {
 			w.apply()

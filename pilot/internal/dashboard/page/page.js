@@ -99,7 +99,8 @@ const tabs = {
   proxies: ({ search }, _, replicas) => [
     table("Proxies", ["Proxy", "Kind", "State", "Replica", "Rejected"], perReplica(replicas, "proxies").sort(worstFirst), (p) => [
       p.name, `${p.kind} (${p.variant})`, status(p.state), p.replica,
-      (p.rejections ?? []).map((r) => el("div", el("p", `${r.type}: ${r.message}`), r.objects.map((ref) => el("p.faint", object(ref))))),
+      (p.rejections ?? []).map((r) => el("div", el("p", `${r.type}: ${r.message}`), r.objects.map((ref) => el("p.faint", object(ref))),
+        (r.deleted ?? []).map((ref) => el("p.faint", "The deletion of ", object(ref))))),
     ], search),
   ],
   sources: ({ search }, _, replicas) => [[

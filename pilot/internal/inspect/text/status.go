@@ -49,7 +49,18 @@ func describeRejection(proxy string, r inspect.Rejection) []string {
 	for _, object := range r.Objects {
 		lines = append(lines, "From "+object.String())
 	}
-	return append(lines, remedy("correct the object behind it; until then the proxy keeps its last good config"))
+	for _, object := range r.Deleted {
+		lines = append(lines, "From the deletion of "+object.String())
+	}
+	advice := "correct the object behind it"
+	switch {
+	case len(r.Objects) > 0:
+	case len(r.Deleted) > 0:
+		advice = "restore what was deleted, or correct what has taken its place"
+	default:
+		advice = "the cause is not known, so read the resource with 'fairway config " + proxy + " -o json'"
+	}
+	return append(lines, remedy(advice+"; until then the proxy keeps its last good config"))
 }
 
 // Config lists the resources that a proxy is sent.
