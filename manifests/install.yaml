@@ -20541,6 +20541,10 @@ spec:
             - --sidecarRequests=cpu=100m,memory=128Mi
             - --sidecarLimits=memory=1Gi
             - --sidecarDNSCapture=true
+            - --maxRuleEndpointSubsets=32
+            - --maxRuleHashEntries=1048576
+            - --maxRuleRouteBytes=33554432
+            - --maxRuleSubsetClusters=2048
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}

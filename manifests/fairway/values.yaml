@@ -19,6 +19,13 @@ excludeNamespaces: [kube-system]
 # Istio's MeshConfig. A change takes effect without a restart.
 meshConfig: {}
 
+# What one rule may cost each proxy of another namespace. A rule that asks for more is served at the limit, and reported.
+ruleLimits:
+  hashEntries: 1048576
+  subsetClusters: 2048
+  endpointSubsets: 32
+  routeBytes: 33554432
+
 crds:
   # Those that something else has installed are left alone, and none is removed on uninstall.
   install: true

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	istiometa "istio.io/api/meta/v1alpha1"
 	networking "istio.io/api/networking/v1alpha3"
@@ -136,6 +137,9 @@ func (c *checker) address(parent string, in *networking.WorkloadEntry) string {
 	if path, isUnix := strings.CutPrefix(text, unixPrefix); isUnix {
 		if len(path) < 2 || !strings.ContainsAny(path[:1], "/@") || strings.HasSuffix(path, "/") {
 			c.Invalid(field, text, "not a Unix socket", "write unix:///path/to/socket, or unix://@name for an abstract one")
+		}
+		if strings.ContainsFunc(path, unicode.IsControl) {
+			c.Invalid(field, text, "has a control character", "remove it")
 		}
 		c.atMost(field, len(path), maxUnixPathLength, "characters in its path")
 		if len(in.GetPorts()) > 0 {

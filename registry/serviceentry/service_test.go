@@ -172,6 +172,7 @@ func TestInvalidServiceEntry(t *testing.T) {
 		{static + "endpoints: [{}]", "endpoints[0].address"},
 		{static + "endpoints: [{address: b.test}]", "endpoints[0].address"},
 		{static + "endpoints: [{address: 'unix:///a'}]", "endpoints[0].address"},
+		{static + port + `endpoints: [{address: "unix:///a\0b"}]`, "endpoints[0].address"},
 		{static + port + "endpoints: [{address: 'unix://relative'}]", "endpoints[0].address"},
 		{static + port + "endpoints: [{address: 'unix:///a', ports: {a: 1}}]", "endpoints[0].ports"},
 		{static + port + "endpoints: [{address: 10.0.0.1, ports: {b: 1}}]", "endpoints[0].ports"},

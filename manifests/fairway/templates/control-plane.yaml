@@ -93,6 +93,9 @@ spec:
             - --sidecarRequests={{ include "fairway.quantities" (.Values.sidecar.resources).requests }}
             - --sidecarLimits={{ include "fairway.quantities" (.Values.sidecar.resources).limits }}
             - --sidecarDNSCapture={{ .Values.sidecar.dnsCapture }}
+            {{- range $name, $limit := .Values.ruleLimits }}
+            - --maxRule{{ title $name }}={{ int64 $limit }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -22,13 +22,17 @@ import (
 )
 
 // offlineFlags describe a mesh that the command works out for itself, with no control plane.
-type offlineFlags struct{ path, meshConfig, domain string }
+type offlineFlags struct {
+	path, meshConfig, domain string
+	limits                   meshconfig.Limits
+}
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.path, "filename", "f", "", "file or folder of manifests to read; with --kubeconfig or --context, as if applied to that cluster")
 	flags.StringVar(&f.meshConfig, "meshConfig", "", "mesh config file to assume, where no control plane is asked")
 	flags.StringVar(&f.domain, "domain", "cluster.local", "DNS domain to assume, where no control plane is asked")
+	f.limits.Register(flags)
 }
 
 const offlineCluster = "Kubernetes"
@@ -36,7 +40,7 @@ const offlineCluster = "Kubernetes"
 // load reads the files, the cluster if there are none, or both if the cluster is named too.
 func (f *inspectorFlags) load(ctx context.Context) (inspect.Inspector, error) {
 	domain := f.offline.domain
-	config, err := meshconfig.NewWatcher(f.offline.meshConfig, meshconfig.Default(f.namespace, domain), slog.New(slog.DiscardHandler))
+	config, err := meshconfig.NewWatcher(f.offline.meshConfig, meshconfig.Default(f.namespace, domain).WithLimits(f.offline.limits), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}

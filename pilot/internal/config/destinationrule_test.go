@@ -31,6 +31,7 @@ func TestInvalidDestinationRules(t *testing.T) {
 		`outlierDetection: {outlierDetectionHttpErrorCodes: [99]}`:     "outlierDetection.outlierDetectionHttpErrorCodes[0]",
 		`tls: {mode: SIMPLE, sni: ` + strings.Repeat("a", 256) + `}`:   "tls.sni",
 		`tls: {mode: SIMPLE, subjectAltNames: [""]}`:                   "tls.subjectAltNames[0]",
+		`tls: {subjectAltNames: [` + strings.Repeat("a,", 257) + `]}`:  "tls.subjectAltNames",
 		`tls: {mode: MUTUAL, clientCertificate: /a~b, privateKey: /k}`: "tls.clientCertificate",
 	}.check(t, "DestinationRule", "host: a, trafficPolicy: {", "}", "spec.trafficPolicy.")
 
@@ -39,13 +40,15 @@ func TestInvalidDestinationRules(t *testing.T) {
 		`warmup: {}`:                           "warmup.duration",
 		`consistentHash: {httpHeaderName: ""}`: "consistentHash.httpHeaderName",
 		`consistentHash: {httpCookie: {}}`:     "consistentHash.httpCookie.name",
-		`consistentHash: {ringHash: {minimumRingSize: 8388609}}`:                            "consistentHash.ringHash.minimumRingSize",
-		`consistentHash: {maglev: {tableSize: 1000}}`:                                       "consistentHash.maglev.tableSize",
-		`consistentHash: {maglev: {tableSize: 5000077}}`:                                    "consistentHash.maglev.tableSize",
-		`localityLbSetting: {distribute: [{from: a, to: {b: 99}}]}`:                         "localityLbSetting.distribute[0].to",
-		`localityLbSetting: {distribute: [{from: "*/z", to: {b: 100}}]}`:                    "localityLbSetting.distribute[0].from",
-		`localityLbSetting: {failover: [{from: a, to: a}]}`:                                 "localityLbSetting.failover[0]",
-		`localityLbSetting: {distribute: [{from: a, to: {b: 100}}], failoverPriority: [k]}`: "localityLbSetting.distribute",
+		`consistentHash: {ringHash: {minimumRingSize: 8388609}}`:                                                  "consistentHash.ringHash.minimumRingSize",
+		`consistentHash: {maglev: {tableSize: 1000}}`:                                                             "consistentHash.maglev.tableSize",
+		`consistentHash: {maglev: {tableSize: 5000077}}`:                                                          "consistentHash.maglev.tableSize",
+		`localityLbSetting: {distribute: [{from: a, to: {b: 99}}]}`:                                               "localityLbSetting.distribute[0].to",
+		`localityLbSetting: {distribute: [{from: "*/z", to: {b: 100}}]}`:                                          "localityLbSetting.distribute[0].from",
+		`localityLbSetting: {failoverPriority: [` + strings.Repeat("k,", 139) + `]}`:                              "localityLbSetting.failoverPriority",
+		`localityLbSetting: {failover: [{from: a, to: b}], failoverPriority: [` + strings.Repeat("k,", 25) + `]}`: "localityLbSetting.failoverPriority",
+		`localityLbSetting: {failover: [{from: a, to: a}]}`:                                                       "localityLbSetting.failover[0]",
+		`localityLbSetting: {distribute: [{from: a, to: {b: 100}}], failoverPriority: [k]}`:                       "localityLbSetting.distribute",
 	}.check(t, "DestinationRule", "host: a, trafficPolicy: {loadBalancer: {", "}}", "spec.trafficPolicy.loadBalancer.")
 }
 

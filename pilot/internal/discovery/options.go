@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
 )
@@ -37,6 +38,7 @@ type Options struct {
 	MaxConnectionAge   time.Duration
 	SelfCheckInterval  time.Duration
 
+	Limits   meshconfig.Limits
 	Security SecurityOptions
 	Webhooks WebhookOptions
 }
@@ -63,6 +65,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.MaxConnectionAge, "keepaliveMaxServerConnectionAge", 30*time.Minute,
 		"age, give or take a tenth, at which a client is made to reconnect, so that replicas even out; 0 for never")
 	flags.DurationVar(&o.SelfCheckInterval, "selfCheckInterval", 30*time.Minute, "how often to compare one client's config with a fresh rebuild; 0 for never")
+	o.Limits.Register(flags)
 	o.Security.register(flags)
 	o.Webhooks.register(flags)
 }

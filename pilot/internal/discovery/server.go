@@ -81,7 +81,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 }
 
 func (s *server) addMesh() (err error) {
-	if s.config, err = meshconfig.NewWatcher(s.MeshConfig, meshconfig.Default(s.Namespace, s.Domain), s.log); err != nil {
+	if s.config, err = meshconfig.NewWatcher(s.MeshConfig, meshconfig.Default(s.Namespace, s.Domain).WithLimits(s.Limits), s.log); err != nil {
 		return err
 	}
 	s.mesh = mesh.New(s.config.Current(), mesh.Options{

@@ -42,6 +42,8 @@ type Config struct {
 	AccessLogFormat   string // empty for the default; a JSON object under EncodingJSON
 	AccessLogEncoding Encoding
 
+	Limits Limits
+
 	// Problems lists what is set but has no effect.
 	Problems []registry.Problem
 
@@ -81,6 +83,7 @@ func Default(namespace, domain string) *Config {
 		AutoMTLS:                       true,
 		LocalityLB:                     &networking.LocalityLoadBalancerSetting{},
 		PathNormalization:              NormalizeBase,
+		Limits:                         DefaultLimits(),
 		clusterLocal: map[string]bool{
 			"*.kube-system.svc." + domain:             true,
 			"kubernetes.default.svc." + domain:        true,

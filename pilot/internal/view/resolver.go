@@ -62,6 +62,8 @@ func (r Resolver) virtualService(host configstore.Host) *virtualservice.Object {
 type Destination struct {
 	Service *aggregate.Service
 	Rule    *destinationrule.Object
+
+	allowance destinationrule.Allowance
 }
 
 func (r Resolver) destinationOf(service *aggregate.Service) Destination {
@@ -80,5 +82,5 @@ func (r Resolver) destination(service *aggregate.Service, host configstore.Host)
 	if rule != nil {
 		r.Exceptions.Labels = slices.Concat(r.Exceptions.Labels, destinationrule.FailoverLabels(rule.Spec), r.Config.LocalityLB.GetFailoverPriority())
 	}
-	return Destination{service, rule}
+	return Destination{Service: service, Rule: rule, allowance: destinationrule.AllowanceOf(r.Ctx, r.Store, rule, owner)}
 }

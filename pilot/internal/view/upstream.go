@@ -28,7 +28,7 @@ type upstreamKey struct {
 func (d Destination) upstream(mesh *meshconfig.Config, client cluster.Client) cluster.Upstream {
 	u := cluster.Upstream{Mesh: mesh, Service: d.Service, Client: client}
 	if d.Rule != nil {
-		u.Rule = d.Rule.Spec
+		u.Rule, u.Allowance = d.Rule.Spec, d.allowance
 	}
 	return u
 }

@@ -3,7 +3,6 @@ package destinationrule
 import (
 	"maps"
 	"math"
-	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 )
 
 // Envoy's limits.
@@ -56,7 +56,7 @@ func checkConsistentHash(f validate.Field, hash *networking.LoadBalancerSettings
 	}
 	validate.Within(f.At("minimumRingSize"), hash.GetMinimumRingSize(), 0, maxRingSize) //nolint:staticcheck // deprecated, but still written
 	validate.Within(f.At("ringHash.minimumRingSize"), hash.GetRingHash().GetMinimumRingSize(), 0, maxRingSize)
-	if size := hash.GetMaglev().GetTableSize(); size > maxMaglevTable || size != 0 && !new(big.Int).SetUint64(size).ProbablyPrime(0) {
+	if size := hash.GetMaglev().GetTableSize(); size > maxMaglevTable || size != 0 && !isPrime(size) {
 		f.At("maglev.tableSize").Invalid(strconv.FormatUint(size, 10), "not a prime up to 5000011", "use one such as 65537")
 	}
 }
@@ -73,6 +73,9 @@ func checkCookie(f validate.Field, cookie *networking.LoadBalancerSettings_Consi
 func checkLocalities(f validate.Field, setting *networking.LocalityLoadBalancerSetting) {
 	if len(setting.GetDistribute()) > 0 && len(setting.GetFailover())+len(setting.GetFailoverPriority()) > 0 {
 		f.At("distribute").ClashesWith("failover or failoverPriority")
+	}
+	if problem, found := meshconfig.CheckFailoverPriority(setting); found {
+		f.At("failoverPriority").Invalid("", problem.Reason, problem.Remedy)
 	}
 	for i, distribute := range setting.GetDistribute() {
 		at := f.At("distribute").Item(i)

@@ -32,7 +32,10 @@ var Kind = &configstore.Kind[Spec]{
 	ClientLabels: func(rule *Object) []string {
 		return configstore.AppendLabelTests(FailoverLabels(rule.Spec), selectorOf(rule))
 	},
-	Check: checkMerger,
+	Check: func(check *configstore.Checker, rule *Object) {
+		checkMerger(check, rule)
+		checkAllowance(check, rule)
+	},
 }
 
 func selectorOf(rule *Object) registry.Labels {

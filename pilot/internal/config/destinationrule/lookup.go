@@ -118,15 +118,21 @@ func DefinesSubset(host configstore.Host, owner string, client configstore.Clien
 	return false
 }
 
-// merged keeps the first traffic policy, and the first subset of each name.
-var merged = configstore.NewMemo(func(_ *incr.Ctx, _ *configstore.Store, list intern.List[*Object]) *Object {
+// merged keeps the first traffic policy, and the first subset of each name. It is exported if any of
+// its rules reaches other namespaces, so that it has an [Allowance] then.
+var merged = configstore.NewMemo(func(_ *incr.Ctx, s *configstore.Store, list intern.List[*Object]) *Object {
 	all := list.Slice()
 	sum := *all[0]
-	sum.Spec = &networking.DestinationRule{Host: all[0].Spec.GetHost()}
+	sum.Spec = &networking.DestinationRule{Host: all[0].Spec.GetHost(), ExportTo: []string{"."}}
+	named := map[string]bool{}
 	for _, rule := range all {
+		if reachesOthers(s.Config, rule) {
+			sum.Spec.ExportTo = []string{"*"}
+		}
 		sum.Spec.TrafficPolicy = cmp.Or(sum.Spec.GetTrafficPolicy(), rule.Spec.GetTrafficPolicy())
 		for _, subset := range rule.Spec.GetSubsets() {
-			if !hasSubset(sum.Spec, subset.GetName()) {
+			if !named[subset.GetName()] {
+				named[subset.GetName()] = true
 				sum.Spec.Subsets = append(sum.Spec.Subsets, subset)
 			}
 		}

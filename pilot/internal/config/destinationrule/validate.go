@@ -10,7 +10,12 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 )
 
-const maxServerNameBytes = 255 // TLS's
+const (
+	maxServerNameBytes = 255 // TLS's
+	// maxAltNamesBytes bounds what each cluster of a rule repeats, in every proxy that imports its host.
+	maxAltNamesBytes = 16 << 10
+	maxAltNames      = 256
+)
 
 const refusesConnections = "connections under this policy are refused"
 
@@ -133,6 +138,8 @@ func checkClientTLS(f validate.Field, tls *networking.ClientTLSSettings) {
 	if f.At("sni").AtMost(len(tls.Sni), maxServerNameBytes, "bytes") {
 		f.At("sni").URLPart(tls.Sni)
 	}
+	f.At("subjectAltNames").AtMost(len(tls.SubjectAltNames), maxAltNames, "names")
+	f.At("subjectAltNames").AtMost(len(strings.Join(tls.SubjectAltNames, "")), maxAltNamesBytes, "bytes")
 	for i, name := range tls.SubjectAltNames {
 		if name == "" {
 			f.At("subjectAltNames").Item(i).Invalid("", "is empty", "write a name that the server's certificate has")

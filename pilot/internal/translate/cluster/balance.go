@@ -22,11 +22,11 @@ func (p Spec) balance(c *clusterv3.Cluster) {
 	switch {
 	case hash.GetMaglev() != nil:
 		c.LbPolicy = clusterv3.Cluster_MAGLEV
-		if size := hash.GetMaglev().GetTableSize(); size > 0 {
+		if size := p.Allowance.MaglevSize(hash); size > 0 {
 			c.LbConfig = &clusterv3.Cluster_MaglevLbConfig_{MaglevLbConfig: &clusterv3.Cluster_MaglevLbConfig{TableSize: wrapperspb.UInt64(size)}}
 		}
 	case hash != nil:
-		useRingHash(c, hash)
+		p.useRingHash(c)
 	case p.Balancer.GetSimple() == networking.LoadBalancerSettings_RANDOM:
 		c.LbPolicy = clusterv3.Cluster_RANDOM
 	case p.Balancer.GetSimple() == networking.LoadBalancerSettings_ROUND_ROBIN:
@@ -41,10 +41,13 @@ func (p Spec) balance(c *clusterv3.Cluster) {
 	}
 }
 
-func useRingHash(c *clusterv3.Cluster, hash *networking.LoadBalancerSettings_ConsistentHashLB) {
-	size := cmp.Or(hash.GetRingHash().GetMinimumRingSize(), hash.GetMinimumRingSize(), 1024) //nolint:staticcheck // Rules still use it.
-	c.LbPolicy = clusterv3.Cluster_RING_HASH
-	c.LbConfig = &clusterv3.Cluster_RingHashLbConfig_{RingHashLbConfig: &clusterv3.Cluster_RingHashLbConfig{MinimumRingSize: wrapperspb.UInt64(size)}}
+func (p Spec) useRingHash(c *clusterv3.Cluster) {
+	minimum, maximum := p.Allowance.RingSize(p.Balancer.GetConsistentHash())
+	ring := &clusterv3.Cluster_RingHashLbConfig{MinimumRingSize: wrapperspb.UInt64(minimum)}
+	if maximum > 0 && !p.Client.Proxyless { // gRPC has a small maximum of its own
+		ring.MaximumRingSize = wrapperspb.UInt64(maximum)
+	}
+	c.LbPolicy, c.LbConfig = clusterv3.Cluster_RING_HASH, &clusterv3.Cluster_RingHashLbConfig_{RingHashLbConfig: ring}
 }
 
 func slowStart(settings *networking.LoadBalancerSettings) *clusterv3.Cluster_SlowStartConfig {

@@ -29,7 +29,7 @@ func (p Spec) fillForGRPC(c *clusterv3.Cluster, identities aggregate.Identities,
 	}
 	switch {
 	case p.Balancer.GetConsistentHash() != nil:
-		useRingHash(c, p.Balancer.GetConsistentHash())
+		p.useRingHash(c)
 	case p.Balancer.GetSimple() == networking.LoadBalancerSettings_LEAST_REQUEST:
 		c.LbPolicy = clusterv3.Cluster_LEAST_REQUEST
 	}
@@ -39,7 +39,7 @@ func (p Spec) fillForGRPC(c *clusterv3.Cluster, identities aggregate.Identities,
 		}
 	}
 	if p.outliers.GetFailurePercentageThreshold() != nil {
-		c.OutlierDetection = outlierDetection(p.outliers)
+		c.OutlierDetection = p.outlierDetection()
 	}
 	if p.tls.GetMode() == networking.ClientTLSSettings_ISTIO_MUTUAL && p.canSecure() {
 		c.TransportSocket = mtls.GRPCClient(p.servers(identities))

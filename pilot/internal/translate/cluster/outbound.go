@@ -35,7 +35,7 @@ func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clust
 	case Nowhere:
 		return c // static, and empty
 	}
-	c.OutlierDetection = outlierDetection(p.outliers)
+	c.OutlierDetection = p.outlierDetection()
 	limit(c, p.Connections, p.Mesh)
 	c.CircuitBreakers.Thresholds[0].RetryBudget = retryBudget(p.retryBudget)
 	p.secure(c, identities, backends)

@@ -10,17 +10,17 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	httpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
-	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
-func outlierDetection(in *networking.OutlierDetection) *clusterv3.OutlierDetection {
+func (p Spec) outlierDetection() *clusterv3.OutlierDetection {
+	in := p.outliers
 	if in == nil {
 		return nil
 	}
 	out := &clusterv3.OutlierDetection{
-		Interval:                       in.GetInterval(),
+		Interval:                       p.Allowance.Interval(in),
 		BaseEjectionTime:               in.GetBaseEjectionTime(),
 		SplitExternalLocalOriginErrors: in.GetSplitExternalLocalOriginErrors(),
 		// Envoy also ejects by success rate unless told not to, and no rule can ask for that.

@@ -10,6 +10,7 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
@@ -50,6 +51,8 @@ type Upstream struct {
 	Service *aggregate.Service
 	Rule    *networking.DestinationRule // may be nil
 	Client  Client
+
+	Allowance destinationrule.Allowance // of the rule
 }
 
 // A Spec is one cluster of an upstream: a port, of the whole service or of a subset.
@@ -74,7 +77,7 @@ func (u Upstream) Specs() iter.Seq[Spec] {
 			if !yield(u.spec(port.Port, nil)) {
 				return
 			}
-			for _, subset := range u.Rule.GetSubsets() {
+			for _, subset := range u.Allowance.Subsets(u.Rule) {
 				if !yield(u.spec(port.Port, subset)) {
 					return
 				}
