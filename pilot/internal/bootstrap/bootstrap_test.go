@@ -48,6 +48,19 @@ func TestEnvoyBootstrap(t *testing.T) {
 	}
 }
 
+func TestRuntimeFlagsAreIstios(t *testing.T) {
+	config, err := Envoy{Node: node}.message()
+	must(t, err)
+	flags := config.GetLayeredRuntime().GetLayers()[0].GetStaticLayer().GetFields()
+	for name, want := range map[string]bool{
+		"http_reject_path_with_fragment": false, "coalesce_lb_rebuilds_on_batch_update": false, "fixed_heap_use_allocated": true,
+	} {
+		if got := flags["envoy.reloadable_features."+name]; got == nil || got.GetBoolValue() != want {
+			t.Errorf("%s is %v, want %t", name, got, want)
+		}
+	}
+}
+
 func TestAdminInterfaceStaysOnLoopback(t *testing.T) {
 	_, err := Envoy{Node: node, Admin: netip.MustParseAddrPort("0.0.0.0:15000")}.JSON()
 	if err == nil || !strings.Contains(err.Error(), "loopback") {

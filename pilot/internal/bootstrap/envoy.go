@@ -120,6 +120,10 @@ func runtimeLayers() *bootstrapv3.LayeredRuntime {
 		"re2.max_program_size.error_level": structpb.NewNumberValue(maxRegexProgram),
 		// Some clients send a URL's fragment. Envoy then cuts it off, before routes and policies see the path.
 		"envoy.reloadable_features.http_reject_path_with_fragment": structpb.NewBoolValue(false),
+		// With this on, Envoy 1.38.0 leaves new endpoints out of a consistent hash ring.
+		"envoy.reloadable_features.coalesce_lb_rebuilds_on_batch_update": structpb.NewBoolValue(false),
+		// Memory that the allocator only caches must not make Envoy shed load.
+		"envoy.reloadable_features.fixed_heap_use_allocated": structpb.NewBoolValue(true),
 	}}
 	return &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{
 		{Name: "fairway", LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: settings}},
