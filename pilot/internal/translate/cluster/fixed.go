@@ -4,10 +4,12 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
@@ -24,12 +26,17 @@ const (
 	InboundPassthrough = "InboundPassthroughCluster"
 )
 
+// passthroughPool closes idle connections sooner than Envoy's hour: there may be any number of destinations.
+var passthroughPool = &networking.ConnectionPoolSettings{
+	Http: &networking.ConnectionPoolSettings_HTTPSettings{IdleTimeout: durationpb.New(5 * time.Minute)},
+}
+
 // Fallbacks returns the clusters for destinations that the mesh does not know.
 func Fallbacks(mesh *meshconfig.Config) []*clusterv3.Cluster {
 	passthrough := &clusterv3.Cluster{Name: Passthrough}
 	useOriginalDestination(passthrough, 0)
 	limit(passthrough, nil, mesh)
-	httpOptions(registry.ProtocolAuto, nil).apply(passthrough)
+	httpOptions(registry.ProtocolAuto, passthroughPool).apply(passthrough)
 	return []*clusterv3.Cluster{passthrough, {Name: BlackHole}}
 }
 
@@ -52,6 +59,9 @@ func (in Inbound) Name() string {
 // Cluster returns its cluster.
 func (in Inbound) Cluster(mesh *meshconfig.Config, families proxy.Families) *clusterv3.Cluster {
 	c := &clusterv3.Cluster{Name: in.Name()}
+	if in.Port == 0 && in.Connections == nil {
+		in.Connections = passthroughPool
+	}
 	limit(c, in.Connections, mesh)
 	httpOptions(in.Protocol, in.Connections).apply(c)
 
@@ -63,6 +73,10 @@ func (in Inbound) Cluster(mesh *meshconfig.Config, families proxy.Families) *clu
 		useStatic(c, backend.Addr().String(), backend.Port())
 	default:
 		useOriginalDestination(c, backend.Port())
+		if in.Port != 0 {
+			// Envoy would forget the application after five quiet seconds, and close its idle connections.
+			c.CleanupInterval = durationpb.New(meshconfig.MaxDuration)
+		}
 		// Connections from these addresses are not redirected, which would bring them back to the proxy.
 		sources := families.Pick(netip.MustParseAddr(capture.InboundSourceV4), netip.MustParseAddr(capture.InboundSourceV6))
 		c.UpstreamBindConfig = &corev3.BindConfig{SourceAddress: typed.Socket(sources[0].String(), 0)}

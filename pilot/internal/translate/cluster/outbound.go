@@ -4,9 +4,11 @@ import (
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
 	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
+	caresv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/network/dns_resolver/cares/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -69,6 +71,12 @@ func (p Spec) portOverride() uint16 {
 	return p.port.Target
 }
 
+// resolver takes a new UDP socket now and then. One socket stays with one DNS server behind a
+// ClusterIP, even after that server is gone.
+var resolver = &corev3.TypedExtensionConfig{
+	Name: "envoy.network.dns_resolver.cares", TypedConfig: typed.Any(&caresv3.CaresDnsResolverConfig{UdpMaxQueries: wrapperspb.UInt32(100)}),
+}
+
 func (p Spec) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment) {
 	if len(names.GetEndpoints()) == 0 {
 		return // a DNS cluster may not be empty, but a static one may
@@ -80,6 +88,7 @@ func (p Spec) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignme
 		DnsJitter:                    durationpb.New(100 * time.Millisecond),
 		DnsFailureRefreshRate:        &dnsv3.DnsCluster_RefreshRate{BaseInterval: durationpb.New(time.Second), MaxInterval: durationpb.New(time.Minute)},
 		DnsLookupFamily:              commondnsv3.DnsLookupFamily_V4_PREFERRED,
+		TypedDnsResolverConfig:       resolver,
 	}
 	switch p.Client.Families {
 	case proxy.Families{IPv4: true}:

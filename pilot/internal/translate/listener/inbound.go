@@ -178,7 +178,7 @@ func (in inbound) http(port Port) Filters {
 		phases.Traffic = append(phases.Traffic, grpcWebFilter)
 	}
 	route := everyRequestTo(port.Name())
-	if port.Protocol != registry.ProtocolGRPC {
+	if port.Protocol != registry.ProtocolGRPC && port.Protocol != registry.ProtocolGRPCWeb {
 		// The application may close an idle connection just as a request is put on it.
 		route.GetRoute().RetryPolicy = &routev3.RetryPolicy{RetryOn: "reset-before-request", NumRetries: wrapperspb.UInt32(2)}
 	}

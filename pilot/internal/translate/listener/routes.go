@@ -29,7 +29,7 @@ func UnknownHost(registryOnly bool) *routev3.VirtualHost {
 		name, route.Action = "block_all", &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: http.StatusBadGateway}}
 	}
 	route.Name = name
-	return &routev3.VirtualHost{Name: name, Domains: []string{"*"}, Routes: []*routev3.Route{route}}
+	return &routev3.VirtualHost{Name: name, Domains: []string{"*"}, Routes: []*routev3.Route{route}, IncludeRequestAttemptCount: true}
 }
 
 func everyRequest() *routev3.RouteMatch {
@@ -37,6 +37,10 @@ func everyRequest() *routev3.RouteMatch {
 }
 
 func everyRequestTo(cluster string) *routev3.Route {
-	action := &routev3.RouteAction{ClusterSpecifier: &routev3.RouteAction_Cluster{Cluster: cluster}, Timeout: durationpb.New(0)}
+	action := &routev3.RouteAction{
+		ClusterSpecifier: &routev3.RouteAction_Cluster{Cluster: cluster},
+		// Only a gRPC call's own grpc-timeout ends it.
+		Timeout: durationpb.New(0), MaxStreamDuration: &routev3.RouteAction_MaxStreamDuration{GrpcTimeoutHeaderMax: durationpb.New(0)},
+	}
 	return &routev3.Route{Name: "default", Match: everyRequest(), Action: &routev3.Route_Route{Route: action}}
 }

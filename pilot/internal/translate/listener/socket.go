@@ -45,7 +45,10 @@ func (s Socket) Name() string {
 
 func (s Socket) listener() *listenerv3.Listener {
 	l := &listenerv3.Listener{Name: s.Name(), Address: typed.Address(s.Address.String(), s.Port)}
-	if !s.Bound {
+	if s.Bound {
+		// A flood of new connections must not hold up those that are open.
+		l.MaxConnectionsToAcceptPerSocketEvent = wrapperspb.UInt32(1)
+	} else {
 		l.BindToPort = wrapperspb.Bool(false)
 	}
 	if s.Both {
