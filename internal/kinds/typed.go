@@ -32,3 +32,6 @@ func WithTypes[Spec, Status any](kind Kind, convert func(Typed[Spec, Status]) (r
 	}
 	return kind
 }
+
+// SpecOf returns the spec of an object whose kind was made by [WithTypes].
+func SpecOf[Spec any](o Object) *Spec { return o.typedSpec.(*Spec) }

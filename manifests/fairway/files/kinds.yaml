@@ -3,6 +3,18 @@ extensions.istio.io:
   read:
   - wasmplugins
   - trafficextensions
+gateway.networking.k8s.io:
+  read:
+  - gatewayclasses
+  - gateways
+  - listenersets
+  - httproutes
+  - grpcroutes
+  - tlsroutes
+  - tcproutes
+  - udproutes
+  - referencegrants
+  - backendtlspolicies
 networking.istio.io:
   read:
   - serviceentries

@@ -13,6 +13,8 @@ import (
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/status"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
@@ -25,7 +27,7 @@ import (
 // permissions and webhook rules are written from it.
 func Kinds(domain string) []kinds.Kind {
 	const networking, security, extensions = configstore.NetworkingGroup, configstore.SecurityGroup, "extensions.istio.io"
-	return append(serviceentry.Kinds(),
+	all := append(serviceentry.Kinds(),
 		destinationrule.Kind.Reader(domain),
 		virtualservice.Kind.Reader(domain),
 		sidecarscope.Kind.Reader(domain),
@@ -41,6 +43,7 @@ func Kinds(domain string) []kinds.Kind {
 		unimplemented(extensions, "WasmPlugin", "wasmplugins", "v1alpha1"),
 		unimplemented(extensions, "TrafficExtension", "trafficextensions", "v1alpha1"),
 	)
+	return append(all, gatewayapi.Kinds(domain, status.Checks)...)
 }
 
 // unimplemented returns a kind whose objects are only reported.

@@ -45,5 +45,12 @@ func (o *Object[S]) check(c *incr.Ctx, s *Store) []Report {
 
 // Warn reports a field of the object.
 func (c *Checker) Warn(field, value, reason, remedy string) {
-	c.found = append(c.found, Report{c.ref, registry.Problem{Severity: registry.Warning, Field: field, Value: value, Reason: reason, Remedy: remedy}})
+	c.Report(registry.Problem{Severity: registry.Warning, Field: field, Value: value, Reason: reason, Remedy: remedy})
+}
+
+// Report notes a problem of the object, unless it has been noted already.
+func (c *Checker) Report(problem registry.Problem) {
+	if report := (Report{c.ref, problem}); !slices.Contains(c.found, report) {
+		c.found = append(c.found, report)
+	}
 }

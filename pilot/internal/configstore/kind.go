@@ -26,7 +26,7 @@ var (
 )
 
 // A Kind is all that Fairway knows about one kind of config object. S is the type of its validated
-// spec, which no other kind may share. Only the first three fields are required.
+// spec. Kinds that share it share their indexes. Only the first three fields are required.
 type Kind[S any] struct {
 	// Resource names the kind and says how to decode it. Its Convert is left out.
 	Resource kinds.Kind

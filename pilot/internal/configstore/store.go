@@ -13,6 +13,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -22,6 +23,7 @@ import (
 type Store struct {
 	Config   *meshconfig.Config
 	Registry *aggregate.Registry
+	Gateways *gatewaystate.Inputs // set by the store's owner before the first lookup
 
 	graph   *incr.Graph
 	objects map[registry.Ref]stored

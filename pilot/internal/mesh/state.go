@@ -52,6 +52,7 @@ func newState(config *meshconfig.Config, options Options, inputs records) *State
 		ConfigProblems: config.Problems, graph: g, stated: newStatedProblems(g, services),
 		proxies: map[*client]attachedProxy{}, watches: map[*follower]*watch{},
 	}
+	s.Store.Gateways = s.Gateways
 	s.views = view.New(g, s.Inputs)
 	s.generators = generate.All(s.views)
 	for record := range inputs.all() {

@@ -1,0 +1,73 @@
+package status
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/attachment"
+)
+
+// judgeListeners fills in their status. It returns the worst of the faults that keep one from
+// serving, and of those of their references.
+func (v *verdict) judgeListeners(parent *attachment.Parent) (unserved, unresolved *gatewayapi.Fault) {
+	v.report(parent.Fault)
+	for _, l := range parent.Listeners {
+		v.report(l.Fault, l.KindsFault)
+		v.report(l.Keys.Faults...)
+		if gatewayapi.ObjectOf(parent.Ref) == parent.Gateway { // a ListenerSet does not have these fields
+			v.report(l.CAs.Faults...)
+		}
+		references := gatewayapi.Worst(slices.Concat(l.Keys.Faults, l.CAs.Faults, []*gatewayapi.Fault{l.KindsFault})...)
+		unserved, unresolved = gatewayapi.Worst(unserved, l.Unserved()), gatewayapi.Worst(unresolved, references)
+		if v.check == nil {
+			v.Listeners = append(v.Listeners, v.listenerStatus(parent, l, references))
+		}
+	}
+	if v.check != nil && gatewayapi.ObjectOf(parent.Ref) != parent.Gateway {
+		v.explainCAs(parent)
+	}
+	return unserved, unresolved
+}
+
+func (v *verdict) explainCAs(set *attachment.Parent) {
+	for _, l := range set.Listeners {
+		if lack := l.CAs.Lack(); lack != nil && !lack.Pending() {
+			v.warn(l.Field, l.Name, "is not served: "+set.Gateway.String()+" has no valid CA for its port's clients", "mend the Gateway's spec.tls.frontend")
+		}
+	}
+}
+
+func (v *verdict) listenerStatus(parent *attachment.Parent, l attachment.Listener, references *gatewayapi.Fault) gatewayv1.ListenerStatus {
+	status := gatewayv1.ListenerStatus{
+		Name: gatewayv1.SectionName(l.Name), SupportedKinds: []gatewayv1.RouteGroupKind{},
+		AttachedRoutes: int32(attachment.AcceptedRoutes(v.c, v.s, parent.ServerID(l))),
+	}
+	for _, kind := range l.Kinds {
+		status.SupportedKinds = append(status.SupportedKinds, gatewayv1.RouteGroupKind{Group: new(gatewayv1.Group(gatewayapi.Group)), Kind: gatewayv1.Kind(kind)})
+	}
+	unserved := recoded(gatewayapi.Worst(l.Unserved(), parent.Fault), gatewayv1.ListenerReasonInvalid)
+	conflicted := metav1.Condition{
+		Type: string(gatewayv1.ListenerConditionConflicted), Status: metav1.ConditionFalse, Reason: string(gatewayv1.ListenerReasonNoConflicts),
+	}
+	if l.Fault.Conflicted() {
+		unserved, conflicted = l.Fault, flag(gatewayv1.ListenerConditionConflicted, l.Fault.Code, l.Fault.String())
+	}
+	status.Conditions = []metav1.Condition{
+		conditionOf(accepted, l.Refusal()), conditionOf(programmed, unserved), conditionOf(resolvedRefs, references), conflicted,
+	}
+	if i := slices.IndexFunc(parent.Listeners, func(other attachment.Listener) bool { return overlap(l, other) }); i >= 0 {
+		status.Conditions = append(status.Conditions, flag(gatewayv1.ListenerConditionOverlappingTLSConfig, gatewayv1.ListenerReasonOverlappingHostnames,
+			"its hostname overlaps that of the listener "+parent.Listeners[i].Name))
+	}
+	return status
+}
+
+// overlap reports whether a client may reuse a connection to one listener for the other.
+func overlap(a, b attachment.Listener) bool {
+	return a.Name != b.Name && a.Port == b.Port && a.Fault == nil && b.Fault == nil && a.Family() == gatewayv1.TLSProtocolType &&
+		(hostmatch.Covers(a.Hostname, b.Hostname) || hostmatch.Covers(b.Hostname, a.Hostname))
+}
