@@ -34,6 +34,7 @@ func New(t testing.TB, manifests ...string) Views {
 		Config: config, Registry: services, Store: configstore.New(g, config, services),
 		Gateways: gatewaystate.NewInputs(g, false), LocalCluster: meshtest.Cluster,
 	}), t}
+	v.Store.Gateways = v.Gateways
 	v.Apply(manifests...)
 	return v
 }
