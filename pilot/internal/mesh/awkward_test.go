@@ -48,6 +48,13 @@ func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 		}
 		live.replace(examples)
 		envoy := live.startEnvoy(t, podNode("a", "pod-1", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }))
+		first := live.settled(t, envoy)[0]
+		dump := envoy.ConfigDump(t)
+		for _, feature := range []string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "/nonexistent/a.sock", "127.0.0.9"} {
+			if !strings.Contains(dump, feature) {
+				t.Fatalf("the examples do not give Envoy %s: %+v", feature, first)
+			}
+		}
 
 		for range steps {
 			objects, records := map[int]example{}, slices.Clone(examples)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -135,6 +136,49 @@ func TestADestinationRuleIsServedAtTheLimitsAndReported(t *testing.T) {
 	}
 }
 
+func TestAVirtualServiceIsServedAtTheLimitAndReported(t *testing.T) {
+	routes := "hosts: [web], http: " + repeated("{match: [{uri: {exact: /#}}], route: [{destination: {host: web}}]}", 10)
+	twoPorts := object("Service", "a/web", "clusterIP: 10.96.0.1, ports: [{name: http, port: 80}, {name: http-more, port: 81}]")
+	cut := func(first int) []string {
+		return []string{fmt.Sprintf("rule spec.http[%d] --maxRuleRouteBytes", first)}
+	}
+	for name, c := range map[string]struct {
+		service, spec string
+		limit, served int
+		reported      []string
+	}{
+		"within the limit":      {web, routes, 0, 10, nil},
+		"over it":               {web, routes, 30_000, 4, cut(4)},
+		"times ports":           {twoPorts, routes, 30_000, 2, cut(2)},
+		"with no room at all":   {web, routes, 1, 0, cut(0)},
+		"for its own namespace": {web, routes + `, exportTo: ["."]`, 1, 10, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := meshtest.New(meshtest.Config(t, "").WithLimits(meshconfig.Limits{RouteBytes: c.limit}))
+			apply(t, m, c.service, object("VirtualService", "a/rule", c.spec))
+			config := new(routev3.RouteConfiguration)
+			xdstest.ConfigOf(m.Snapshot(podNode("a", "client", nil), nil)).Decode(t, "80", config)
+			var got, want []string
+			for _, host := range config.GetVirtualHosts() {
+				for _, route := range host.GetRoutes() {
+					if host.GetName() == webHost+":80" {
+						got = append(got, fmt.Sprint(route.GetMatch().GetPath(), " ", route.GetDirectResponse().GetStatus()))
+					}
+				}
+			}
+			for i := range c.served {
+				want = append(want, fmt.Sprint("/", i+1, " 0"))
+			}
+			if c.reported != nil {
+				want = append(want, " 500")
+			}
+			if diff := cmp.Diff(want, got) + cmp.Diff(c.reported, unserved(m)); diff != "" {
+				t.Errorf("-want +got:\n%s", diff)
+			}
+		})
+	}
+}
+
 func TestNoRuleCostsAnotherNamespacesEnvoyMuch(t *testing.T) {
 	const mostGrowth = 128 << 20
 	entry := func(weight int) string {
@@ -144,6 +188,10 @@ func TestNoRuleCostsAnotherNamespacesEnvoyMuch(t *testing.T) {
 	rule := func(spec string) string {
 		return object("DestinationRule", "a/costly", "host: costly.example.com, "+spec)
 	}
+	routes := func(spec string) string {
+		return object("VirtualService", "a/costly", "hosts: [costly.example.com], "+spec)
+	}
+	const toCostly = "route: [{destination: {host: costly.example.com}}]"
 	l := newLiveMesh(t, meshtest.Config(t, ""))
 	l.apply(t, web, entry(1))
 	envoy := l.startEnvoy(t, podNode("b", "client", nil))
@@ -163,9 +211,16 @@ func TestNoRuleCostsAnotherNamespacesEnvoyMuch(t *testing.T) {
 		{"uneven weights", rule("trafficPolicy: {loadBalancer: {consistentHash: {useSourceIp: true}}}, " + threeSubsets), 2_000_000_000},
 		{"the largest Maglev table", rule("trafficPolicy: {loadBalancer: {consistentHash: {useSourceIp: true, maglev: {tableSize: 5000011}}}}, " + threeSubsets), 1},
 		{"many subsets", rule("subsets: " + repeated("{name: v#, labels: {version: v#}}", 10_000)), 1},
+		{"many routes", routes("http: [{match: " + repeated("{uri: {exact: /#}}", 30_000) + ", " + toCostly + "}]"), 1},
+		{"a large body, times matches", routes("http: [{match: " + repeated("{uri: {exact: /#}}", 1000) +
+			", directResponse: {status: 200, body: {string: " + strings.Repeat("b", 1<<20) + "}}}]"), 1},
+		{"large expressions", routes("http: [{match: " + repeated("{uri: {regex: '#[a-z]{1000}[0-9]{1000}'}}", 5000) + ", " + toCostly + "}]"), 1},
+		{"headers, times matches", routes("http: [{match: " + repeated("{uri: {exact: /#}}", 1000) + ", " + toCostly +
+			", headers: {request: {set: {" + strings.Trim(repeated("h#: a", 1000), "[]") + "}}}}]"), 1},
 	} {
+		costly := l.apply(t, c.object)[0]
 		for _, weight := range []int{c.weight, c.weight + 1} { // a change of endpoints builds the tables again
-			l.apply(t, c.object, entry(weight))
+			l.apply(t, entry(weight))
 			if status := l.settled(t, envoy)[0]; len(status.Rejections) > 0 {
 				t.Fatalf("%s: %+v", c.name, status)
 			}
@@ -175,6 +230,8 @@ func TestNoRuleCostsAnotherNamespacesEnvoyMuch(t *testing.T) {
 				t.Errorf("%s: that is more than %d MiB", c.name, mostGrowth>>20)
 			}
 		}
+		l.put(registry.Record{Ref: costly.Ref})
+		l.settled(t, envoy)
 	}
 }
 

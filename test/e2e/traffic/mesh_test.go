@@ -29,6 +29,7 @@ func startMesh(t testing.TB, args ...string) *mesh {
 	harness.RequirePrivateNetwork(t)
 	m := &mesh{dir: t.TempDir(), xds: harness.HostPort(harness.HostIP, harness.FreePort(t))}
 	config := harness.WriteFile(t, "mesh.yaml", "{outboundTrafficPolicy: {mode: REGISTRY_ONLY}, rootNamespace: "+rootNamespace+"}")
+	args = append(args, "--maxRuleRouteBytes=1000000000") // one test sends the largest routes that are valid
 	m.Discovery = harness.StartDiscovery(t, append(args, "--configDir="+m.dir, "--meshConfig="+config, "--grpcAddr="+m.xds)...)
 	return m
 }

@@ -38,6 +38,15 @@ func (f Field) Regex(expr string) (groups int) {
 	return parsed.MaxCap()
 }
 
+// RegexInstructions estimates the size of the program for an expression that [Field.Regex] accepts.
+func RegexInstructions(expr string) int {
+	parsed, err := syntax.Parse(expr, syntax.Perl)
+	if err != nil {
+		return maxRegexCost
+	}
+	return regexCost(parsed)
+}
+
 // escapes finds quoted text and every escape. Its groups are the name of a Unicode class, in either
 // form, and a character's number if that is above 255.
 var escapes = regexp.MustCompile(`(?s)\\Q.*?\\E|\\[pP](?:\{\^?([^}]*)\}|(.))|\\(x\{0*[1-9a-fA-F][[:xdigit:]]{2,}\}|[4-7][0-7]{2})|\\.`)

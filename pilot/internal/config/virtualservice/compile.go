@@ -12,7 +12,11 @@ import (
 )
 
 // Routes returns the rules of a VirtualService and its delegates for one gateway, or for the [Mesh].
+// Those for the mesh end at the limit on what a rule may cost other namespaces.
 func Routes(c *incr.Ctx, s *configstore.Store, rule *Object, gateway string) *routemodel.Routes {
+	if gateway == Mesh {
+		return limited.Get(c, s, rule)
+	}
 	return compiled.Get(c, s, compileKey{rule, gateway})
 }
 

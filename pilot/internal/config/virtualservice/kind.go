@@ -32,6 +32,7 @@ var Kind = &configstore.Kind[Spec]{
 	Check: func(check *configstore.Checker, rule *Object) {
 		if boundTo(rule.Spec, Mesh) {
 			checkHosts(check, rule)
+			checkLimit(check, rule)
 		}
 		checkCatchAll(check, rule)
 		checkDelegates(check, rule)
