@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
@@ -16,6 +17,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/secrets"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
 	"github.com/fairway-mesh/fairway/registry/kube"
@@ -45,7 +47,8 @@ func (f *inspectorFlags) load(ctx context.Context) (inspect.Inspector, error) {
 		return nil, err
 	}
 	var stored, written []registry.Record
-	if f.offline.path == "" || f.kubeconfig != "" || f.context != "" {
+	fromCluster := f.offline.path == "" || f.kubeconfig != "" || f.context != ""
+	if fromCluster {
 		if stored, err = f.listCluster(ctx); err != nil {
 			return nil, err
 		}
@@ -55,11 +58,36 @@ func (f *inspectorFlags) load(ctx context.Context) (inspect.Inspector, error) {
 			return nil, err
 		}
 	}
-	m := mesh.New(config.Current(), mesh.Options{LocalCluster: offlineCluster, Domain: domain})
+	m := mesh.New(config.Current(), mesh.Options{LocalCluster: offlineCluster, Domain: domain, FetchesCredentials: fromCluster})
 	m.Apply(feed.Batch{Records: applied(stored, written), Ready: true})
+	if fromCluster {
+		if err := f.readCredentials(ctx, m); err != nil {
+			return nil, err
+		}
+	}
 	return inspect.Local{Mesh: m, Describe: func() inspect.Replica {
 		return inspect.Replica{Name: "offline", Version: release.Version, Ready: true, Sources: []feed.SourceStatus{}}
 	}}, nil
+}
+
+// readCredentials gives a mesh the Secrets and ConfigMaps that it refers to. One can lead to another.
+func (f *inspectorFlags) readCredentials(ctx context.Context, m *mesh.Mesh) error {
+	config, err := f.cluster()
+	if err != nil {
+		return err
+	}
+	core, err := coreclient.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	for demand := m.Demand(); demand.Pending; demand = m.Demand() {
+		records, err := secrets.ReadOnce(ctx, core, demand.Credentials)
+		if err != nil {
+			return err
+		}
+		m.Apply(feed.Batch{Records: records, Ready: true})
+	}
+	return nil
 }
 
 // applied returns a cluster's records once some files have replaced those of the same names.

@@ -48,7 +48,7 @@ func (s *server) addCredentials() error {
 	if err != nil {
 		return err
 	}
-	config := secrets.Config{Core: core, Reviews: authorization.SubjectAccessReviews(), Demand: s.demand}
+	config := secrets.Config{Core: core, Reviews: authorization.SubjectAccessReviews(), Demand: s.mesh.Demand}
 	for _, name := range []string{ca.PluggedInSecret, ca.SelfSignedSecret, ca.StateSecret} {
 		config.Signing = append(config.Signing, credential.Name{Kind: credential.KindSecret, Namespace: s.Namespace, Name: name})
 	}
@@ -72,15 +72,10 @@ func (s *server) addCredentials() error {
 	return nil
 }
 
-func (s *server) demand() (demand gatewaystate.Demand) {
-	s.mesh.Read(func(_ *incr.Ctx, state *mesh.State) { demand = state.Gateways.Demand() })
-	return demand
-}
-
 // awaitCredentials is bounded, since the rest of the mesh can do without them.
 func (s *server) awaitCredentials(ctx context.Context) {
 	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, optionalSourceWait, true, func(context.Context) (bool, error) {
-		return !s.demand().Pending, nil
+		return !s.mesh.Demand().Pending, nil
 	})
 	if err != nil && ctx.Err() == nil {
 		s.log.Warn("going on without some Secrets or ConfigMaps, which have not been read yet", "waited", optionalSourceWait)

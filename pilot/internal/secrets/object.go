@@ -28,6 +28,11 @@ func refOfObject(name credential.Name) registry.Ref {
 	return registry.Ref{Source: gatewaystate.CredentialSource, Kind: name.Kind, Namespace: name.Namespace, Name: name.Name}
 }
 
+// possible reports whether an object can have a name. In a request, an empty namespace would mean all of them.
+func possible(name credential.Name) bool {
+	return len(validation.IsDNS1123Label(name.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(name.Name)) == 0
+}
+
 // An object is a reflector's store for one name. It keeps nothing, and passes each state on.
 type object struct {
 	source *Source
@@ -37,8 +42,7 @@ type object struct {
 
 func (s *Source) followObject(ctx context.Context, name credential.Name) {
 	o := &object{source: s, name: name}
-	// An empty namespace would mean all of them.
-	if len(validation.IsDNS1123Label(name.Namespace)) > 0 || len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
+	if !possible(name) {
 		o.deliver(missing)
 		return
 	}

@@ -110,6 +110,11 @@ func TestOnARealAPIServer(t *testing.T) {
 	awaitValue("a name without a namespace", refOfObject(anywhere), missing)
 	awaitValue("the entitlement", refOfAccount(account), &gatewaystate.Review{Allowed: true})
 
+	once, err := ReadOnce(t.Context(), api.Client.CoreV1(), []credential.Name{cert, withheld})
+	if err != nil || once[0].Value.(*credential.Value).Key.PEM() != first.Key || !missing.Equal(once[1].Value) {
+		t.Errorf("read once: %v, %v", once, err)
+	}
+
 	relay.Cut()
 	if kept := awaitHealth(false).Records[refOfObject(cert)].Value.(*credential.Value); kept.Key.PEM() != first.Key {
 		t.Errorf("during an outage the Secret is %+v", kept)

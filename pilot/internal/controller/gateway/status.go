@@ -81,7 +81,8 @@ func (m merge) status(stored status, infrastructure infrastructureState) status 
 // conditions keeps the stored order, and the conditions that others have added under their own domains.
 func (m merge) conditions(stored, desired []metav1.Condition) []metav1.Condition {
 	merged := slices.DeleteFunc(slices.Clone(stored), func(c metav1.Condition) bool {
-		return !strings.Contains(c.Type, "/") && meta.FindStatusCondition(desired, c.Type) == nil
+		ours := !strings.Contains(c.Type, "/") || strings.HasPrefix(c.Type, "fairway.io/")
+		return ours && meta.FindStatusCondition(desired, c.Type) == nil
 	})
 	for _, c := range desired {
 		c.ObservedGeneration, c.LastTransitionTime = m.desired.Generation, m.now
