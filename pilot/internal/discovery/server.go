@@ -63,6 +63,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addCA,
 		s.addSecureGRPC,
 		s.addControllers,
+		s.addGatewayController,
 		s.addWebhooks,
 		s.addElection,
 		s.addDebugAPI,
