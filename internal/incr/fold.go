@@ -5,6 +5,17 @@ import "github.com/fairway-mesh/fairway/internal/pmap"
 // A Fold is a memo over a collection. It derives a value V from each item I and reduces those to a
 // result R. When one item or one value changes, it pays for that one alone.
 type Fold[K comparable, I comparable, V, R any] struct {
+	// Get returns the up-to-date result for key, and makes the caller depend on it.
+	Get func(c *Ctx, key K) R
+}
+
+// NewFold returns a fold of g.
+func NewFold[K comparable, I comparable, V, R any](g *Graph, spec FoldSpec[K, I, V, R]) *Fold[K, I, V, R] {
+	f := newFold(g, spec)
+	return &Fold[K, I, V, R]{f.Get}
+}
+
+type fold[K comparable, I comparable, V, R any] struct {
 	graph *Graph
 	spec  FoldSpec[K, I, V, R]
 	folds map[K]*folding[K, I, V, R]
@@ -29,13 +40,11 @@ type Delta[V any] struct {
 	Old, New V
 }
 
-// NewFold returns a fold of g.
-func NewFold[K comparable, I comparable, V, R any](g *Graph, spec FoldSpec[K, I, V, R]) *Fold[K, I, V, R] {
-	return &Fold[K, I, V, R]{graph: g, spec: spec, folds: map[K]*folding[K, I, V, R]{}}
+func newFold[K comparable, I comparable, V, R any](g *Graph, spec FoldSpec[K, I, V, R]) *fold[K, I, V, R] {
+	return &fold[K, I, V, R]{graph: g, spec: spec, folds: map[K]*folding[K, I, V, R]{}}
 }
 
-// Get returns the up-to-date result for key, and makes the caller depend on it.
-func (f *Fold[K, I, V, R]) Get(c *Ctx, key K) R {
+func (f *fold[K, I, V, R]) Get(c *Ctx, key K) R {
 	run := f.folds[key]
 	if run == nil {
 		run = &folding[K, I, V, R]{fold: f, key: key, members: map[string]*member[K, I, V, R]{}, reduce: f.spec.Reducer(key)}
@@ -51,7 +60,7 @@ func (f *Fold[K, I, V, R]) Get(c *Ctx, key K) R {
 // they wake, so it never has to ask them all.
 type folding[K comparable, I comparable, V, R any] struct {
 	node
-	fold    *Fold[K, I, V, R]
+	fold    *fold[K, I, V, R]
 	key     K
 	items   []pmap.Map[I]
 	members map[string]*member[K, I, V, R]

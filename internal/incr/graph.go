@@ -10,6 +10,10 @@
 //
 // A graph and all that belongs to it must be used by one goroutine at a time. Inputs must not be
 // set from inside a derivation, and derivations must not form a cycle.
+//
+// Tables, indexes, memos, folds and projections have fields of functions rather than methods. Go
+// compiles a generic type's methods again in every package that can reach it, even through another
+// package's private fields, and that made each importer of the registry take seconds to build.
 package incr
 
 // A Graph connects inputs to what is derived from them. The zero Graph is ready for use.

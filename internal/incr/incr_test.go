@@ -14,26 +14,26 @@ import (
 // to another, so what is read changes with the data.
 type sheet struct {
 	graph   Graph
-	weights *Table[int, int]
-	groups  Index[int, int]
-	weight  *Memo[int, int]
-	sums    *Fold[int, int, int, int]
+	weights *table[int, int]
+	groups  index[int, int]
+	weight  *memo[int, int]
+	sums    *fold[int, int, int, int]
 	odd     Lookup[int, int]
 	mapped  int // calls of the fold's Map
 }
 
 func newSheet() *sheet {
 	s := &sheet{}
-	s.weights, s.groups = NewTable[int, int](&s.graph), NewIndex[int, int](&s.graph)
+	s.weights, s.groups = newTable[int, int](&s.graph), newIndex[int, int](&s.graph)
 	s.odd = NewLookup(s.groups.groups.graph, s.groups.Get, func(_ *Ctx, _ string, v int) []string { return []string{strconv.Itoa(v % 2)} })
-	s.weight = NewMemo(&s.graph, func(c *Ctx, key int) int {
+	s.weight = newMemo(&s.graph, func(c *Ctx, key int) int {
 		w := s.weights.Get(c, key)
 		if w%2 == 0 && key > 0 {
 			return w + s.weight.Get(c, w%key)
 		}
 		return w
 	}, Same)
-	s.sums = NewFold(&s.graph, FoldSpec[int, int, int, int]{
+	s.sums = newFold(&s.graph, FoldSpec[int, int, int, int]{
 		Items: func(c *Ctx, group int) []pmap.Map[int] {
 			return []pmap.Map[int]{s.odd.Get(c, group, "1"), s.groups.Get(c, group+1)}
 		},
@@ -134,7 +134,7 @@ func TestOneChangeMapsOneItem(t *testing.T) {
 func TestAValueThatWasJustInUseOutlastsOneSweep(t *testing.T) {
 	var g Graph
 	derived := 0
-	memo := NewMemo(&g, func(*Ctx, int) int { derived++; return 0 }, Same)
+	memo := newMemo(&g, func(*Ctx, int) int { derived++; return 0 }, Same)
 	for range 3 {
 		g.Query(func(c *Ctx) { memo.Get(c, 0) })
 		g.Sweep()
@@ -147,7 +147,7 @@ func TestAValueThatWasJustInUseOutlastsOneSweep(t *testing.T) {
 func TestALargeGroupIsTheSameWhetherOrNotItWasRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var g Graph
-		index, want := NewIndex[int, int](&g), map[string]int{}
+		index, want := newIndex[int, int](&g), map[string]int{}
 		for range 200 {
 			id, value := strconv.Itoa(rapid.IntRange(0, 2*largeGroup).Draw(t, "id")), rapid.IntRange(0, 3).Draw(t, "value")
 			index.Put(0, id, value)

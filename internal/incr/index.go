@@ -4,7 +4,25 @@ import "github.com/fairway-mesh/fairway/internal/pmap"
 
 // An Index is a table in which each key holds a group of values, by id.
 type Index[K, V comparable] struct {
-	groups *Table[K, pmap.Map[V]]
+	// Get returns key's group, and makes the caller depend on it.
+	Get func(c *Ctx, key K) pmap.Map[V]
+	// Peek returns key's group, for use outside derivations.
+	Peek func(key K) pmap.Map[V]
+	// Put adds a value to key's group, or replaces it. The zero value removes it.
+	Put func(key K, id string, value V)
+	// Move takes id out of the groups in from and puts value in those in to. A group that is in both
+	// and already holds that value does not change.
+	Move func(id string, value V, from, to []K)
+}
+
+// NewIndex returns an empty index of g.
+func NewIndex[K, V comparable](g *Graph) Index[K, V] {
+	i := newIndex[K, V](g)
+	return Index[K, V]{i.Get, i.Peek, i.Put, i.Move}
+}
+
+type index[K, V comparable] struct {
+	groups *table[K, pmap.Map[V]]
 	// unread holds the large groups that nothing has read since they last changed. They are edited
 	// in place, which saves a copy of a path for every object of a first listing.
 	unread map[K]*pmap.Editor[V]
@@ -12,32 +30,28 @@ type Index[K, V comparable] struct {
 
 const largeGroup = 16
 
-// NewIndex returns an empty index of g.
-func NewIndex[K, V comparable](g *Graph) Index[K, V] {
-	return Index[K, V]{NewTable[K, pmap.Map[V]](g), map[K]*pmap.Editor[V]{}}
+func newIndex[K, V comparable](g *Graph) index[K, V] {
+	return index[K, V]{newTable[K, pmap.Map[V]](g), map[K]*pmap.Editor[V]{}}
 }
 
-// Get returns key's group, and makes the caller depend on it.
-func (x Index[K, V]) Get(c *Ctx, key K) pmap.Map[V] {
+func (x index[K, V]) Get(c *Ctx, key K) pmap.Map[V] {
 	x.freeze(key)
 	return x.groups.Get(c, key)
 }
 
-// Peek returns key's group, for use outside derivations.
-func (x Index[K, V]) Peek(key K) pmap.Map[V] {
+func (x index[K, V]) Peek(key K) pmap.Map[V] {
 	x.freeze(key)
 	return x.groups.Peek(key)
 }
 
-func (x Index[K, V]) freeze(key K) {
+func (x index[K, V]) freeze(key K) {
 	if editor := x.unread[key]; editor != nil {
 		delete(x.unread, key)
 		x.groups.Set(key, editor.Map())
 	}
 }
 
-// Put adds a value to key's group, or replaces it. The zero value removes it.
-func (x Index[K, V]) Put(key K, id string, value V) {
+func (x index[K, V]) Put(key K, id string, value V) {
 	var zero V
 	if editor := x.unread[key]; editor != nil {
 		if value != zero {
@@ -60,9 +74,7 @@ func (x Index[K, V]) Put(key K, id string, value V) {
 	}
 }
 
-// Move takes id out of the groups in from and puts value in those in to. A group that is in both
-// and already holds that value does not change.
-func (x Index[K, V]) Move(id string, value V, from, to []K) {
+func (x index[K, V]) Move(id string, value V, from, to []K) {
 	kept := map[K]bool{}
 	for _, key := range to {
 		x.Put(key, id, value)

@@ -8,20 +8,29 @@ import "github.com/fairway-mesh/fairway/internal/pmap"
 // To know which entries changed, the graph brings projections up to date before any watch, in the
 // order in which they were made. So a projection's source may read only projections made before it.
 type Projection[K, V comparable] struct {
+	// Get returns one entry of key's map, or the zero value, and makes the caller depend on that entry.
+	Get func(c *Ctx, key K, id string) V
+}
+
+// NewProjection returns a projection of the maps that source returns.
+func NewProjection[K, V comparable](g *Graph, source func(*Ctx, K) pmap.Map[V]) *Projection[K, V] {
+	p := newProjection(g, source)
+	return &Projection[K, V]{p.Get}
+}
+
+type projection[K, V comparable] struct {
 	graph  *Graph
 	rank   int
 	source func(*Ctx, K) pmap.Map[V]
 	maps   map[K]*projected[K, V]
 }
 
-// NewProjection returns a projection of the maps that source returns.
-func NewProjection[K, V comparable](g *Graph, source func(*Ctx, K) pmap.Map[V]) *Projection[K, V] {
+func newProjection[K, V comparable](g *Graph, source func(*Ctx, K) pmap.Map[V]) *projection[K, V] {
 	g.stale = append(g.stale, nil)
-	return &Projection[K, V]{graph: g, rank: len(g.stale) - 1, source: source, maps: map[K]*projected[K, V]{}}
+	return &projection[K, V]{graph: g, rank: len(g.stale) - 1, source: source, maps: map[K]*projected[K, V]{}}
 }
 
-// Get returns one entry of key's map, or the zero value, and makes the caller depend on that entry.
-func (p *Projection[K, V]) Get(c *Ctx, key K, id string) V {
+func (p *projection[K, V]) Get(c *Ctx, key K, id string) V {
 	m := p.maps[key]
 	if m == nil {
 		m = &projected[K, V]{projection: p, key: key, entries: map[string]*projectedEntry[K, V]{}}
@@ -41,7 +50,7 @@ func (p *Projection[K, V]) Get(c *Ctx, key K, id string) V {
 // A projected is the map of one key. Its node has no readers: they read its entries.
 type projected[K, V comparable] struct {
 	node
-	projection *Projection[K, V]
+	projection *projection[K, V]
 	key        K
 	current    pmap.Map[V]
 	entries    map[string]*projectedEntry[K, V] // those that are being read

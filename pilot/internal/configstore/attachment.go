@@ -52,8 +52,7 @@ func (o *Object[S]) attachmentKeys() (keys attachmentKeys) {
 	return keys
 }
 
-func (x *kindIndex[S]) moveAttachment(id string, old, current *Object[S]) {
-	from, to := old.attachmentKeys(), current.attachmentKeys()
+func (x *kindIndex) moveAttachment(id string, current stored, from, to attachmentKeys) {
 	x.bySelector.Move(id, current, from.selectors, to.selectors)
 	x.byTarget.Move(id, current, from.targets, to.targets)
 	x.targeted.Replace(from.targeted, to.targeted)
@@ -136,7 +135,7 @@ func CheckOldestWins[S any](check *Checker, o *Object[S]) {
 }
 
 func oldestWith[S any](c *incr.Ctx, s *Store, key selector.Key) *Object[S] {
-	return oldest(appendSelected(c, s, nil, indexOf[S](s).bySelector.Get(c, key)))
+	return oldest(appendSelected[S](c, s, nil, indexOf[S](s).bySelector.Get(c, key)))
 }
 
 func oldest[S any](found []*Object[S]) *Object[S] {

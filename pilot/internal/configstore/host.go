@@ -51,8 +51,7 @@ func (o *Object[S]) hostKeys(s *Store) (keys hostKeys) {
 	return keys
 }
 
-func (x *kindIndex[S]) moveHosts(s *Store, id string, old, current *Object[S]) {
-	from, to := old.hostKeys(s), current.hostKeys(s)
+func (x *kindIndex) moveHosts(s *Store, id string, current stored, from, to hostKeys) {
 	x.byHost.Move(id, current, from.objects, to.objects)
 	x.partitions.Replace(from.partitions, to.partitions)
 	x.labels.Replace(from.labels, to.labels)

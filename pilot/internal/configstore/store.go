@@ -27,7 +27,7 @@ type Store struct {
 
 	graph   *incr.Graph
 	objects map[registry.Ref]stored
-	indexes map[reflect.Type]perStore // a *kindIndex for each type of spec
+	indexes map[reflect.Type]*kindIndex // by the type of the spec
 	memos   map[memoDefinition]perStore
 
 	hostKeys     incr.Multiset[string] // not empty for the host keys that any kind uses
@@ -52,7 +52,7 @@ type stored interface {
 func New(g *incr.Graph, config *meshconfig.Config, services *aggregate.Registry) *Store {
 	s := &Store{
 		Config: config, Registry: services, graph: g,
-		objects: map[registry.Ref]stored{}, indexes: map[reflect.Type]perStore{}, memos: map[memoDefinition]perStore{},
+		objects: map[registry.Ref]stored{}, indexes: map[reflect.Type]*kindIndex{}, memos: map[memoDefinition]perStore{},
 		hostKeys: incr.NewMultiset[string](g), clientLabels: incr.NewMultiset[string](g), checked: incr.NewIndex[struct{}, stored](g),
 	}
 	s.wildcards = incr.NewMemo(g, s.wildcardsInUse, slices.Equal)
@@ -71,34 +71,46 @@ func (s *Store) Put(ref registry.Ref, value registry.Value) {
 	}
 }
 
-// A kindIndex holds the objects of one kind.
-type kindIndex[S any] struct {
-	all        incr.Index[struct{}, *Object[S]]
-	byKey      incr.Index[Key, *Object[S]]
-	bySelector selector.Index[*Object[S]]
-	byTarget   incr.Index[targetKey, *Object[S]]
+// A kindIndex finds the objects of one kind. It is not generic, so that it is compiled only once.
+type kindIndex struct {
+	byKey      perStore // a keyIndex
+	bySelector selector.Index[stored]
+	byTarget   incr.Index[targetKey, stored]
 	targeted   incr.Multiset[string] // the kinds that are targets, by namespace
-	byHost     incr.Index[HostKey, *Object[S]]
+	byHost     incr.Index[HostKey, stored]
 	partitions incr.Multiset[string] // by host key
 	labels     incr.Multiset[HostKey]
 	hosts      incr.Multiset[hostRange] // as written
 }
 
-func (*kindIndex[S]) belongsToStore() {}
+func indexOf[S any](s *Store) *kindIndex { return s.index(reflect.TypeFor[S]()) }
 
-func indexOf[S any](s *Store) *kindIndex[S] {
-	x, found := s.indexes[reflect.TypeFor[S]()].(*kindIndex[S])
-	if !found {
-		g := s.graph
-		x = &kindIndex[S]{
-			all: incr.NewIndex[struct{}, *Object[S]](g), byKey: incr.NewIndex[Key, *Object[S]](g),
-			bySelector: selector.NewIndex[*Object[S]](g), byTarget: incr.NewIndex[targetKey, *Object[S]](g), targeted: incr.NewMultiset[string](g),
-			byHost: incr.NewIndex[HostKey, *Object[S]](g), partitions: incr.NewMultiset[string](g),
+func (s *Store) index(spec reflect.Type) *kindIndex {
+	x, g := s.indexes[spec], s.graph
+	if x == nil {
+		x = &kindIndex{
+			bySelector: selector.NewIndex[stored](g), byTarget: incr.NewIndex[targetKey, stored](g), targeted: incr.NewMultiset[string](g),
+			byHost: incr.NewIndex[HostKey, stored](g), partitions: incr.NewMultiset[string](g),
 			labels: incr.NewMultiset[HostKey](g), hosts: incr.NewMultiset[hostRange](g),
 		}
-		s.indexes[reflect.TypeFor[S]()] = x
+		s.indexes[spec] = x
 	}
 	return x
+}
+
+// A keyIndex has a kind's objects under their own keys, and all of them under everyObject.
+type keyIndex[S any] struct{ incr.Index[Key, *Object[S]] }
+
+var everyObject = Key{Index: "*"}
+
+func (keyIndex[S]) belongsToStore() {}
+
+func keyIndexOf[S any](s *Store) keyIndex[S] {
+	x := indexOf[S](s)
+	if x.byKey == nil {
+		x.byKey = keyIndex[S]{incr.NewIndex[Key, *Object[S]](s.graph)}
+	}
+	return x.byKey.(keyIndex[S])
 }
 
 func (o *Object[S]) replace(s *Store, ref registry.Ref, old stored) stored {
@@ -113,22 +125,22 @@ func (o *Object[S]) remove(s *Store) { o.kind.move(s, o.Ref, o, nil) }
 
 // move brings every index in line with a change. Either object may be nil.
 func (k *Kind[S]) move(s *Store, ref registry.Ref, from, to *Object[S]) {
-	x, id := indexOf[S](s), ref.String()
-	x.all.Put(struct{}{}, id, to)
-	x.byKey.Move(id, to, keysOf(from, k.Keys), keysOf(to, k.Keys))
+	x, byKey, id := indexOf[S](s), keyIndexOf[S](s), ref.String()
+	var current stored
+	if to != nil {
+		current = to
+	}
+	byKey.Put(everyObject, id, to)
+	byKey.Move(id, to, keysOf(from, k.Keys), keysOf(to, k.Keys))
 	s.clientLabels.Replace(flags(keysOf(from, k.ClientLabels)), flags(keysOf(to, k.ClientLabels)))
 	if k.Attachment != nil {
-		x.moveAttachment(id, from, to)
+		x.moveAttachment(id, current, from.attachmentKeys(), to.attachmentKeys())
 	}
 	if k.Hosts != nil {
-		x.moveHosts(s, id, from, to)
+		x.moveHosts(s, id, current, from.hostKeys(s), to.hostKeys(s))
 	}
 	if k.Check != nil {
-		var checked stored
-		if to != nil {
-			checked = to
-		}
-		s.checked.Put(struct{}{}, id, checked)
+		s.checked.Put(struct{}{}, id, current)
 	}
 }
 
@@ -149,8 +161,9 @@ func flags(sets []string) []incr.Member[string] {
 }
 
 // appendSelected adds those of a group that are part of the mesh.
-func appendSelected[S any](c *incr.Ctx, s *Store, found []*Object[S], group pmap.Map[*Object[S]]) []*Object[S] {
-	for _, o := range group.All() {
+func appendSelected[S any](c *incr.Ctx, s *Store, found []*Object[S], group pmap.Map[stored]) []*Object[S] {
+	for _, member := range group.All() {
+		o := member.(*Object[S])
 		if s.Registry.Selected(c, o.Ref) {
 			found = append(found, o)
 		}
@@ -165,7 +178,7 @@ func oldestFirst[S any](found []*Object[S]) []*Object[S] {
 
 // All returns every object of a kind, also those outside the discovery selectors.
 func All[S any](c *incr.Ctx, s *Store) pmap.Map[*Object[S]] {
-	return indexOf[S](s).all.Get(c, struct{}{})
+	return Group[S](c, s, everyObject)
 }
 
 // A Key is an index key of a kind's own choosing, such as the name of a parent.
@@ -173,12 +186,18 @@ type Key struct{ Index, Namespace, Name string }
 
 // ByKey returns the objects that have a key, the oldest first.
 func ByKey[S any](c *incr.Ctx, s *Store, key Key) []*Object[S] {
-	return oldestFirst(appendSelected(c, s, nil, indexOf[S](s).byKey.Get(c, key)))
+	var found []*Object[S]
+	for _, o := range Group[S](c, s, key).All() {
+		if s.Registry.Selected(c, o.Ref) {
+			found = append(found, o)
+		}
+	}
+	return oldestFirst(found)
 }
 
 // Group returns the objects that have a key, also those outside the discovery selectors. It suits a fold.
 func Group[S any](c *incr.Ctx, s *Store, key Key) pmap.Map[*Object[S]] {
-	return indexOf[S](s).byKey.Get(c, key)
+	return keyIndexOf[S](s).Get(c, key)
 }
 
 // TestsClientLabel reports whether any object could treat a client differently for having a label.
