@@ -25,7 +25,10 @@ type Graph struct {
 }
 
 // Work counts what a graph has done. Unlike time, it is the same in every run.
-type Work struct{ Derivations, Reads int }
+type Work struct {
+	Derivations, Reads int
+	Checks             int // of earlier reads, to learn whether a derivation must run again
+}
 
 // Work returns the counts so far.
 func (g *Graph) Work() Work { return g.work }

@@ -91,6 +91,7 @@ func (n *node) markReaders(s state) {
 // changed: the derivation may no longer make the later ones.
 func (n *node) refresh(g *Graph) {
 	for i := 0; n.state == suspect && i < len(n.reads); i++ {
+		g.work.Checks++
 		n.reads[i].peer.refresh(g)
 	}
 	if n.state == dirty {

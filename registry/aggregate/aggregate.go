@@ -14,18 +14,19 @@ import (
 
 //nolint:revive // Each is documented where it is defined.
 type (
-	Registry   = merger.Registry
-	Options    = merger.Options
-	Client     = merger.Client
-	Definition = merger.Definition
-	Service    = merger.Service
-	Port       = merger.Port
-	Endpoint   = merger.Endpoint
-	Identities = merger.Identities
-	Workload   = merger.Workload
-	ServedPort = merger.ServedPort
-	Conflict   = merger.Conflict
-	Rule       = merger.Rule
+	Registry    = merger.Registry
+	Options     = merger.Options
+	Client      = merger.Client
+	Definition  = merger.Definition
+	Declaration = merger.Declaration
+	Service     = merger.Service
+	Port        = merger.Port
+	Endpoint    = merger.Endpoint
+	Identities  = merger.Identities
+	Workload    = merger.Workload
+	ServedPort  = merger.ServedPort
+	Conflict    = merger.Conflict
+	Rule        = merger.Rule
 )
 
 // The parts of the precedence rule.

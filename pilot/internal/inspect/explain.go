@@ -141,7 +141,7 @@ func (e *explainer) reasonFor(service *aggregate.Service) string {
 }
 
 func (e *explainer) addLosers(hostname string, service *aggregate.Service) {
-	conflicts, _ := e.Registry.Conflicts(e.ctx).Get(hostname)
+	conflicts := e.Registry.ConflictsOf(e.ctx, hostname)
 	for _, d := range e.Registry.Definitions(e.ctx, hostname) {
 		serves := service != nil && service.Hostname == hostname && slices.Contains(service.Members, d)
 		if !serves {

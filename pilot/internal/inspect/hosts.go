@@ -36,12 +36,15 @@ func (l Local) Hosts(_ context.Context, search string) (HostList, error) {
 		hostnames, conflicts = s.Registry.Hostnames(c, aggregate.AllNamespaces), s.Registry.Conflicts(c)
 	})
 
+	counts := map[string]int{}
+	for _, list := range conflicts.All() {
+		counts[list[0].Hostname] += len(list)
+	}
 	var matches []Host
 	search = strings.ToLower(strings.TrimSpace(search))
 	for hostname := range hostnames.All() {
 		if strings.Contains(hostname, search) {
-			contested, _ := conflicts.Get(hostname)
-			matches = append(matches, Host{Hostname: hostname, Conflicts: len(contested)})
+			matches = append(matches, Host{Hostname: hostname, Conflicts: counts[hostname]})
 		}
 	}
 	slices.SortFunc(matches, func(a, b Host) int {

@@ -55,89 +55,41 @@ func (r Rule) DecidesOwner() bool {
 }
 
 // Contested returns the hostnames that could be in conflict: all but those of a lone Service in a cluster.
-func (r *Registry) Contested(c *incr.Ctx) pmap.Map[bool] { return r.contested.Get(c, struct{}{}) }
+func (r *Registry) Contested(c *incr.Ctx) (hostnames pmap.Map[bool]) {
+	for _, declared := range r.contested.Get(c, struct{}{}).All() {
+		hostnames = hostnames.With(declared.Hostname, true)
+	}
+	return hostnames
+}
 
-// Conflicts returns every conflict, by hostname.
+// Conflicts returns every conflict, by the string form of its loser's [Declaration].
 func (r *Registry) Conflicts(c *incr.Ctx) pmap.Map[[]Conflict] { return r.conflicts.Get(c, struct{}{}) }
 
-func (r *Registry) newConflictFold(g *incr.Graph) *incr.Fold[struct{}, bool, []Conflict, pmap.Map[[]Conflict]] {
-	return incr.NewFold(g, incr.FoldSpec[struct{}, bool, []Conflict, pmap.Map[[]Conflict]]{
-		Items: func(c *incr.Ctx, _ struct{}) []pmap.Map[bool] { return []pmap.Map[bool]{r.Contested(c)} },
-		Map: func(c *incr.Ctx, _ struct{}, hostname string, _ bool) []Conflict {
-			return r.judge(c, hostname)
+// ConflictsOf returns those of one hostname, sorted.
+func (r *Registry) ConflictsOf(c *incr.Ctx, hostname string) (found []Conflict) {
+	all := r.Conflicts(c)
+	for _, d := range r.Definitions(c, hostname) {
+		conflicts, _ := all.Get(Declaration{d.Ref.Namespace, hostname}.String())
+		found = append(found, conflicts...)
+	}
+	slices.SortFunc(found, Conflict.Compare)
+	return slices.Compact(found)
+}
+
+func (r *Registry) newConflictFold(g *incr.Graph) *incr.Fold[struct{}, Declaration, []Conflict, pmap.Map[[]Conflict]] {
+	return incr.NewFold(g, incr.FoldSpec[struct{}, Declaration, []Conflict, pmap.Map[[]Conflict]]{
+		Items: func(c *incr.Ctx, all struct{}) []pmap.Map[Declaration] {
+			return []pmap.Map[Declaration]{r.contested.Get(c, all)}
+		},
+		Map: func(c *incr.Ctx, _ struct{}, _ string, declared Declaration) []Conflict {
+			return r.findConflicts(c, declared)
 		},
 		Equal:   slices.Equal[[]Conflict],
 		Reducer: incr.Collect[struct{}, Conflict],
 	})
 }
 
-// audiences returns one namespace for each way that clients can see the definitions differently:
-// the empty name for any that they do not mention, and then each that they do.
-func (all claims) audiences() []string {
-	namespaces := []string{""}
-	for _, d := range append(slices.Clip(all.definitions), all.holder) {
-		if d != nil {
-			namespaces = union(union(namespaces, []string{d.Ref.Namespace}), d.exportTo)
-		}
-	}
-	return slices.DeleteFunc(namespaces, func(name string) bool { return name == "*" || name == "." || name == "~" })
-}
-
-// A hearing collects the conflicts of one hostname.
-type hearing struct {
-	*Registry
-	claims
-	ctx   *incr.Ctx
-	found []Conflict
-}
-
-func (h *hearing) record(winner, loser *Definition, conflict Conflict) {
-	conflict.Hostname, conflict.Winner, conflict.Loser = h.hostname, winner.Ref, loser.Ref
-	h.found = union(h.found, []Conflict{conflict})
-}
-
-// judge finds the losers by asking the precedence rule itself, on behalf of every audience, so that
-// the report cannot disagree with what is served.
-func (r *Registry) judge(c *incr.Ctx, hostname string) []Conflict {
-	h := &hearing{Registry: r, claims: r.claims.Get(c, hostname), ctx: c}
-	if len(h.definitions) == 0 {
-		return nil
-	}
-	audiences := h.audiences()
-	outcomes := make([][]*Definition, len(audiences))
-	for i, namespace := range audiences {
-		outcomes[i] = h.winners(Client{Namespace: namespace})
-		h.checkPorts(outcomes[i])
-	}
-	for _, d := range h.definitions {
-		var winner *Definition
-		serves := false
-		for i, namespace := range audiences {
-			switch {
-			case slices.Contains(outcomes[i], d):
-				serves = true
-			case winner != nil || !d.reaches(namespace):
-			case h.holder != nil && !d.mayStandIn(h.holder, namespace):
-				winner = h.holder
-			default:
-				winner = outcomes[i][0]
-			}
-		}
-		if winner != nil {
-			conflict := h.explainLoss(winner, d)
-			conflict.Partial = serves
-			h.record(winner, d, conflict)
-		}
-		if serves && d.Class != registry.ClassKubernetes {
-			h.checkReservations(d)
-			h.checkSharedPorts(d)
-		}
-	}
-	slices.SortFunc(h.found, Conflict.Compare)
-	return h.found
-}
-
-func (h *hearing) explainLoss(winner, loser *Definition) Conflict {
+func explainLoss(hostname string, winner, loser *Definition) Conflict {
 	switch {
 	case loser.Class == registry.ClassKubernetes:
 		return Conflict{
@@ -149,7 +101,7 @@ func (h *hearing) explainLoss(winner, loser *Definition) Conflict {
 			Rule: RuleClusterFirst, Reason: "a Service of a cluster outranks one in a file",
 			Remedy: "rename the Service in the file, or remove it",
 		}
-	case winner.Kubernetes() && slices.Contains(winner.Hostnames, h.hostname):
+	case winner.Kubernetes() && slices.Contains(winner.Hostnames, hostname):
 		return Conflict{
 			Rule: RuleKubernetes, Reason: "a Kubernetes Service owns its hostname",
 			Remedy: "use another hostname, or add endpoints to the Service with a WorkloadEntry that it selects",

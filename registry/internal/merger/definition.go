@@ -2,12 +2,10 @@ package merger
 
 import (
 	"cmp"
-	"maps"
-	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -20,6 +18,10 @@ type Definition struct {
 	id       string
 	exportTo registry.ExportTo // with the mesh's default applied
 	order    int               // its source's place among those of its class
+
+	public   bool
+	audience []string // sorted: the namespaces that it reaches, unless it is public
+	selector selector.Path
 }
 
 // Kubernetes reports whether it is a Kubernetes Service, from a cluster or from a file.
@@ -32,7 +34,8 @@ func (d *Definition) Headless() bool { return d.Kubernetes() && d.Resolution == 
 func (d *Definition) Exported() registry.ExportTo { return d.exportTo }
 
 func (d *Definition) reaches(namespace string) bool {
-	return d.exportTo.Reaches(d.Ref.Namespace, namespace)
+	_, listed := slices.BinarySearch(d.audience, namespace)
+	return d.public || listed
 }
 
 // Compare orders definitions by precedence, the best first.
@@ -71,98 +74,52 @@ func (r *Registry) newDefinition(ref registry.Ref, service *registry.Service) *D
 	if len(d.exportTo) == 0 && d.Class != registry.ClassOther {
 		d.exportTo = r.options.DefaultExportTo
 	}
+	d.public, d.selector = d.exportTo.Public(), selector.PathOf(d.Selector)
+	if !d.public && !slices.Contains(d.exportTo, "~") {
+		d.audience = slices.Clone(d.exportTo)
+		for i, namespace := range d.audience {
+			if namespace == "." {
+				d.audience[i] = ref.Namespace
+			}
+		}
+		d.audience = sortedSet(d.audience)
+	}
 	return d
 }
 
-// definitionKeys are the index keys under which a definition is filed.
-type definitionKeys struct {
-	hostnames []string
-	selector  []place
-	addresses []netip.Addr
-	ports     []uint16
-	endpoints []place
-	private   []struct{}
+// inMesh reports whether a definition is within the discovery selectors, which apply only to Kubernetes objects.
+func (r *Registry) inMesh(c *incr.Ctx, d *Definition) bool {
+	return d.Class == registry.ClassOther || r.Selected(c, d.Ref)
 }
 
-func (d *Definition) keys() (keys definitionKeys) {
-	if d == nil {
-		return keys
-	}
-	keys.hostnames = d.Hostnames
-	if len(d.Selector) > 0 {
-		keys.selector = []place{{namespace: d.Ref.Namespace, name: firstLabel(d.Selector)}}
-	}
-	for _, prefix := range d.Addresses {
-		if prefix.IsSingleIP() {
-			keys.addresses = append(keys.addresses, prefix.Addr())
-		}
-	}
-	if d.Kubernetes() && !d.exportTo.Public() {
-		keys.private = []struct{}{{}}
-	}
-	for _, port := range d.Ports {
-		keys.ports = append(keys.ports, port.Number)
-	}
-	for _, endpoint := range d.Endpoints {
-		keys.endpoints = append(keys.endpoints, place{namespace: d.Ref.Namespace, name: endpoint.Address})
-	}
-	return keys
-}
-
-// firstLabel returns one label that every workload matching the selector has.
-func firstLabel(selector registry.Labels) string {
-	key := slices.Min(slices.Collect(maps.Keys(selector)))
-	return labelTag(key, selector[key])
-}
-
-func (r *Registry) putDefinition(ref registry.Ref, service *registry.Service) {
-	old := r.definitions[ref]
-	if old == nil && service == nil {
-		return
-	}
-	var d *Definition
-	var id, hostnames string
-	if service == nil {
-		id = old.id
-		delete(r.definitions, ref)
-	} else {
-		d = r.newDefinition(ref, service)
-		id, hostnames = d.id, strings.Join(d.Hostnames, ",")
-		r.definitions[ref] = d
-	}
-	from, to := old.keys(), d.keys()
-	r.byHostname.Move(id, d, from.hostnames, to.hostnames)
-	r.bySelector.Move(id, d, from.selector, to.selector)
-	r.byAddress.Move(id, d, from.addresses, to.addresses)
-	r.byPort.Move(id, d, from.ports, to.ports)
-	r.private.Move(id, d, from.private, to.private)
-	r.hostsAt.Move(id, hostnames, from.endpoints, to.endpoints)
-	for _, hostname := range slices.Concat(from.hostnames, to.hostnames) {
-		r.listHostname(hostname, ref.Namespace)
-	}
-}
-
-// listHostname brings the sets of hostnames in line with the definitions of one.
-func (r *Registry) listHostname(hostname, namespace string) {
-	definitions := r.byHostname.Peek(hostname)
-	inNamespace, contested := false, definitions.Len() > 1
-	for _, d := range definitions.All() {
-		inNamespace = inNamespace || d.Ref.Namespace == namespace
-		contested = contested || d.Class != registry.ClassKubernetes
-	}
-	r.hostnames.Put(namespace, hostname, inNamespace)
-	r.hostnames.Put(AllNamespaces, hostname, definitions.Len() > 0)
-	r.contested.Put(struct{}{}, hostname, contested)
-}
-
-// ranked returns the definitions of a group that are part of the mesh, the best first.
-func (r *Registry) ranked(c *incr.Ctx, group pmap.Map[*Definition]) []*Definition {
+// ranked returns the definitions of some groups that are part of the mesh, the best first.
+func (r *Registry) ranked(c *incr.Ctx, groups ...pmap.Map[*Definition]) []*Definition {
 	var definitions []*Definition
-	for _, d := range group.All() {
-		if d.Class == registry.ClassOther || r.Selected(c, d.Ref) {
-			definitions = append(definitions, d)
+	for _, group := range groups {
+		for _, d := range group.All() {
+			if r.inMesh(c, d) {
+				definitions = append(definitions, d)
+			}
 		}
 	}
 	slices.SortFunc(definitions, (*Definition).Compare)
 	return definitions
+}
+
+func sortedSet(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// distinct removes the repeats from a list, in place, and keeps its order.
+func distinct[T comparable](list []T) []T {
+	if len(list) < 2 {
+		return list
+	}
+	seen := make(map[T]bool, len(list))
+	return slices.DeleteFunc(list, func(item T) bool {
+		repeat := seen[item]
+		seen[item] = true
+		return repeat
+	})
 }

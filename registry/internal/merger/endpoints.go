@@ -30,7 +30,7 @@ type Endpoint struct {
 	Node           string
 	Hostname       string // its DNS label under a headless Service
 
-	Declarer *registry.Ref // the object that it goes with
+	Declarer *registry.Ref // the object that lists it
 	Workload *Workload     // nil for an endpoint that is only an address
 }
 
@@ -50,27 +50,27 @@ func (e Endpoint) compareTarget(other Endpoint) int {
 	return cmp.Or(cmp.Compare(e.ServicePort, other.ServicePort), cmp.Compare(e.Address, other.Address), cmp.Compare(e.Port, other.Port))
 }
 
-// A join gathers the endpoints of one service.
-type join struct {
+// An endpointCollector gathers the endpoints of one service.
+type endpointCollector struct {
 	*Registry
 	ctx     *incr.Ctx
 	service *Service
 	found   []Endpoint
 }
 
-func (r *Registry) joinEndpoints(c *incr.Ctx, s *Service) []Endpoint {
-	j := join{Registry: r, ctx: c, service: s}
+func (r *Registry) collectEndpoints(c *incr.Ctx, s *Service) []Endpoint {
+	all := endpointCollector{Registry: r, ctx: c, service: s}
 	for _, d := range s.Members {
 		switch {
 		case !d.Kubernetes():
-			j.addDeclared(d)
+			all.addDeclared(d)
 		case s.onlyCluster == "" || s.onlyCluster == d.Ref.Source:
-			j.addSlices(d)
-			j.addSelected(d, false)
+			all.addSlices(d)
+			all.addSelected(d, false)
 		}
 	}
 	// A stable sort keeps the better member first among copies of equal health.
-	found := j.found
+	found := all.found
 	if s.Owner.Resolution == registry.ResolveDNSRoundRobin {
 		slices.SortStableFunc(found, func(a, b Endpoint) int { return cmp.Compare(a.ServicePort, b.ServicePort) })
 		return slices.CompactFunc(found, func(a, b Endpoint) bool { return a.ServicePort == b.ServicePort })
@@ -80,15 +80,15 @@ func (r *Registry) joinEndpoints(c *incr.Ctx, s *Service) []Endpoint {
 }
 
 // add puts e behind each of the definition's own ports for which target gives a number.
-func (j *join) add(d *Definition, e Endpoint, target func(registry.Port) uint16) {
+func (all *endpointCollector) add(d *Definition, e Endpoint, target func(registry.Port) uint16) {
 	socket := strings.HasPrefix(e.Address, "unix://")
 	if _, err := netip.ParseAddr(e.Address); err != nil {
-		byName := j.service.Owner.Resolution == registry.ResolveDNS || j.service.Owner.Resolution == registry.ResolveDNSRoundRobin
+		byName := all.service.Owner.Resolution == registry.ResolveDNS || all.service.Owner.Resolution == registry.ResolveDNSRoundRobin
 		if d.Kubernetes() || socket == byName {
 			return // the proxy could not connect to it
 		}
 	}
-	e.Weight, e.Cluster = max(e.Weight, 1), cmp.Or(e.Cluster, j.options.LocalCluster)
+	e.Weight, e.Cluster = max(e.Weight, 1), cmp.Or(e.Cluster, all.options.LocalCluster)
 	if e.Labels[drainingLabel] != "" {
 		e.Health = max(e.Health, registry.Draining)
 	}
@@ -97,25 +97,25 @@ func (j *join) add(d *Definition, e Endpoint, target func(registry.Port) uint16)
 		if !socket {
 			e.Port = target(port)
 		}
-		if (socket || e.Port != 0) && j.service.Port(port.Number) != nil {
-			j.found = append(j.found, e)
+		if (socket || e.Port != 0) && all.service.Port(port.Number) != nil {
+			all.found = append(all.found, e)
 		}
 	}
 }
 
-func (j *join) addDeclared(d *Definition) {
+func (all *endpointCollector) addDeclared(d *Definition) {
 	declared := d.Endpoints
-	if len(declared) == 0 && len(d.Selector) == 0 && d.Class == registry.ClassEntry && !strings.HasPrefix(j.service.Hostname, "*") {
-		declared = []registry.Endpoint{{Address: j.service.Hostname}} // add keeps it only under DNS resolution
+	if len(declared) == 0 && len(d.Selector) == 0 && d.Class == registry.ClassEntry && !strings.HasPrefix(all.service.Hostname, "*") {
+		declared = []registry.Endpoint{{Address: all.service.Hostname}} // add keeps it only under DNS resolution
 	}
 	for _, e := range declared {
-		j.add(d, Endpoint{
+		all.add(d, Endpoint{
 			Address: e.Address, Health: e.Health, Weight: e.Weight, Labels: e.Labels,
 			ServiceAccount: e.ServiceAccount, Locality: e.Locality, Network: e.Network, Declarer: &d.Ref,
 		}, func(port registry.Port) uint16 { return targetPort(port, e.Ports) })
 	}
-	j.addSelected(d, false)
-	j.addSelected(d, true)
+	all.addSelected(d, false)
+	all.addSelected(d, true)
 }
 
 // targetPort returns the port that a selected or declared workload serves a service port on.
@@ -126,50 +126,50 @@ func targetPort(port registry.Port, overrides []registry.NamedPort) uint16 {
 	return cmp.Or(portNamed(overrides, port.Name), port.Target, port.Number)
 }
 
-func (j *join) addSelected(d *Definition, pods bool) {
+func (all *endpointCollector) addSelected(d *Definition, pods bool) {
 	if d.Headless() {
 		return
 	}
-	for _, w := range j.selectWorkloads(j.ctx, workloadGroup{d.Ref.Namespace, pods}, d.Selector) {
-		e := j.describe(w)
+	for _, w := range all.selectWorkloads(all.ctx, d, pods) {
+		e := all.describe(w)
 		e.Address, e.Declarer = w.Addresses[0], &w.Ref
-		j.add(d, e, func(port registry.Port) uint16 { return targetPort(port, w.Ports) })
+		all.add(d, e, func(port registry.Port) uint16 { return targetPort(port, w.Ports) })
 	}
 }
 
-func (j *join) addSlices(d *Definition) {
+func (all *endpointCollector) addSlices(d *Definition) {
 	inCluster := d.Class == registry.ClassKubernetes
-	for _, s := range j.slicesFor(j.ctx, d).All() {
+	for _, s := range all.slicesFor(all.ctx, d).All() {
 		for _, m := range s.Members {
 			var e Endpoint
-			switch pod := j.podBehind(d, m); {
+			switch pod := all.podBehind(d, m); {
 			case pod != nil:
-				e = j.describe(pod)
+				e = all.describe(pod)
 			case m.Pod != "" && inCluster:
 				continue // until its pod is known, it would be sent plaintext that it may refuse
 			default:
-				e = Endpoint{Node: m.Node, Locality: j.nodeLocality(j.ctx, d.Ref.Source, m.Node)}
+				e = Endpoint{Node: m.Node, Locality: all.nodeLocality(all.ctx, d.Ref.Source, m.Node)}
 			}
 			e.Address, e.Health, e.Hostname, e.Declarer = m.Address, m.Health, m.Hostname, &s.ref
 			if inCluster {
 				e.Cluster = d.Ref.Source
 			}
-			j.add(d, e, func(port registry.Port) uint16 { return portNamed(s.Ports, port.Name) })
+			all.add(d, e, func(port registry.Port) uint16 { return portNamed(s.Ports, port.Name) })
 		}
 	}
 }
 
-func (j *join) podBehind(d *Definition, m registry.Member) *Workload {
+func (all *endpointCollector) podBehind(d *Definition, m registry.Member) *Workload {
 	if m.Pod != "" {
-		return j.Pod(j.ctx, d.Ref.Source, d.Ref.Namespace, m.Pod)
+		return all.Pod(all.ctx, d.Ref.Source, d.Ref.Namespace, m.Pod)
 	}
-	return j.podAt(j.ctx, d.Ref.Source, d.Ref.Namespace, m.Address)
+	return all.podAt(all.ctx, d.Ref.Source, d.Ref.Namespace, m.Address)
 }
 
-func (j *join) describe(w *Workload) Endpoint {
+func (all *endpointCollector) describe(w *Workload) Endpoint {
 	e := Endpoint{
 		Weight: w.Weight, Labels: w.Labels, ServiceAccount: w.ServiceAccount,
-		Locality: j.Locality(j.ctx, w), Network: w.Network, Node: w.Node, Workload: w,
+		Locality: all.Locality(all.ctx, w), Network: w.Network, Node: w.Node, Workload: w,
 	}
 	if w.IsPod() {
 		e.Cluster = w.Ref.Source

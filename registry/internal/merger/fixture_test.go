@@ -171,6 +171,19 @@ func (f fixture) conflicts() (all []string) {
 	return all
 }
 
+// losers lists the definitions that lose a hostname, with a star for a partial loss.
+func (f fixture) losers() (all []string) {
+	f.graph.Query(func(c *incr.Ctx) {
+		for _, conflicts := range f.Conflicts(c).All() {
+			for _, conflict := range conflicts {
+				all = append(all, conflict.Hostname+" "+conflict.Loser.String()+map[bool]string{true: "*"}[conflict.Partial])
+			}
+		}
+	})
+	slices.Sort(all)
+	return all
+}
+
 func (f fixture) expect(t *testing.T, host, namespace, want string) {
 	t.Helper()
 	if got := f.served(host, merger.Client{Namespace: namespace}); got != want {

@@ -21,15 +21,15 @@ func (a Identities) equal(b Identities) bool {
 
 func (r *Registry) gatherIdentities(c *incr.Ctx, s *Service) (all Identities) {
 	for _, d := range s.Members {
-		all.ServiceAccounts = union(all.ServiceAccounts, d.ServiceAccounts)
-		all.SubjectAltNames = union(all.SubjectAltNames, d.SubjectAltNames)
+		all.ServiceAccounts = append(all.ServiceAccounts, d.ServiceAccounts...)
+		all.SubjectAltNames = append(all.SubjectAltNames, d.SubjectAltNames...)
 	}
+	accounts := map[string]bool{}
 	for _, e := range r.Endpoints(c, s) {
-		if e.ServiceAccount != "" && !slices.Contains(all.ServiceAccounts, e.ServiceAccount) {
+		if e.ServiceAccount != "" && !accounts[e.ServiceAccount] {
+			accounts[e.ServiceAccount] = true
 			all.ServiceAccounts = append(all.ServiceAccounts, e.ServiceAccount)
 		}
 	}
-	slices.Sort(all.ServiceAccounts)
-	slices.Sort(all.SubjectAltNames)
-	return all
+	return Identities{sortedSet(all.ServiceAccounts), sortedSet(all.SubjectAltNames)}
 }

@@ -5,6 +5,20 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
+// namespaceSettings are all that the merge needs of a Namespace, so that a change of its other
+// labels reaches nothing.
+type namespaceSettings struct {
+	known, selected bool
+	distribution    registry.Distribution
+}
+
+func (r *Registry) settingsOf(namespace *registry.Namespace) namespaceSettings {
+	if namespace == nil {
+		return namespaceSettings{}
+	}
+	return namespaceSettings{true, r.options.Selects == nil || r.options.Selects(namespace.Labels), namespace.Distribution}
+}
+
 // Selected reports whether an object's namespace is within the mesh's discovery selectors.
 func (r *Registry) Selected(c *incr.Ctx, ref registry.Ref) bool {
 	return r.options.Selects == nil || ref.Namespace == "" ||
@@ -12,23 +26,30 @@ func (r *Registry) Selected(c *incr.Ctx, ref registry.Ref) bool {
 }
 
 func (r *Registry) matchSelectors(c *incr.Ctx, at place) bool {
-	return r.options.Selects(r.NamespaceLabels(c, registry.Ref{Source: at.source, Namespace: at.name}))
+	if namespace := r.namespace(c, at); namespace.known {
+		return namespace.selected
+	}
+	return r.options.Selects(registry.Labels{"kubernetes.io/metadata.name": at.name})
 }
 
 // NamespaceLabels returns those of an object's namespace. The caller must not modify them.
 func (r *Registry) NamespaceLabels(c *incr.Ctx, ref registry.Ref) registry.Labels {
-	if namespace := r.namespace(c, place{source: ref.Source, name: ref.Namespace}); namespace != nil {
-		return namespace.Labels
+	for _, source := range []string{ref.Source, r.options.LocalCluster} {
+		if namespace := r.namespaceObjects.Get(c, place{source: source, name: ref.Namespace}); namespace != nil {
+			return namespace.Labels
+		}
 	}
 	return registry.Labels{"kubernetes.io/metadata.name": ref.Namespace}
 }
 
 // ServiceHostname returns the hostname of a Kubernetes Service.
-func (r *Registry) ServiceHostname(name, namespace string) string { return r.hostnameOf(name, namespace) }
+func (r *Registry) ServiceHostname(name, namespace string) string {
+	return r.hostnameOf(name, namespace)
+}
 
 // namespace finds a source's namespace. A folder that does not define one uses the local cluster's.
-func (r *Registry) namespace(c *incr.Ctx, at place) *registry.Namespace {
-	if namespace := r.namespaces.Get(c, at); namespace != nil {
+func (r *Registry) namespace(c *incr.Ctx, at place) namespaceSettings {
+	if namespace := r.namespaces.Get(c, at); namespace.known {
 		return namespace
 	}
 	return r.namespaces.Get(c, place{source: r.options.LocalCluster, name: at.name})

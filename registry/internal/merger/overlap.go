@@ -12,21 +12,34 @@ import (
 
 // This file finds the partial losses: the definition serves its hostname, but not all that it asked for.
 
-// checkPorts reports members of one service that disagree about a port.
-func (h *hearing) checkPorts(members []*Definition) {
-	for i, later := range members {
-		for _, port := range later.Ports {
-			for _, earlier := range members[:i] {
-				for _, kept := range earlier.Ports {
-					if reason := portClash(earlier, kept, port); reason != "" {
-						h.record(earlier, later, Conflict{
-							Rule: RulePortClash, Partial: true, Reason: reason, Remedy: "declare the port alike in both, or in only one",
-						})
-					}
+// checkPorts reports the members of one service that disagree with a better one about a port.
+func (f *conflictFinder) checkPorts(members []*Definition) {
+	if len(members) < 2 {
+		return
+	}
+	type served struct {
+		by *Definition
+		registry.Port
+	}
+	byNumber, byName := map[uint16]served{}, map[string][]served{}
+	for _, d := range members {
+		for _, port := range d.Ports {
+			numbered := byNumber[port.Number]
+			for _, first := range append([]served{numbered}, byName[port.Name]...) {
+				if first.by == nil || first.by == d || numbered.by != nil && numbered.by.Compare(first.by) < 0 {
+					continue // only the member that serves the port, or a better one, can clash with it
 				}
-				if slices.ContainsFunc(earlier.Ports, func(p registry.Port) bool { return p.Number == port.Number }) {
-					break // this one's is served, so the others' do not count
+				if reason := portClash(first.by, first.Port, port); reason != "" {
+					f.record(first.by, d, Conflict{
+						Rule: RulePortClash, Partial: true, Reason: reason, Remedy: "declare the port alike in both, or in only one",
+					})
 				}
+			}
+			if byNumber[port.Number].by == nil {
+				byNumber[port.Number] = served{d, port}
+			}
+			if d.Kubernetes() {
+				byName[port.Name] = append(byName[port.Name], served{d, port})
 			}
 		}
 	}
@@ -54,21 +67,21 @@ func protocolName(p registry.Protocol) string {
 	return string(p)
 }
 
-// checkReservations reports the ClusterIPs and names that a definition lists or covers in vain.
-func (h *hearing) checkReservations(d *Definition) {
+// checkReservations reports the ClusterIPs and names that a definition lists or covers, but that a Service keeps.
+func (f *conflictFinder) checkReservations(d *Definition) {
 	for _, prefix := range d.Addresses {
-		if holder := h.coveredHolder(d, prefix); holder != nil {
-			h.record(holder, d, Conflict{
+		if holder := f.coveredHolder(d, prefix); holder != nil {
+			f.record(holder, d, Conflict{
 				Rule: RuleReservedAddress, Partial: true,
 				Reason: fmt.Sprintf("%s would take that Service's ClusterIP", AddressText(prefix)),
 				Remedy: "use addresses outside the cluster's Service range, or none",
 			})
 		}
 	}
-	if holder := h.coveredName(d); holder != nil {
+	if holder := f.coveredName(d); holder != nil {
 		conflict := reservedName("a name that it matches belongs to that Service, whose clients it does not get")
 		conflict.Partial = true
-		h.record(holder, d, conflict)
+		f.record(holder, d, conflict)
 	}
 }
 
@@ -80,71 +93,50 @@ func AddressText(prefix netip.Prefix) string {
 	return prefix.String()
 }
 
-// coveredHolder returns the first Service whose ClusterIP a definition's address or range would take.
-func (h *hearing) coveredHolder(d *Definition, prefix netip.Prefix) *Definition {
+// coveredHolder returns the best Service whose ClusterIP a definition's address or range would take.
+func (f *conflictFinder) coveredHolder(d *Definition, prefix netip.Prefix) *Definition {
 	if !prefix.IsSingleIP() {
-		return h.firstReserved(d, func(holder *Definition) bool { return slices.ContainsFunc(holder.Addresses, prefix.Overlaps) })
+		return firstOnPorts(d, func(port uint16) *Definition { return f.bestInRange.Get(f.ctx, portRange{port, prefix}) })
 	}
-	holder := h.AddressHolder(h.ctx, prefix.Addr(), h.options.LocalCluster)
+	holder := f.AddressHolder(f.ctx, prefix.Addr(), f.options.LocalCluster)
 	if holder == nil || holder == d || d.mayStandIn(holder, "") && !d.sharesClients(holder) {
 		return nil
 	}
 	return holder
 }
 
-// coveredName returns the first Service with a name that a wildcard or a dotless hostname matches.
-func (h *hearing) coveredName(d *Definition) *Definition {
-	if !h.CoversNames(h.hostname) && strings.Contains(h.hostname, ".") {
-		return nil
-	}
-	return h.firstReserved(d, func(holder *Definition) bool {
-		names := holder.Names(holder.Hostnames[0], d.reaches(holder.Ref.Namespace))
-		return slices.ContainsFunc(names, func(name string) bool { return hostmatch.Covers(h.hostname, name) })
-	})
-}
-
-func (h *hearing) firstReserved(d *Definition, covered func(holder *Definition) bool) *Definition {
-	for _, port := range d.Ports {
-		holders := h.ReservedOnPort(h.ctx, port.Number)
-		if i := slices.IndexFunc(holders, covered); i >= 0 {
-			return holders[i]
+// coveredName returns the best Service with a name that a wildcard or a dotless hostname matches.
+func (f *conflictFinder) coveredName(d *Definition) *Definition {
+	switch bare := !strings.Contains(f.hostname, "."); {
+	case f.CoversNames(f.hostname), bare && (d.public || hostmatch.IsWildcard(f.hostname)):
+		return firstOnPorts(d, func(port uint16) *Definition { return f.bestNamed.Get(f.ctx, portName{port, f.hostname}) })
+	case bare:
+		// A bare name is a Service's only in its own namespace.
+		for _, namespace := range d.audience {
+			if holder := f.localHolder(f.ctx, f.hostname, namespace); holder != nil && holder.sharesPort(d) {
+				return holder
+			}
 		}
 	}
 	return nil
 }
 
-// checkSharedPorts reports a TCP port that a better ranked definition also takes, on the same
-// address or for want of one. A proxy has nothing to tell their connections apart by.
-func (h *hearing) checkSharedPorts(d *Definition) {
+func firstOnPorts(d *Definition, find func(port uint16) *Definition) *Definition {
 	for _, port := range d.Ports {
-		if !d.takesTCP(port.Number) || len(d.Allocated) > 0 {
-			continue
-		}
-		for _, rival := range h.ranked(h.ctx, h.byPort.Get(h.ctx, port.Number)) {
-			if rival == d {
-				break
-			}
-			shared := len(d.Addresses)+len(rival.Addresses) == 0 && rival.Class != registry.ClassKubernetes && rival.Class != registry.ClassOther ||
-				!rival.Kubernetes() && slices.ContainsFunc(d.Addresses, func(p netip.Prefix) bool { return slices.Contains(rival.Addresses, p) })
-			if shared && rival.takesTCP(port.Number) && d.sharesClients(rival) && !slices.Contains(rival.Hostnames, h.hostname) {
-				h.record(rival, d, Conflict{
-					Rule: RuleAddressTaken, Partial: true,
-					Reason: fmt.Sprintf("both take TCP port %d, and no address tells them apart", port.Number),
-					Remedy: "give each an address of its own",
-				})
-				break
-			}
+		if found := find(port.Number); found != nil {
+			return found
 		}
 	}
+	return nil
 }
 
-func (d *Definition) takesTCP(number uint16) bool {
-	return slices.ContainsFunc(d.Ports, func(p registry.Port) bool { return p.Number == number && p.Protocol == registry.ProtocolTCP })
+func (d *Definition) sharesPort(other *Definition) bool {
+	return slices.ContainsFunc(d.Ports, func(p registry.Port) bool {
+		return slices.ContainsFunc(other.Ports, func(q registry.Port) bool { return p.Number == q.Number })
+	})
 }
 
 // sharesClients reports whether some namespace sees both definitions.
 func (d *Definition) sharesClients(other *Definition) bool {
-	return slices.ContainsFunc(claims{definitions: []*Definition{d, other}}.audiences(), func(namespace string) bool {
-		return d.reaches(namespace) && other.reaches(namespace)
-	})
+	return d.public && other.public || slices.ContainsFunc(d.audience, other.reaches) || slices.ContainsFunc(other.audience, d.reaches)
 }

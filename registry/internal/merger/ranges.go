@@ -2,6 +2,7 @@ package merger
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
@@ -14,7 +15,7 @@ import (
 
 const everyHost = "*"
 
-// HostnamesUnder returns the names that objects of one namespace, or of all, lay claim to and that a
+// HostnamesUnder returns the names that objects of one namespace, or of all, declare and that a
 // wildcard may cover.
 func (r *Registry) HostnamesUnder(c *incr.Ctx, namespace, wildcard string) pmap.Map[bool] {
 	if key := hostmatch.Enclosing(wildcard); key != everyHost {
@@ -31,7 +32,7 @@ func hostnameTags(_ *incr.Ctx, hostname string, _ bool) []string {
 	return tags
 }
 
-// localNamespaces returns those in which the DNS search path may make a name a Service's.
+// localNamespaces returns the namespaces in which the DNS search path may complete a name to a Service's.
 func (r *Registry) localNamespaces(c *incr.Ctx, name string) (namespaces []string) {
 	if !mayBeLocal(name) {
 		return nil
@@ -51,17 +52,35 @@ func (r *Registry) ReservedUnder(c *incr.Ctx, port uint16, wildcard string) []*D
 	return r.ranked(c, r.nameTags.Get(c, port, hostmatch.Enclosing(wildcard)))
 }
 
-func nameTags(_ *incr.Ctx, _ string, d *Definition) (tags []string) {
-	if !d.Kubernetes() {
-		return nil
-	}
+// nameTags are the wildcards over a Service's names, and its bare name.
+func nameTags(_ *incr.Ctx, _ string, d *Definition) []string {
+	tags := []string{d.Ref.Name}
 	for _, name := range d.Names(d.Hostnames[0], true) {
 		if d.Headless() {
 			name = "*." + name
 		}
-		tags = union(tags, hostmatch.Wildcards(name))
+		tags = append(tags, hostmatch.Wildcards(name)...)
 	}
-	return tags
+	return sortedSet(tags)
+}
+
+// A portName stands for the Kubernetes Services with a port that a wildcard or a bare name matches.
+type portName struct {
+	port    uint16
+	pattern string
+}
+
+func (r *Registry) servicesNamed(c *incr.Ctx, key portName) []pmap.Map[*Definition] {
+	tag := key.pattern
+	if hostmatch.IsWildcard(tag) {
+		tag = hostmatch.Enclosing(tag)
+	}
+	return []pmap.Map[*Definition]{r.nameTags.Get(c, key.port, tag)}
+}
+
+func (r *Registry) hasNameUnder(c *incr.Ctx, key portName, d *Definition) bool {
+	covered := func(name string) bool { return hostmatch.Covers(key.pattern, name) }
+	return slices.ContainsFunc(d.Names(d.Hostnames[0], true), covered) && r.inMesh(c, d)
 }
 
 // Addresses are filed under the ranges whose length is a multiple of rangeStep.
@@ -78,11 +97,35 @@ func (r *Registry) ReservedIn(c *incr.Ctx, port uint16, within netip.Prefix) []p
 	if !within.IsValid() {
 		return []pmap.Map[*Definition]{r.addressTags.Get(c, port, anyAddress)}
 	}
-	sets := []pmap.Map[*Definition]{r.addressTags.Get(c, port, headlessTag)}
-	for _, part := range alignedRanges(within.Masked()) {
-		sets = append(sets, r.addressTags.Get(c, port, part.String()))
+	return append(r.servicesInRange(c, portRange{port, within}), r.addressTags.Get(c, port, headlessTag))
+}
+
+// A portRange stands for the Kubernetes Services with a port that have a ClusterIP in a range.
+type portRange struct {
+	port   uint16
+	within netip.Prefix
+}
+
+func (r *Registry) servicesInRange(c *incr.Ctx, key portRange) (sets []pmap.Map[*Definition]) {
+	for _, part := range alignedRanges(key.within.Masked()) {
+		sets = append(sets, r.addressTags.Get(c, key.port, part.String()))
 	}
 	return sets
+}
+
+// PrivateAddresses returns, sorted, the ClusterIPs within a range that some namespace cannot see.
+func (r *Registry) PrivateAddresses(c *incr.Ctx, within netip.Prefix) (addresses []netip.Addr) {
+	for _, part := range alignedRanges(within.Masked()) {
+		for _, d := range r.privateTags.Get(c, struct{}{}, part.String()).All() {
+			for _, prefix := range d.Addresses {
+				if part.Contains(prefix.Addr()) && r.Selected(c, d.Ref) {
+					addresses = append(addresses, prefix.Addr())
+				}
+			}
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return addresses
 }
 
 // alignedRanges halves a range until the parts have a length that addresses are filed under.
@@ -97,9 +140,6 @@ func alignedRanges(whole netip.Prefix) []netip.Prefix {
 }
 
 func addressTags(_ *incr.Ctx, _ string, d *Definition) []string {
-	if !d.Kubernetes() {
-		return nil
-	}
 	tags := []string{anyAddress}
 	if d.Headless() {
 		tags = append(tags, headlessTag)

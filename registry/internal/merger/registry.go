@@ -2,13 +2,15 @@
 // has one owner for each client and every loser is reported.
 //
 // It stores each object as its source delivered it and derives all else in an incremental graph, so
-// its answers depend on the present objects alone.
+// its answers depend on the present objects alone. Each lookup reads an index that is as selective
+// as its key, so a change reaches only the answers that it can alter.
 package merger
 
 import (
 	"net/netip"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -29,36 +31,60 @@ type Registry struct {
 	options Options
 	inputs
 
-	selected              *incr.Memo[place, bool]
-	claims                *incr.Memo[string, claims]
-	services              *incr.Memo[serviceKey, *Service]
-	endpoints             *incr.Memo[*Service, []Endpoint]
-	identities            *incr.Memo[*Service, Identities]
-	tagged                incr.Lookup[workloadGroup, *Workload]
-	hostnameTags          incr.Lookup[string, bool]
-	addressTags, nameTags incr.Lookup[uint16, *Definition]
-	conflicts             *incr.Fold[struct{}, bool, []Conflict, pmap.Map[[]Conflict]]
+	fewNamespaces int // see crowded.go
+
+	selected   *incr.Memo[place, bool]
+	claims     *incr.Memo[string, claims]
+	services   *incr.Memo[serviceKey, *Service]
+	endpoints  *incr.Memo[*Service, []Endpoint]
+	identities *incr.Memo[*Service, Identities]
+	conflicts  *incr.Fold[struct{}, Declaration, []Conflict, pmap.Map[[]Conflict]]
+
+	workloadsAt, workloadsMatching incr.Lookup[workloadGroup, *Workload]
+	hostnameTags                   incr.Lookup[string, bool]
+	addressTags, nameTags          incr.Lookup[uint16, *Definition]
+	privateTags                    incr.Lookup[struct{}, *Definition]
+
+	bestExported  ranking[export]
+	bestInRange   ranking[portRange]
+	bestNamed     ranking[portName]
+	bestOnTCPPort ranking[tcpRivals]
 }
 
 // inputs are the stored objects. Groups are keyed by objectID unless noted.
 type inputs struct {
 	definitions map[registry.Ref]*Definition
-	byHostname  incr.Index[string, *Definition]
-	bySelector  incr.Index[place, *Definition] // by namespace and one label of the selector
-	byAddress   incr.Index[netip.Addr, *Definition]
-	byPort      incr.Index[uint16, *Definition]
-	hostnames   incr.Index[string, bool] // by namespace, then hostname
-	contested   incr.Index[struct{}, bool]
-	private     incr.Index[struct{}, *Definition] // the Kubernetes Services that are not public
+	bySelector  selector.Index[*Definition]
+	byEndpoint  incr.Index[place, declaredEndpoint] // by namespace and address
 
-	slices     map[registry.Ref]*slice
-	slicesOf   incr.Index[place, *slice]
-	hostsAt    incr.Index[place, string] // by namespace and endpoint address
-	workloads  *incr.Table[registry.Ref, *Workload]
-	grouped    incr.Index[workloadGroup, *Workload]
-	everywhere incr.Index[struct{}, *Workload]
-	namespaces *incr.Table[place, *registry.Namespace]
-	nodes      *incr.Table[place, *registry.Node]
+	// Kubernetes Services.
+	byHostname incr.Index[string, *Definition]
+	byAddress  incr.Index[netip.Addr, *Definition]
+	byPort     incr.Index[uint16, *Definition]
+	private    incr.Index[struct{}, *Definition] // those that are not public
+
+	// Entries: ServiceEntries, and the services of other registries.
+	entries   incr.Index[Declaration, *Definition]
+	byExport  incr.Index[export, *Definition]
+	declaring incr.Index[string, bool] // by hostname, the namespaces that have entries for it
+	crowded   *incr.Table[string, bool]
+
+	byTCPPort    incr.Index[tcpPort, *Definition]
+	hostnames    incr.Index[string, bool]          // by namespace, then hostname
+	declarations incr.Index[struct{}, Declaration] // by their string form
+	contested    incr.Index[struct{}, Declaration] // those that could be in conflict
+
+	slices   map[registry.Ref]*slice
+	slicesOf incr.Index[place, *slice]
+	slicesAt incr.Index[place, *sliceTarget] // by namespace and address
+
+	workloads          *incr.Table[registry.Ref, *Workload]
+	grouped            incr.Index[workloadGroup, *Workload]
+	everywhere         incr.Index[struct{}, *Workload]
+	hasWorkloadEntries *incr.Table[string, bool] // by namespace
+	namespaces         *incr.Table[place, namespaceSettings]
+	namespaceObjects   *incr.Table[place, *registry.Namespace]
+	nodes              *incr.Table[place, *registry.Node]
 }
 
 // A place is a name within a source, a namespace, or both.
@@ -69,35 +95,61 @@ const AllNamespaces = "*"
 
 // New returns an empty registry in g.
 func New(g *incr.Graph, options Options) *Registry {
-	r := &Registry{options: options, inputs: inputs{
-		definitions: map[registry.Ref]*Definition{},
-		byHostname:  incr.NewIndex[string, *Definition](g),
-		bySelector:  incr.NewIndex[place, *Definition](g),
-		byAddress:   incr.NewIndex[netip.Addr, *Definition](g),
-		byPort:      incr.NewIndex[uint16, *Definition](g),
-		hostnames:   incr.NewIndex[string, bool](g),
-		contested:   incr.NewIndex[struct{}, bool](g),
-		private:     incr.NewIndex[struct{}, *Definition](g),
-		slices:      map[registry.Ref]*slice{},
-		slicesOf:    incr.NewIndex[place, *slice](g),
-		hostsAt:     incr.NewIndex[place, string](g),
-		workloads:   incr.NewTable[registry.Ref, *Workload](g),
-		grouped:     incr.NewIndex[workloadGroup, *Workload](g),
-		everywhere:  incr.NewIndex[struct{}, *Workload](g),
-		namespaces:  incr.NewTable[place, *registry.Namespace](g),
-		nodes:       incr.NewTable[place, *registry.Node](g),
-	}}
+	r := &Registry{options: options, fewNamespaces: fewNamespaces, inputs: newInputs(g)}
 	r.selected = incr.NewMemo(g, r.matchSelectors, incr.Same)
 	r.claims = incr.NewMemo(g, r.gatherClaims, claims.equal)
 	r.services = incr.NewMemo(g, r.merge, (*Service).equal)
-	r.endpoints = incr.NewMemo(g, r.joinEndpoints, sameEndpoints)
+	r.endpoints = incr.NewMemo(g, r.collectEndpoints, sameEndpoints)
 	r.identities = incr.NewMemo(g, r.gatherIdentities, Identities.equal)
-	r.tagged = incr.NewLookup(g, r.grouped.Get, func(_ *incr.Ctx, _ string, w *Workload) []string { return w.tags() })
+	r.conflicts = r.newConflictFold(g)
+
+	// Lookups and rankings are projections: each may read only those above it.
+	r.workloadsAt = incr.NewLookup(g, r.grouped.Get, func(_ *incr.Ctx, _ string, w *Workload) []string { return w.Addresses })
+	r.workloadsMatching = incr.NewLookup(g, r.grouped.Get, r.selectorsOf)
 	r.hostnameTags = incr.NewLookup(g, r.hostnames.Get, hostnameTags)
 	r.addressTags = incr.NewLookup(g, r.byPort.Get, addressTags)
 	r.nameTags = incr.NewLookup(g, r.byPort.Get, nameTags)
-	r.conflicts = r.newConflictFold(g)
+	r.privateTags = incr.NewLookup(g, r.private.Get, addressTags)
+	r.bestExported = newRanking(g, r.exportedTo, func(c *incr.Ctx, _ export, d *Definition) bool { return r.inMesh(c, d) })
+	r.bestInRange = newRanking(g, r.servicesInRange, func(c *incr.Ctx, _ portRange, d *Definition) bool { return r.inMesh(c, d) })
+	r.bestNamed = newRanking(g, r.servicesNamed, r.hasNameUnder)
+	r.bestOnTCPPort = newRanking(g, r.onTCPPort, r.isTCPRival)
 	return r
+}
+
+func newInputs(g *incr.Graph) inputs {
+	return inputs{
+		definitions: map[registry.Ref]*Definition{},
+		bySelector:  selector.NewIndex[*Definition](g),
+		byEndpoint:  incr.NewIndex[place, declaredEndpoint](g),
+
+		byHostname: incr.NewIndex[string, *Definition](g),
+		byAddress:  incr.NewIndex[netip.Addr, *Definition](g),
+		byPort:     incr.NewIndex[uint16, *Definition](g),
+		private:    incr.NewIndex[struct{}, *Definition](g),
+
+		entries:   incr.NewIndex[Declaration, *Definition](g),
+		byExport:  incr.NewIndex[export, *Definition](g),
+		declaring: incr.NewIndex[string, bool](g),
+		crowded:   incr.NewTable[string, bool](g),
+
+		byTCPPort:    incr.NewIndex[tcpPort, *Definition](g),
+		hostnames:    incr.NewIndex[string, bool](g),
+		declarations: incr.NewIndex[struct{}, Declaration](g),
+		contested:    incr.NewIndex[struct{}, Declaration](g),
+
+		slices:   map[registry.Ref]*slice{},
+		slicesOf: incr.NewIndex[place, *slice](g),
+		slicesAt: incr.NewIndex[place, *sliceTarget](g),
+
+		workloads:          incr.NewTable[registry.Ref, *Workload](g),
+		grouped:            incr.NewIndex[workloadGroup, *Workload](g),
+		everywhere:         incr.NewIndex[struct{}, *Workload](g),
+		hasWorkloadEntries: incr.NewTable[string, bool](g),
+		namespaces:         incr.NewTable[place, namespaceSettings](g),
+		namespaceObjects:   incr.NewTable[place, *registry.Namespace](g),
+		nodes:              incr.NewTable[place, *registry.Node](g),
+	}
 }
 
 // Put stores an object's value, or with nil deletes it. Values of other types are ignored.
@@ -112,14 +164,15 @@ func (r *Registry) Put(ref registry.Ref, value registry.Value) {
 	switch at := (place{source: ref.Source, name: ref.Name}); ref.Kind {
 	case registry.KindNamespace:
 		namespace, _ := value.(*registry.Namespace)
-		r.namespaces.Set(at, namespace)
+		r.namespaces.Set(at, r.settingsOf(namespace))
+		r.namespaceObjects.Set(at, namespace)
 	case registry.KindNode:
 		node, _ := value.(*registry.Node)
 		r.nodes.Set(at, node)
 	}
 }
 
-// Hostnames returns the set of names that objects of one namespace, or of all, lay claim to.
+// Hostnames returns the set of names that objects of one namespace, or of all, declare.
 func (r *Registry) Hostnames(c *incr.Ctx, namespace string) pmap.Map[bool] {
 	return r.hostnames.Get(c, namespace)
 }

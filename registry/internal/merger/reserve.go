@@ -59,9 +59,9 @@ func (r *Registry) localHolder(c *incr.Ctx, name, namespace string) *Definition 
 
 func mayBeLocal(name string) bool { return strings.Count(name, ".") <= 1 }
 
-// shortHolder finds the holder of "[pod.]service.namespace". Below a qualified name a headless
-// Service holds everything. Below a short one, which may also be a public domain, it holds only
-// the wildcard and the names that its pods really have.
+// shortHolder finds the holder of "[pod.]service.namespace". If the name was fully qualified, a
+// headless Service holds every name below its own. A short name may also be a public domain, so
+// below that it holds only the wildcard and the names that its pods really have.
 func (r *Registry) shortHolder(c *incr.Ctx, short string, qualified bool) *Definition {
 	labels := strings.Split(short, ".")
 	if len(labels) < 2 || len(labels) > 3 && !qualified {
@@ -69,7 +69,7 @@ func (r *Registry) shortHolder(c *incr.Ctx, short string, qualified bool) *Defin
 	}
 	hostname := r.hostnameOf(labels[len(labels)-2], labels[len(labels)-1])
 	definitions := r.ranked(c, r.byHostname.Get(c, hostname))
-	if len(definitions) == 0 || !definitions[0].Kubernetes() {
+	if len(definitions) == 0 {
 		return nil
 	}
 	holder := definitions[0]
@@ -97,34 +97,15 @@ func (r *Registry) hasPodNamed(c *incr.Ctx, service *Definition, name string) bo
 func (r *Registry) AddressHolder(c *incr.Ctx, address netip.Addr, cluster string) *Definition {
 	var holder *Definition
 	for _, d := range r.ranked(c, r.byAddress.Get(c, address)) {
-		if d.Kubernetes() && (holder == nil || d.Ref.Source == cluster && holder.Ref.Source != cluster) {
+		if holder == nil || d.Ref.Source == cluster && holder.Ref.Source != cluster {
 			holder = d
 		}
 	}
 	return holder
 }
 
-// ReservedOnPort returns every Kubernetes Service that has a port, the best first. A client needs
-// them all only to keep a rival's range or wildcard off their addresses and names.
-func (r *Registry) ReservedOnPort(c *incr.Ctx, port uint16) []*Definition {
-	return slices.DeleteFunc(r.ranked(c, r.byPort.Get(c, port)), func(d *Definition) bool { return !d.Kubernetes() })
-}
-
-// PrivateAddresses returns, sorted, the ClusterIPs within a range that some namespace cannot see.
-func (r *Registry) PrivateAddresses(c *incr.Ctx, within netip.Prefix) (addresses []netip.Addr) {
-	for _, d := range r.private.Get(c, struct{}{}).All() {
-		for _, prefix := range d.Addresses {
-			if within.Contains(prefix.Addr()) && r.Selected(c, d.Ref) {
-				addresses = append(addresses, prefix.Addr())
-			}
-		}
-	}
-	slices.SortFunc(addresses, netip.Addr.Compare)
-	return addresses
-}
-
 // mayStandIn reports whether a rival may use what the holder reserves, for clients of a namespace:
-// only a ServiceEntry beside it may, and only where the holder is not exported.
+// only a ServiceEntry of its namespace may, and only where the holder is not exported.
 func (d *Definition) mayStandIn(holder *Definition, namespace string) bool {
 	return d.Class == registry.ClassEntry && d.Ref.Namespace == holder.Ref.Namespace && !holder.reaches(namespace)
 }
@@ -144,7 +125,7 @@ func (r *Registry) CoversNames(hostname string) bool {
 }
 
 // CoversNamespace reports whether a hostname is a wildcard over the names, long or short, of a
-// namespace's Services. Unlike [Registry.CoversNames] it lets "*.com" be, until there is such a namespace.
+// namespace's Services. Unlike [Registry.CoversNames], it is false for "*.com" unless that namespace exists.
 func (r *Registry) CoversNamespace(c *incr.Ctx, hostname string) bool {
 	if !r.CoversNames(hostname) {
 		return false

@@ -3,7 +3,6 @@ package merger
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/registry"
@@ -22,24 +21,23 @@ type ServedPort struct {
 // describe itself before its pod is known.
 func (r *Registry) ServedPorts(c *incr.Ctx, w *Workload) []ServedPort {
 	var served []ServedPort
-	for _, d := range r.servicesNear(c, w) {
+	for _, d := range r.servicesOf(c, w) {
 		if !r.owns(c, d) {
 			continue
 		}
 		for _, port := range d.Ports {
-			number := r.servedPort(c, d, port, w)
-			if number != 0 && !slices.ContainsFunc(served, func(s ServedPort) bool { return s.Number == number }) {
+			if number := r.servedPort(c, d, port, w); number != 0 {
 				served = append(served, ServedPort{Number: number, ServicePort: port.Number, Protocol: port.Protocol, Hostname: d.Hostnames[0]})
 			}
 		}
 	}
-	slices.SortFunc(served, func(a, b ServedPort) int { return cmp.Compare(a.Number, b.Number) })
-	return served
+	slices.SortStableFunc(served, func(a, b ServedPort) int { return cmp.Compare(a.Number, b.Number) })
+	return slices.CompactFunc(served, func(a, b ServedPort) bool { return a.Number == b.Number })
 }
 
 // ServedObjects names the objects of a kind, such as Service, that a workload is behind.
 func (r *Registry) ServedObjects(c *incr.Ctx, w *Workload, kind string) (names []string) {
-	for _, d := range r.servicesNear(c, w) {
+	for _, d := range r.servicesOf(c, w) {
 		if d.Ref.Kind == kind && slices.ContainsFunc(d.Ports, func(port registry.Port) bool { return r.servedPort(c, d, port, w) != 0 }) {
 			names = append(names, d.Ref.Name)
 		}
@@ -47,22 +45,24 @@ func (r *Registry) ServedObjects(c *incr.Ctx, w *Workload, kind string) (names [
 	return names
 }
 
-// servicesNear returns the definitions that may select the workload or list its address, the best first.
-func (r *Registry) servicesNear(c *incr.Ctx, w *Workload) (near []*Definition) {
-	for _, tag := range slices.Sorted(slices.Values(w.tags())) {
-		at := place{namespace: w.Ref.Namespace, name: tag}
-		if !slices.Contains(w.Addresses, tag) {
-			near = append(near, r.ranked(c, r.bySelector.Get(c, at))...)
-			continue
-		}
-		for _, hostnames := range r.hostsAt.Get(c, at).All() {
-			for hostname := range strings.SplitSeq(hostnames, ",") {
-				near = append(near, r.Definitions(c, hostname)...)
+// servicesOf returns the definitions that select the workload or list its address, the best first.
+func (r *Registry) servicesOf(c *incr.Ctx, w *Workload) (found []*Definition) {
+	for _, group := range r.bySelector.Matching(c, w.Ref.Namespace, w.Labels) {
+		found = append(found, r.ranked(c, group)...)
+	}
+	for _, address := range w.Addresses {
+		at := place{namespace: w.Ref.Namespace, name: address}
+		for _, e := range r.byEndpoint.Get(c, at).All() {
+			if r.inMesh(c, e.definition) {
+				found = append(found, e.definition)
 			}
 		}
+		for _, target := range r.slicesAt.Get(c, at).All() {
+			found = append(found, r.ranked(c, r.byHostname.Get(c, r.hostnameOf(target.service, w.Ref.Namespace)))...)
+		}
 	}
-	slices.SortFunc(near, (*Definition).Compare)
-	return slices.DeleteFunc(slices.Compact(near), func(d *Definition) bool {
+	slices.SortFunc(found, (*Definition).Compare)
+	return slices.DeleteFunc(slices.Compact(found), func(d *Definition) bool {
 		elsewhere := d.Class == registry.ClassKubernetes && w.IsPod() && d.Ref.Source != w.Ref.Source
 		return elsewhere || d.Ref.Namespace != w.Ref.Namespace
 	})
@@ -75,8 +75,8 @@ func (r *Registry) owns(c *incr.Ctx, d *Definition) bool {
 		if d.Kubernetes() {
 			return slices.Contains(all.sameService(), d)
 		}
-		return slices.ContainsFunc(all.audiences(), func(namespace string) bool {
-			return slices.Contains(all.winners(Client{Namespace: namespace}), d)
+		return slices.ContainsFunc(r.narrowed(c, all, d.Ref.Namespace).audiences(), func(namespace string) bool {
+			return d.reaches(namespace) && slices.Contains(r.winners(c, all, Client{Namespace: namespace}), d)
 		})
 	})
 }
@@ -85,21 +85,22 @@ func (r *Registry) servedPort(c *incr.Ctx, d *Definition, port registry.Port, w 
 	if len(d.Selector) > 0 && w.Labels.Contains(d.Selector) {
 		overrides := w.Ports
 		if d.Kubernetes() && w.IsPod() && port.TargetName == "" {
-			overrides = nil // Kubernetes pays no heed to a container port named like the Service's
+			overrides = nil // Kubernetes ignores a container port that is named like the Service's
 		}
 		if number := targetPort(port, overrides); number != 0 {
 			return number
 		}
 	}
-	for _, e := range d.Endpoints {
-		if slices.Contains(w.Addresses, e.Address) {
+	for _, address := range w.Addresses {
+		at := place{namespace: d.Ref.Namespace, name: address}
+		if e, listed := r.byEndpoint.Get(c, at).Get(d.id); listed {
 			return targetPort(port, e.Ports)
 		}
-	}
-	if d.Kubernetes() {
-		for _, s := range r.slicesFor(c, d).All() {
-			number := portNamed(s.Ports, port.Name)
-			if number != 0 && slices.ContainsFunc(s.Members, func(m registry.Member) bool { return slices.Contains(w.Addresses, m.Address) }) {
+		if !d.Kubernetes() {
+			continue
+		}
+		for _, target := range r.slicesAt.Get(c, at).All() {
+			if number := portNamed(target.ports, port.Name); number != 0 && target.source == d.Ref.Source && target.service == d.Ref.Name {
 				return number
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -26,17 +27,18 @@ type Port struct {
 	registry.Port
 	Addresses []netip.Prefix
 	Allocated []netip.Addr
-	// Displaced is set when every address that it declared belongs to another Service.
+	// Displaced is set when every address that it declared is another Service's ClusterIP.
 	// It can still be reached by name, but must not be given the whole port instead.
 	Displaced bool
 }
 
 // Port returns the port with a number, or nil.
 func (s *Service) Port(number uint16) *Port {
-	if i := slices.IndexFunc(s.Ports, func(p Port) bool { return p.Number == number }); i >= 0 {
-		return &s.Ports[i]
+	i, found := slices.BinarySearchFunc(s.Ports, number, func(p Port, number uint16) int { return cmp.Compare(p.Number, number) })
+	if !found {
+		return nil
 	}
-	return nil
+	return &s.Ports[i]
 }
 
 func (s *Service) equal(other *Service) bool {
@@ -50,27 +52,36 @@ func (s *Service) equal(other *Service) bool {
 		})
 }
 
-// A serviceKey holds what a merge depends on, and so no more of the client than matters.
+// A serviceKey holds all that a merge depends on. Clients with equal keys share one [Service].
 type serviceKey struct {
-	hostname  string
-	members   string // see memberList
-	cluster   string
-	namespace string // only where claims.standsIn
+	Declaration        // of the members
+	kubernetes  bool   // the members are Kubernetes Services
+	members     string // see memberList
+	cluster     string // the client's
+	client      string // its namespace, only where claims.standsIn
 }
 
 const memberSeparator = "\n"
 
 func memberList(members []*Definition) string {
-	list := members[0].id
-	for _, d := range members[1:] {
-		list += memberSeparator + d.id
+	if len(members) == 1 {
+		return members[0].id
 	}
-	return list
+	ids := make([]string, len(members))
+	for i, d := range members {
+		ids[i] = d.id
+	}
+	return strings.Join(ids, memberSeparator)
 }
 
 func (r *Registry) merge(c *incr.Ctx, key serviceKey) *Service {
-	s := &Service{Hostname: key.hostname}
-	definitions := r.byHostname.Get(c, key.hostname)
+	s := &Service{Hostname: key.Hostname}
+	var definitions pmap.Map[*Definition]
+	if key.kubernetes {
+		definitions = r.byHostname.Get(c, key.Hostname)
+	} else {
+		definitions = r.entries.Get(c, key.Declaration)
+	}
 	for id := range strings.SplitSeq(key.members, memberSeparator) {
 		d, found := definitions.Get(id)
 		if !found {
@@ -79,18 +90,17 @@ func (r *Registry) merge(c *incr.Ctx, key serviceKey) *Service {
 		s.Members = append(s.Members, d)
 	}
 	s.Owner = s.Members[0]
-	if s.Distribution = s.Owner.Distribution; s.Distribution == registry.DistributeUnset {
-		if namespace := r.namespace(c, place{source: s.Owner.Ref.Source, name: s.Owner.Ref.Namespace}); namespace != nil {
-			s.Distribution = namespace.Distribution
-		}
+	s.Distribution = s.Owner.Distribution
+	if s.Distribution == registry.DistributeUnset {
+		s.Distribution = r.namespace(c, place{source: s.Owner.Ref.Source, name: s.Owner.Ref.Namespace}).distribution
 	}
 	if s.Owner.Class == registry.ClassKubernetes && r.options.ClusterLocal != nil && r.options.ClusterLocal(s.Hostname) {
 		s.onlyCluster = key.cluster
 	}
 	for _, d := range s.Members {
-		s.addPorts(d, r.reach(c, s.addressedBy(d, key.cluster), key))
+		s.addPorts(d, r.freeAddresses(c, s.addressedBy(d, key.cluster), key))
 	}
-	slices.SortFunc(s.Ports, func(a, b Port) int { return cmp.Compare(a.Number, b.Number) })
+	s.Ports = joinPorts(s.Ports)
 	return s
 }
 
@@ -103,12 +113,12 @@ func (s *Service) addressedBy(member *Definition, cluster string) *Definition {
 	return s.Members[max(0, slices.IndexFunc(s.Members, func(d *Definition) bool { return d.Ref.Source == cluster }))]
 }
 
-// reach returns a port template with those of a definition's addresses that no other Service holds.
-func (r *Registry) reach(c *incr.Ctx, d *Definition, key serviceKey) (reach Port) {
+// freeAddresses returns a port with only those of a definition's addresses that no other Service holds.
+func (r *Registry) freeAddresses(c *incr.Ctx, d *Definition, key serviceKey) (reach Port) {
 	free := func(address netip.Addr) bool {
 		holder := r.AddressHolder(c, address, key.cluster)
 		return holder == nil || d.Kubernetes() && slices.Equal(holder.Hostnames, d.Hostnames) ||
-			key.namespace != "" && d.mayStandIn(holder, key.namespace)
+			key.client != "" && d.mayStandIn(holder, key.client)
 	}
 	for _, prefix := range d.Addresses {
 		switch {
@@ -121,7 +131,7 @@ func (r *Registry) reach(c *incr.Ctx, d *Definition, key serviceKey) (reach Port
 	}
 	reach.Displaced = reach.Displaced && len(reach.Addresses) == 0
 	for _, allocation := range d.Allocated {
-		if allocation.Hostname == key.hostname && !allocation.Address.IsUnspecified() && free(allocation.Address) {
+		if allocation.Hostname == key.Hostname && !allocation.Address.IsUnspecified() && free(allocation.Address) {
 			reach.Allocated = append(reach.Allocated, allocation.Address)
 		}
 	}
@@ -131,24 +141,29 @@ func (r *Registry) reach(c *incr.Ctx, d *Definition, key serviceKey) (reach Port
 func (s *Service) addPorts(d *Definition, reach Port) {
 	for _, declared := range d.Ports {
 		if reach.Displaced && declared.Protocol == registry.ProtocolTCP && !d.Kubernetes() {
-			continue // nothing but its address could have told this traffic apart
+			continue // plain TCP is matched by address alone, and it has none left
 		}
-		port := s.Port(declared.Number)
-		if port == nil {
-			reach.Port = declared
-			s.Ports = append(s.Ports, reach)
-			continue
-		}
-		port.Addresses, port.Allocated = union(port.Addresses, reach.Addresses), union(port.Allocated, reach.Allocated)
-		port.Displaced = port.Displaced && reach.Displaced
+		reach.Port = declared
+		s.Ports = append(s.Ports, reach)
 	}
 }
 
-func union[T comparable](list, more []T) []T {
-	for _, item := range more {
-		if !slices.Contains(list, item) {
-			list = append(slices.Clip(list), item)
+// joinPorts sorts ports by number. The first of each number stays, and gets the others' addresses.
+func joinPorts(ports []Port) []Port {
+	slices.SortStableFunc(ports, func(a, b Port) int { return cmp.Compare(a.Number, b.Number) })
+	joined := ports[:0]
+	for next := 0; next < len(ports); {
+		port, first := ports[next], next
+		port.Addresses, port.Allocated = slices.Clip(port.Addresses), slices.Clip(port.Allocated)
+		for next++; next < len(ports) && ports[next].Number == port.Number; next++ {
+			port.Addresses = append(port.Addresses, ports[next].Addresses...)
+			port.Allocated = append(port.Allocated, ports[next].Allocated...)
+			port.Displaced = port.Displaced && ports[next].Displaced
 		}
+		if next > first+1 {
+			port.Addresses, port.Allocated = distinct(slices.Clone(port.Addresses)), distinct(slices.Clone(port.Allocated))
+		}
+		joined = append(joined, port)
 	}
-	return list
+	return joined
 }

@@ -1,6 +1,8 @@
 package merger
 
 import (
+	"slices"
+
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry"
@@ -10,6 +12,14 @@ import (
 type slice struct {
 	ref registry.Ref
 	*registry.EndpointSet
+	target *sliceTarget
+}
+
+// A sliceTarget is what a slice says about each of its addresses. It stays the same pointer while
+// members come and go, so that the other members' proxies are not disturbed.
+type sliceTarget struct {
+	source, service string
+	ports           []registry.NamedPort
 }
 
 // keys returns the Service that the slice belongs to, and its members' addresses.
@@ -29,18 +39,22 @@ func (r *Registry) putSlice(ref registry.Ref, set *registry.EndpointSet) {
 		return
 	}
 	var s *slice
-	var hostname string
+	var target *sliceTarget
 	if set == nil {
 		delete(r.slices, ref)
 	} else {
-		s, hostname = &slice{ref, set}, r.hostnameOf(set.Service, ref.Namespace)
+		target = &sliceTarget{ref.Source, set.Service, set.Ports}
+		if old != nil && old.Service == set.Service && slices.Equal(old.Ports, set.Ports) {
+			target = old.target
+		}
+		s = &slice{ref, set, target}
 		r.slices[ref] = s
 	}
 	id := objectID(ref)
 	oldService, oldAddresses := old.keys()
 	service, addresses := s.keys()
 	r.slicesOf.Move(id, s, oldService, service)
-	r.hostsAt.Move(id, hostname, oldAddresses, addresses)
+	r.slicesAt.Move(id, target, oldAddresses, addresses)
 }
 
 func (r *Registry) slicesFor(c *incr.Ctx, service *Definition) pmap.Map[*slice] {

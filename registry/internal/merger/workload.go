@@ -24,15 +24,12 @@ type workloadGroup struct {
 	pods      bool
 }
 
-func labelTag(key, value string) string { return key + "=" + value }
-
-// tags returns what a workload is looked up by: its addresses and its labels.
-func (w *Workload) tags() []string {
-	tags := slices.Clone(w.Addresses)
-	for key, value := range w.Labels {
-		tags = append(tags, labelTag(key, value))
+// selectorsOf returns those of the definitions' selectors that match a workload.
+func (r *Registry) selectorsOf(c *incr.Ctx, _ string, w *Workload) (paths []string) {
+	for path := range r.bySelector.Matching(c, w.Ref.Namespace, w.Labels) {
+		paths = append(paths, string(path))
 	}
-	return tags
+	return paths
 }
 
 func (r *Registry) putWorkload(ref registry.Ref, value *registry.Workload) {
@@ -44,8 +41,12 @@ func (r *Registry) putWorkload(ref registry.Ref, value *registry.Workload) {
 	}
 	r.workloads.Set(ref, w)
 	id := objectID(ref)
-	r.grouped.Put(workloadGroup{ref.Namespace, ref.Kind == registry.KindPod}, id, w)
+	group := workloadGroup{ref.Namespace, ref.Kind == registry.KindPod}
+	r.grouped.Put(group, id, w)
 	r.everywhere.Put(struct{}{}, id, w)
+	if !group.pods {
+		r.hasWorkloadEntries.Set(ref.Namespace, w != nil || r.grouped.Peek(group).Len() > 0)
+	}
 }
 
 // Workloads returns every workload, also those outside the discovery selectors.
@@ -63,12 +64,12 @@ func (r *Registry) Pods(c *incr.Ctx, namespace string) pmap.Map[*Workload] {
 
 // EntryAt returns a WorkloadEntry of a namespace that has an address, or nil.
 func (r *Registry) EntryAt(c *incr.Ctx, namespace, address string) *Workload {
-	return bestOf(r.tagged.Get(c, workloadGroup{namespace, false}, address), func(w *Workload) bool { return r.Selected(c, w.Ref) })
+	return bestOf(r.workloadsAt.Get(c, workloadGroup{namespace, false}, address), func(w *Workload) bool { return r.Selected(c, w.Ref) })
 }
 
 // podAt returns a pod that has an address, or nil. Several may, while an address is being reused.
 func (r *Registry) podAt(c *incr.Ctx, source, namespace, address string) *Workload {
-	return bestOf(r.tagged.Get(c, workloadGroup{namespace, true}, address), func(w *Workload) bool { return w.Ref.Source == source })
+	return bestOf(r.workloadsAt.Get(c, workloadGroup{namespace, true}, address), func(w *Workload) bool { return w.Ref.Source == source })
 }
 
 func bestOf(workloads pmap.Map[*Workload], eligible func(*Workload) bool) (best *Workload) {
@@ -80,14 +81,14 @@ func bestOf(workloads pmap.Map[*Workload], eligible func(*Workload) bool) (best 
 	return best
 }
 
-// selectWorkloads returns the healthy workloads of a group that a selector picks, by name.
-func (r *Registry) selectWorkloads(c *incr.Ctx, group workloadGroup, selector registry.Labels) []*Workload {
-	if len(selector) == 0 || !group.pods && r.grouped.Get(c, group).Len() == 0 {
+// selectWorkloads returns, by name, the healthy pods or WorkloadEntries that a definition selects.
+func (r *Registry) selectWorkloads(c *incr.Ctx, d *Definition, pods bool) []*Workload {
+	if d.selector == "" || !pods && !r.hasWorkloadEntries.Get(c, d.Ref.Namespace) {
 		return nil // most namespaces have no WorkloadEntry, and then need no lookup per Service
 	}
 	var selected []*Workload
-	for _, w := range r.tagged.Get(c, group, firstLabel(selector)).All() {
-		if w.Health == registry.Healthy && len(w.Addresses) > 0 && w.Labels.Contains(selector) && r.Selected(c, w.Ref) {
+	for _, w := range r.workloadsMatching.Get(c, workloadGroup{d.Ref.Namespace, pods}, string(d.selector)).All() {
+		if w.Health == registry.Healthy && len(w.Addresses) > 0 && r.Selected(c, w.Ref) {
 			selected = append(selected, w)
 		}
 	}

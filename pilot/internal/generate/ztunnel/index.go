@@ -70,23 +70,24 @@ func (e entry) tags() (tags []string) {
 	return tags
 }
 
-// hostAddresses are what one hostname adds to the index. The empty hostname adds every workload.
+// hostAddresses are what one namespace's declaration of a hostname adds to the index. The zero
+// declaration adds every workload.
 type hostAddresses struct {
-	services    []*listedService
+	service     *listedService
 	memberships []membership
 	workloads   pmap.Map[*aggregate.Workload]
 }
 
 func (l hostAddresses) equal(other hostAddresses) bool {
 	return l.workloads == other.workloads && slices.Equal(l.memberships, other.memberships) &&
-		slices.EqualFunc(l.services, other.services, func(a, b *listedService) bool { return a.resource.Equal(b.resource) })
+		(l.service == other.service || l.service != nil && other.service != nil && l.service.resource.Equal(other.service.resource))
 }
 
-func (g *Generator) newIndex(graph *incr.Graph) *incr.Fold[ambient.Site, bool, hostAddresses, pmap.Map[entry]] {
-	workloads := pmap.Map[bool]{}.With("", true)
-	return incr.NewFold(graph, incr.FoldSpec[ambient.Site, bool, hostAddresses, pmap.Map[entry]]{
-		Items: func(c *incr.Ctx, _ ambient.Site) []pmap.Map[bool] {
-			return []pmap.Map[bool]{workloads, g.Registry.Hostnames(c, aggregate.AllNamespaces)}
+func (g *Generator) newIndex(graph *incr.Graph) *incr.Fold[ambient.Site, aggregate.Declaration, hostAddresses, pmap.Map[entry]] {
+	workloads := pmap.Map[aggregate.Declaration]{}.With("", aggregate.Declaration{})
+	return incr.NewFold(graph, incr.FoldSpec[ambient.Site, aggregate.Declaration, hostAddresses, pmap.Map[entry]]{
+		Items: func(c *incr.Ctx, _ ambient.Site) []pmap.Map[aggregate.Declaration] {
+			return []pmap.Map[aggregate.Declaration]{workloads, g.Registry.Declarations(c)}
 		},
 		Map:     g.list,
 		Equal:   hostAddresses.equal,
@@ -94,39 +95,38 @@ func (g *Generator) newIndex(graph *incr.Graph) *incr.Fold[ambient.Site, bool, h
 	})
 }
 
-// list returns one service for each namespace whose definition some client gets. ztunnel picks
-// among them by its client's namespace, and so must never be given a loser.
-func (g *Generator) list(c *incr.Ctx, site ambient.Site, hostname string, _ bool) (l hostAddresses) {
-	if hostname == "" {
+// list returns a namespace's service for a hostname, if some client gets it. ztunnel picks among
+// those of a hostname by its client's namespace, and so must never be given a loser.
+func (g *Generator) list(c *incr.Ctx, site ambient.Site, key string, declared aggregate.Declaration) hostAddresses {
+	if key == "" {
 		return hostAddresses{workloads: g.Registry.Workloads(c)}
 	}
+	namespace, hostname := declared.Namespace, declared.Hostname
 	public := g.Registry.Resolve(c, hostname, aggregate.Client{Cluster: site.Cluster})
 	// For a client that cannot see a Service, ztunnel falls back to any range over its ClusterIP.
 	hidden := func(within netip.Prefix) []netip.Addr { return g.Registry.PrivateAddresses(c, within) }
-	var listed []string
-	for _, d := range g.Registry.Definitions(c, hostname) {
-		namespace := d.Ref.Namespace
+	for _, d := range g.Registry.DefinitionsIn(c, declared) {
 		service := public
 		if d.Class != registry.ClassOther {
 			service = g.Registry.Resolve(c, hostname, aggregate.Client{Namespace: d.Exported().Audience(namespace), Cluster: site.Cluster})
 		}
-		if service == nil || service.Owner != d || d.Resolution == registry.ResolveAlias || slices.Contains(listed, namespace) {
+		if service == nil || service.Owner != d || d.Resolution == registry.ResolveAlias {
 			continue
 		}
 		if !d.Kubernetes() && g.Registry.CoversNamespace(c, hostname) {
 			continue // its DNS would answer for Services: by their short names, or where it has not been told of them
 		}
-		listed = append(listed, namespace)
-		key := namespace + "/" + hostname
 		built, addresses := site.Service(service, d.Kubernetes() || public != nil && public.Owner.Ref.Namespace == namespace, hidden)
-		l.services = append(l.services, &listedService{resources.Encode(key, built), addresses})
-		l.memberships = appendMemberships(l.memberships, key, g.Registry.Endpoints(c, service))
+		return hostAddresses{
+			service:     &listedService{resources.Encode(key, built), addresses},
+			memberships: membershipsOf(key, g.Registry.Endpoints(c, service)),
+		}
 	}
-	return l
+	return hostAddresses{}
 }
 
-func appendMemberships(all []membership, service string, endpoints []aggregate.Endpoint) []membership {
-	first, ports := len(all), map[string][]ambient.Port{}
+func membershipsOf(service string, endpoints []aggregate.Endpoint) (all []membership) {
+	ports := map[string][]ambient.Port{}
 	for i := range endpoints {
 		e := &endpoints[i]
 		if e.Port == 0 {
@@ -143,7 +143,7 @@ func appendMemberships(all []membership, service string, endpoints []aggregate.E
 			ports[m.uid] = append(ports[m.uid], ambient.Port{Service: e.ServicePort, Target: e.Port})
 		}
 	}
-	for i := first; i < len(all); i++ {
+	for i := range all {
 		all[i].ports = intern.Of(ports[all[i].uid])
 	}
 	return all
@@ -161,10 +161,10 @@ func (d *addressIndex) add(deltas []incr.Delta[hostAddresses]) pmap.Map[entry] {
 			}
 			d.edit(ambient.UID(w.Ref), func(e *entry) { e.workload = change.New })
 		}
-		for _, s := range delta.Old.services {
+		if s := delta.Old.service; s != nil {
 			d.edit(s.resource.Name(), func(e *entry) { e.service = nil })
 		}
-		for _, s := range delta.New.services {
+		if s := delta.New.service; s != nil {
 			d.edit(s.resource.Name(), func(e *entry) { e.service = s })
 		}
 		d.move(delta.Old.memberships, delta.New.memberships)

@@ -11,6 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -18,7 +19,7 @@ import (
 type Generator struct {
 	view.Inputs
 
-	index      *incr.Fold[ambient.Site, bool, hostAddresses, pmap.Map[entry]]
+	index      *incr.Fold[ambient.Site, aggregate.Declaration, hostAddresses, pmap.Map[entry]]
 	entries    *incr.Projection[ambient.Site, entry]
 	tagged     incr.Lookup[ambient.Site, entry]
 	addresses  *incr.Fold[ambient.Site, entry, resources.List, xds.Set]
