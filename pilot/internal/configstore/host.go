@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -16,6 +17,8 @@ import (
 type HostKey struct {
 	Host, Partition string
 	Label           string // a [LabelTest] that all its clients meet, or empty
+	// Selector is the whole selector that Label is a part of, for [ForHostSelecting].
+	Selector selector.Path
 }
 
 // A hostRange is the hosts that the objects of one namespace, or of all, name under a wildcard.
@@ -23,6 +26,7 @@ type hostRange struct{ namespace, wildcard string }
 
 type hostKeys struct {
 	objects           []HostKey
+	selectors         []selector.Key
 	inUse, partitions []incr.Member[string]
 	labels            []incr.Member[HostKey]
 	hosts             []incr.Member[hostRange]
@@ -41,7 +45,10 @@ func (o *Object[S]) hostKeys(s *Store) (keys hostKeys) {
 		if hostmatch.IsWildcard(key.Host) {
 			key.Host = hostmatch.Enclosing(key.Host)
 		}
-		keys.objects = append(keys.objects, key)
+		if key.Selector != "" {
+			keys.selectors = append(keys.selectors, selector.Key{Namespace: selectorScope(key.Host, key.Partition), Path: key.Selector})
+		}
+		keys.objects = append(keys.objects, HostKey{Host: key.Host, Partition: key.Partition, Label: key.Label})
 		keys.inUse = append(keys.inUse, incr.Member[string]{Set: key.Host})
 		keys.partitions = append(keys.partitions, incr.Member[string]{Set: key.Host, ID: key.Partition})
 		if key.Label != "" {
@@ -51,8 +58,12 @@ func (o *Object[S]) hostKeys(s *Store) (keys hostKeys) {
 	return keys
 }
 
+// selectorScope takes the place of a namespace in the index of selectors by host.
+func selectorScope(host, partition string) string { return partition + "/" + host }
+
 func (x *kindIndex) moveHosts(s *Store, id string, current stored, from, to hostKeys) {
 	x.byHost.Move(id, current, from.objects, to.objects)
+	x.byHostSelector.Move(id, current, from.selectors, to.selectors)
 	x.partitions.Replace(from.partitions, to.partitions)
 	x.labels.Replace(from.labels, to.labels)
 	x.hosts.Replace(from.hosts, to.hosts)
@@ -101,11 +112,26 @@ type Match[S any] struct {
 func ForHost[S any](h Host, partition string) []Match[S] { return ForHostAndLabel[S](h, partition, "") }
 
 // ForHostAndLabel is [ForHost] for the objects that are filed under a label too.
-func ForHostAndLabel[S any](h Host, partition, label string) (matches []Match[S]) {
+func ForHostAndLabel[S any](h Host, partition, label string) []Match[S] {
 	var found []*Object[S]
 	for _, key := range h.keys {
-		found = appendSelected(h.Ctx, h.Store, found, indexOf[S](h.Store).byHost.Get(h.Ctx, HostKey{key, partition, label}))
+		found = appendSelected(h.Ctx, h.Store, found, indexOf[S](h.Store).byHost.Get(h.Ctx, HostKey{Host: key, Partition: partition, Label: label}))
 	}
+	return matching(h, partition, found)
+}
+
+// ForHostSelecting is [ForHost] for the objects with a selector that the labels meet.
+func ForHostSelecting[S any](h Host, partition string, labels map[string]string) []Match[S] {
+	var found []*Object[S]
+	for _, key := range h.keys {
+		for _, group := range indexOf[S](h.Store).byHostSelector.Matching(h.Ctx, selectorScope(key, partition), labels) {
+			found = appendSelected(h.Ctx, h.Store, found, group)
+		}
+	}
+	return matching(h, partition, found)
+}
+
+func matching[S any](h Host, partition string, found []*Object[S]) (matches []Match[S]) {
 	for _, o := range oldestFirst(found) {
 		m := Match[S]{Object: o}
 		for _, key := range o.kind.Hosts(h.Store.Config, o) {

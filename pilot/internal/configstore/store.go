@@ -81,6 +81,8 @@ type kindIndex struct {
 	partitions incr.Multiset[string] // by host key
 	labels     incr.Multiset[HostKey]
 	hosts      incr.Multiset[hostRange] // as written
+
+	byHostSelector selector.Index[stored]
 }
 
 func indexOf[S any](s *Store) *kindIndex { return s.index(reflect.TypeFor[S]()) }
@@ -91,7 +93,7 @@ func (s *Store) index(spec reflect.Type) *kindIndex {
 		x = &kindIndex{
 			bySelector: selector.NewIndex[stored](g), byTarget: incr.NewIndex[targetKey, stored](g), targeted: incr.NewMultiset[string](g),
 			byHost: incr.NewIndex[HostKey, stored](g), partitions: incr.NewMultiset[string](g),
-			labels: incr.NewMultiset[HostKey](g), hosts: incr.NewMultiset[hostRange](g),
+			labels: incr.NewMultiset[HostKey](g), hosts: incr.NewMultiset[hostRange](g), byHostSelector: selector.NewIndex[stored](g),
 		}
 		s.indexes[spec] = x
 	}

@@ -18,8 +18,10 @@ type HostFold[V, H comparable, S any] struct {
 	spec HostFoldSpec[V, H, S]
 
 	fold                 *incr.Fold[hostFoldKey[V], bool, hostItem[H, S], hostResult[H, S]]
-	sums                 *incr.Memo[hostFoldKey[V], *hostSum[H, S]] // unchanged while only exceptions change
 	byNamespace, byLabel *incr.Projection[hostFoldKey[V], pmap.Map[bool]]
+	// A change that leaves a view's sum as it was, such as one of its exceptions, must not reach the
+	// many views and proxies that read it. There is a barrier for each depth, since one reads the next.
+	rootSums, namespaceSums, labelSums incr.Barrier[hostFoldKey[V], *hostSum[H, S]]
 }
 
 // A HostFoldSpec defines a [HostFold].
@@ -87,15 +89,29 @@ func NewHostFold[V, H comparable, S any](v *Views, spec HostFoldSpec[V, H, S]) *
 			return r.add
 		},
 	})
-	f.sums = incr.NewMemo(v.Graph, func(c *incr.Ctx, k key) *hostSum[H, S] { return f.fold.Get(c, k).hostSum }, incr.Same)
+	sumOf := func(c *incr.Ctx, k key) *hostSum[H, S] { return f.fold.Get(c, k).hostSum }
+	// Each of these reads only those above it.
+	f.rootSums = incr.NewBarrier(v.Graph, sumOf)
 	f.byNamespace = incr.NewProjection(v.Graph, func(c *incr.Ctx, k key) pmap.Map[pmap.Map[bool]] { return f.fold.Get(c, k).byNamespace })
+	f.namespaceSums = incr.NewBarrier(v.Graph, sumOf)
 	f.byLabel = incr.NewProjection(v.Graph, func(c *incr.Ctx, k key) pmap.Map[pmap.Map[bool]] { return f.fold.Get(c, k).byLabel })
+	f.labelSums = incr.NewBarrier(v.Graph, sumOf)
 	return f
 }
 
 // Get returns the sum of a view.
 func (f *HostFold[V, H, S]) Get(c *incr.Ctx, view *View, variant V) S {
-	return f.sums.Get(c, hostFoldKey[V]{view, variant}).sum
+	return f.sumOf(c, hostFoldKey[V]{view, variant}).sum
+}
+
+func (f *HostFold[V, H, S]) sumOf(c *incr.Ctx, k hostFoldKey[V]) *hostSum[H, S] {
+	switch {
+	case k.Base == nil:
+		return f.rootSums.Get(c, k)
+	case k.Namespace != k.Base.Namespace:
+		return f.namespaceSums.Get(c, k)
+	}
+	return f.labelSums.Get(c, k)
 }
 
 // exceptionsOf returns the items of a view that has a base.
@@ -114,7 +130,7 @@ func (f *HostFold[V, H, S]) exceptionsOf(c *incr.Ctx, k hostFoldKey[V]) []pmap.M
 
 func (f *HostFold[V, H, S]) derive(c *incr.Ctx, k hostFoldKey[V], hostname string, _ bool) (item hostItem[H, S]) {
 	if hostname == baseID {
-		return hostItem[H, S]{base: f.sums.Get(c, k.base())}
+		return hostItem[H, S]{base: f.sumOf(c, k.base())}
 	}
 	var found configstore.Exceptions
 	item.value, item.overrides = f.spec.Derive(c, k.View, k.variant, hostname, &found), k.Base != nil

@@ -149,7 +149,7 @@ func (r *Registry) winners(c *incr.Ctx, all claims, client Client) []*Definition
 
 // sameService returns the best Kubernetes Service together with its copies in other clusters.
 func (all claims) sameService() []*Definition {
-	copies := 1
+	copies := min(1, len(all.definitions))
 	for copies < len(all.definitions) && all.definitions[copies].Class == registry.ClassKubernetes {
 		copies++
 	}

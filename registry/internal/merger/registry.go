@@ -35,6 +35,7 @@ type Registry struct {
 
 	selected   *incr.Memo[place, bool]
 	claims     *incr.Memo[string, claims]
+	entryOwns  *incr.Memo[*Definition, bool]
 	services   *incr.Memo[serviceKey, *Service]
 	endpoints  *incr.Memo[*Service, []Endpoint]
 	identities *incr.Memo[*Service, Identities]
@@ -98,6 +99,7 @@ func New(g *incr.Graph, options Options) *Registry {
 	r := &Registry{options: options, fewNamespaces: fewNamespaces, inputs: newInputs(g)}
 	r.selected = incr.NewMemo(g, r.matchSelectors, incr.Same)
 	r.claims = incr.NewMemo(g, r.gatherClaims, claims.equal)
+	r.entryOwns = incr.NewMemo(g, r.winsAnywhere, incr.Same)
 	r.services = incr.NewMemo(g, r.merge, (*Service).equal)
 	r.endpoints = incr.NewMemo(g, r.collectEndpoints, sameEndpoints)
 	r.identities = incr.NewMemo(g, r.gatherIdentities, Identities.equal)

@@ -70,11 +70,17 @@ func (r *Registry) servicesOf(c *incr.Ctx, w *Workload) (found []*Definition) {
 
 // owns reports whether a definition wins one of its hostnames for any client.
 func (r *Registry) owns(c *incr.Ctx, d *Definition) bool {
+	if !d.Kubernetes() {
+		return r.entryOwns.Get(c, d)
+	}
+	return slices.ContainsFunc(d.Hostnames, func(hostname string) bool {
+		return slices.Contains(r.claims.Get(c, hostname).sameService(), d)
+	})
+}
+
+func (r *Registry) winsAnywhere(c *incr.Ctx, d *Definition) bool {
 	return slices.ContainsFunc(d.Hostnames, func(hostname string) bool {
 		all := r.claims.Get(c, hostname)
-		if d.Kubernetes() {
-			return slices.Contains(all.sameService(), d)
-		}
 		return slices.ContainsFunc(r.narrowed(c, all, d.Ref.Namespace).audiences(), func(namespace string) bool {
 			return d.reaches(namespace) && slices.Contains(r.winners(c, all, Client{Namespace: namespace}), d)
 		})

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
@@ -42,11 +43,11 @@ func selectorOf(rule *Object) registry.Labels {
 	return rule.Spec.GetWorkloadSelector().GetMatchLabels()
 }
 
-// hostKeys files a rule by its namespace, and by one label of its workload selector if it has one.
+// hostKeys files a rule by its namespace, and by its workload selector if it has one.
 func hostKeys(_ *meshconfig.Config, rule *Object) []configstore.HostKey {
 	key := configstore.HostKey{Host: rule.Spec.GetHost(), Partition: rule.Namespace}
 	if tests := configstore.AppendLabelTests(nil, selectorOf(rule)); len(tests) > 0 {
-		key.Label = slices.Max(tests)
+		key.Label, key.Selector = slices.Max(tests), selector.PathOf(selectorOf(rule))
 	}
 	return []configstore.HostKey{key}
 }

@@ -59,16 +59,11 @@ func exportOf(config *meshconfig.Config, rule *Object) registry.ExportTo {
 }
 
 // selecting returns the rules whose workload selector picks the client, the best first.
-func selecting(host configstore.Host, client configstore.Client) (found []match) {
-	for _, test := range slices.Sorted(slices.Values(configstore.AppendLabelTests(nil, client.Labels))) {
-		for _, rule := range configstore.ForHostAndLabel[Spec](host, client.Namespace, test) {
-			if client.Labels.Contains(selectorOf(rule.Object)) {
-				found = append(found, rule)
-			}
-		}
+func selecting(host configstore.Host, client configstore.Client) []match {
+	if len(client.Labels) == 0 {
+		return nil
 	}
-	slices.SortFunc(found, func(a, b match) int { return cmp.Or(cmp.Compare(b.Specificity, a.Specificity), a.CompareAge(b.Object)) })
-	return found
+	return configstore.ForHostSelecting[Spec](host, client.Namespace, client.Labels)
 }
 
 func mostSpecific(matches []match) (rules []*Object) {

@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
@@ -16,6 +17,9 @@ type hostListeners struct {
 	parts  []*listenerPart
 	routes resources.List // of the listeners that it shares with no other host
 }
+
+// equal compares the content. An edit of a rule gives the host a new key, but often the same listeners.
+func (l *hostListeners) equal(other *hostListeners) bool { return reflect.DeepEqual(l, other) }
 
 // A hostKey holds all that a host's listeners depend on.
 type hostKey struct {

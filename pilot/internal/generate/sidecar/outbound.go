@@ -24,7 +24,7 @@ func (h *hostResources) equal(other *hostResources) bool {
 	if h == nil || other == nil {
 		return h == other
 	}
-	return h.listeners == other.listeners && h.target.Equal(other.target) && h.routed == other.routed && h.perNode == other.perNode
+	return h.listeners.equal(other.listeners) && h.target.Equal(other.target) && h.routed == other.routed && h.perNode == other.perNode
 }
 
 func (g *Generator) resourcesOfHost(c *incr.Ctx, v *view.View, t traits, hostname string, exceptions *configstore.Exceptions) *hostResources {

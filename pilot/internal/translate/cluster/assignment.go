@@ -20,9 +20,9 @@ import (
 
 // Backends are a service's endpoints, and what decides how a client uses each.
 type Backends struct {
-	Endpoints []aggregate.Endpoint
-	Peers     peerauthn.Peers // of the service's namespace
-	From      Topology        // the client's
+	Endpoints []aggregate.Endpoint // by service port
+	Peers     peerauthn.Peers      // of the service's namespace
+	From      Topology             // the client's
 }
 
 func (b Backends) acceptsMTLS(e *aggregate.Endpoint) bool {
@@ -35,10 +35,11 @@ func (p Spec) members(backends Backends) (members []*aggregate.Endpoint) {
 	if p.outliers.GetMinHealthPercent() > 0 || p.Client.Proxyless || p.Discovery() == ByDNS {
 		worst = registry.Healthy // in these cases a client might use an unready endpoint that it knows of
 	}
-	for i := range backends.Endpoints {
+	first, _ := slices.BinarySearchFunc(backends.Endpoints, p.Name.Port, func(e aggregate.Endpoint, port uint16) int { return cmp.Compare(e.ServicePort, port) })
+	for i := first; i < len(backends.Endpoints) && backends.Endpoints[i].ServicePort == p.Name.Port; i++ {
 		e := &backends.Endpoints[i]
 		switch {
-		case e.ServicePort != p.Name.Port || e.Health > worst || !p.inSubset(e):
+		case e.Health > worst || !p.inSubset(e):
 		case p.Service.Owner.NodeLocal && (e.Node != backends.From.Node || e.Cluster != backends.From.Cluster):
 		case p.Client.Proxyless && strings.HasPrefix(e.Address, "unix://"):
 		default:

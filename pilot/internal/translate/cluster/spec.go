@@ -88,9 +88,16 @@ func (u Upstream) Specs() iter.Seq[Spec] {
 
 // Spec returns one cluster of the upstream, if it has that port and subset.
 func (u Upstream) Spec(port uint16, subset string) (Spec, bool) {
-	for spec := range u.Specs() {
-		if spec.Name.Port == port && spec.Name.Subset == subset {
-			return spec, true
+	served := u.Service.Port(port)
+	if served == nil {
+		return Spec{}, false
+	}
+	if subset == "" {
+		return u.spec(served.Port, nil), true
+	}
+	for _, defined := range u.Rule.GetSubsets() {
+		if defined.GetName() == subset {
+			return u.spec(served.Port, defined), true
 		}
 	}
 	return Spec{}, false
