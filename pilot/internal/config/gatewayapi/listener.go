@@ -29,6 +29,8 @@ type Listener struct {
 	Passthrough  bool
 	Hostname     string // [gateway.AnyHost] if none is written
 	Certificates []CredentialRef
+	// IstioMode is the value of Istio's option for client certificates, or empty.
+	IstioMode string
 
 	Kinds      []string // of the routes that may attach
 	Namespaces Namespaces
@@ -90,12 +92,19 @@ func (l *Listener) read(r *Review, f validate.Field, written gatewayv1.Listener)
 	l.Fault = cmp.Or(protocol, unavailable, value)
 	l.KindsFault = confine(r, f, gatewayv1.ListenerReasonInvalidRouteKinds, func() { l.readKinds(f.At("allowedRoutes.kinds"), allowed.Kinds) })
 	for _, option := range slices.Sorted(maps.Keys(ptr.Deref(written.TLS, gatewayv1.ListenerTLSConfig{}).Options)) {
-		f.At("tls.options").At(string(option)).Ignored(option != terminateModeOption)
+		f.At("tls.options").At(string(option)).Ignored(option != IstioModeOption)
 	}
 }
 
-// terminateModeOption is Istio's way to demand client certificates, so it cannot just be ignored.
-const terminateModeOption = "gateway.istio.io/tls-terminate-mode"
+// IstioModeOption is Istio's way to ask clients for certificates.
+const IstioModeOption = "gateway.istio.io/tls-terminate-mode"
+
+// The values of [IstioModeOption].
+const (
+	Mutual         = "MUTUAL" // with the CA in the certificate's own Secret
+	OptionalMutual = "OPTIONAL_MUTUAL"
+	IstioMutual    = "ISTIO_MUTUAL" // both sides present their mesh identity
+)
 
 func (l *Listener) readTLS(f validate.Field, tls *gatewayv1.ListenerTLSConfig) {
 	switch {
@@ -113,11 +122,13 @@ func (l *Listener) readTLS(f validate.Field, tls *gatewayv1.ListenerTLSConfig) {
 		modes = append(modes, gatewayv1.TLSModePassthrough)
 	}
 	l.Passthrough = oneOf(f.At("mode"), ptr.Deref(tls.Mode, gatewayv1.TLSModeTerminate), modes...) == gatewayv1.TLSModePassthrough
-	if mode, set := tls.Options[terminateModeOption]; set {
-		f.At("options").At(terminateModeOption).Unsupported(string(mode), "the listener is not served",
-			"remove it, and demand client certificates in the Gateway's spec.tls.frontend")
+	if mode, set := tls.Options[IstioModeOption]; set {
+		l.IstioMode = oneOf(f.At("options").At(IstioModeOption), string(mode), Mutual, OptionalMutual, IstioMutual)
+		if l.Passthrough {
+			f.At("options").At(IstioModeOption).ClashesWith("mode Passthrough")
+		}
 	}
-	if l.Passthrough {
+	if l.Passthrough || l.IstioMode == IstioMutual {
 		return
 	}
 	items(f.At("certificateRefs"), len(tls.CertificateRefs), 64)

@@ -60,16 +60,12 @@ func (p *Parent) server(l Listener) gateway.Server {
 	server := gateway.Server{
 		ServerID: p.ServerID(l), Port: l.Port, Protocol: protocols[l.Protocol], Hostnames: intern.Of([]string{l.Hostname}),
 		Broken: unserved != nil && !unserved.Pending(),
-		TLS:    gateway.TLS{Certificates: intern.Of(l.Keys.Usable), ClientCAs: intern.Of(l.CAs.Usable)},
+		TLS: gateway.TLS{
+			Certificates: intern.Of(l.Keys.Usable), Mesh: l.IstioMode == gatewayapi.IstioMutual, Clients: l.Clients, ClientCAs: intern.Of(l.CAs.Usable),
+		},
 	}
 	if l.Passthrough {
 		server.Protocol = gateway.TLSPassthrough
-	}
-	if l.Validation != nil {
-		server.TLS.Clients = gateway.RequireValid
-		if l.Validation.InsecureFallback {
-			server.TLS.Clients = gateway.InsecureFallback
-		}
 	}
 	return server
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -34,8 +35,8 @@ type Listener struct {
 	gatewayapi.Listener
 	Keys gatewayapi.Credentials
 
-	Validation *gatewayapi.Validation // nil if it asks clients for no certificate
-	CAs        gatewayapi.Credentials
+	Clients gateway.ClientValidation
+	CAs     gatewayapi.Credentials
 }
 
 // Terminates reports whether the listener ends TLS.
@@ -43,7 +44,7 @@ func (l Listener) Terminates() bool { return l.Family() == gatewayv1.TLSProtocol
 
 // Refusal returns why the listener is not accepted, or nil.
 func (l Listener) Refusal() *gatewayapi.Fault {
-	if l.Fault == nil && l.Validation != nil && len(l.CAs.Usable) == 0 {
+	if l.Fault == nil && len(l.CAs.Faults) > 0 && len(l.CAs.Usable) == 0 {
 		return &gatewayapi.Fault{Code: string(gatewayv1.ListenerReasonNoValidCACertificate), Problem: l.CAs.Faults[0].Problem}
 	}
 	return l.Fault
@@ -112,14 +113,28 @@ var gateways = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, name 
 }, sameParent)
 
 // resolve follows the references of a listener of the Gateway itself, or of one of its ListenerSets.
-func resolve(c *incr.Ctx, s *configstore.Store, gateway *gatewayapi.GatewayObject, owner gatewaystate.Object, written gatewayapi.Listener) Listener {
+func resolve(c *incr.Ctx, s *configstore.Store, host *gatewayapi.GatewayObject, owner gatewaystate.Object, written gatewayapi.Listener) Listener {
 	l := Listener{Listener: written}
 	if !l.Terminates() {
 		return l
 	}
 	l.Keys = gatewayapi.ServerCertificate.Resolve(c, s, owner, l.Certificates...)
-	if validation := gateway.Spec.ValidationOn(l.Port); validation != nil && len(validation.CAs) > 0 {
-		l.Validation, l.CAs = validation, gatewayapi.ClientCA.Resolve(c, s, gatewayapi.ObjectOf(gateway.Ref), validation.CAs...)
+	validation := host.Spec.ValidationOn(l.Port)
+	switch {
+	case validation != nil && l.IstioMode != "":
+		// Otherwise a ListenerSet could trust other clients than its Gateway does.
+		l.Fault = cmp.Or(l.Fault, gatewayapi.NewFault(gatewayv1.ListenerReasonUnsupportedValue, l.Field+".tls.options."+gatewayapi.IstioModeOption,
+			l.IstioMode, "the Gateway's spec.tls.frontend already validates the clients of this port", "keep one of the two"))
+	case validation != nil:
+		l.Clients, l.CAs = gateway.RequireValid, gatewayapi.ClientCA.Resolve(c, s, gatewayapi.ObjectOf(host.Ref), validation.CAs...)
+		if validation.InsecureFallback {
+			l.Clients = gateway.InsecureFallback
+		}
+	case l.IstioMode != "":
+		l.Clients, l.CAs = gateway.RequireValid, gatewayapi.ClientCA.Resolve(c, s, owner, l.Certificates...)
+		if l.IstioMode == gatewayapi.OptionalMutual {
+			l.Clients = gateway.ValidIfPresented
+		}
 	}
 	return l
 }

@@ -18,26 +18,23 @@ func (v *verdict) judgeListeners(parent *attachment.Parent) (unserved, unresolve
 	for _, l := range parent.Listeners {
 		v.report(l.Fault, l.KindsFault)
 		v.report(l.Keys.Faults...)
-		if gatewayapi.ObjectOf(parent.Ref) == parent.Gateway { // a ListenerSet does not have these fields
-			v.report(l.CAs.Faults...)
-		}
+		v.reportCAs(parent, l)
 		references := gatewayapi.Worst(slices.Concat(l.Keys.Faults, l.CAs.Faults, []*gatewayapi.Fault{l.KindsFault})...)
 		unserved, unresolved = gatewayapi.Worst(unserved, l.Unserved()), gatewayapi.Worst(unresolved, references)
 		if v.check == nil {
 			v.Listeners = append(v.Listeners, v.listenerStatus(parent, l, references))
 		}
 	}
-	if v.check != nil && gatewayapi.ObjectOf(parent.Ref) != parent.Gateway {
-		v.explainCAs(parent)
-	}
 	return unserved, unresolved
 }
 
-func (v *verdict) explainCAs(set *attachment.Parent) {
-	for _, l := range set.Listeners {
-		if lack := l.CAs.Lack(); lack != nil && !lack.Pending() {
-			v.warn(l.Field, l.Name, "is not served: "+set.Gateway.String()+" has no valid CA for its port's clients", "mend the Gateway's spec.tls.frontend")
-		}
+// reportCAs reports the faults of a listener's CAs, unless they are in the fields of another object.
+func (v *verdict) reportCAs(parent *attachment.Parent, l attachment.Listener) {
+	switch lack := l.CAs.Lack(); {
+	case gatewayapi.ObjectOf(parent.Ref) == parent.Gateway || l.IstioMode != "":
+		v.report(l.CAs.Faults...)
+	case lack != nil && !lack.Pending():
+		v.warn(l.Field, l.Name, "is not served: "+parent.Gateway.String()+" has no valid CA for its port's clients", "mend the Gateway's spec.tls.frontend")
 	}
 }
 

@@ -65,8 +65,11 @@ func (v *verdict) judgeOnParent(route *gatewayapi.RouteObject, ref gatewayapi.Pa
 	for _, l := range listeners {
 		unserved = append(unserved, parent.Shadowed(v.c, v.s, route, l))
 	}
-	v.addParent(gatewayapi.Resolver{Ctx: v.c, Store: v.s, Route: route, Client: parent.Gateway.Namespace},
-		gatewayv1.RouteParentStatus{ParentRef: ref.Written, ControllerName: parent.Controller}, refusal, unserved)
+	backends := gatewayapi.Resolver{Ctx: v.c, Store: v.s, Route: route, Client: parent.Gateway.Namespace}
+	if len(listeners) > 0 {
+		v.checkProtocols(backends, slices.ContainsFunc(listeners, func(l *attachment.Listener) bool { return l.Passthrough }))
+	}
+	v.addParent(backends, gatewayv1.RouteParentStatus{ParentRef: ref.Written, ControllerName: parent.Controller}, refusal, unserved)
 }
 
 func serves(l *attachment.Listener) bool {

@@ -53,5 +53,6 @@ spec:
   - {name: default, port: 1, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}
   - {name: anyone, port: 2, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}
   - {name: fallback, port: 3, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}
+  - {name: twice, port: 3, protocol: HTTPS, hostname: a.example.com, tls: {options: {gateway.istio.io/tls-terminate-mode: ISTIO_MUTUAL}}}
   - {name: kind, port: 4, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}
   - {name: foreign, port: 5, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}

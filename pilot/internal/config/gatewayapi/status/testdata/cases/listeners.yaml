@@ -11,7 +11,9 @@ spec:
   - {name: dns, port: 80, protocol: UDP}
   - {name: health, port: 15021, protocol: HTTP}
   - {name: no-tls, port: 8443, protocol: HTTPS}
-  - {name: mutual, port: 9443, protocol: HTTPS, tls: {certificateRefs: [{name: cert}], options: {gateway.istio.io/tls-terminate-mode: MUTUAL}}}
+  - {name: no-ca, port: 9443, protocol: HTTPS, tls: {certificateRefs: [{name: cert}], options: {gateway.istio.io/tls-terminate-mode: MUTUAL}}}
+  - {name: mesh, port: 9444, protocol: HTTPS, tls: {options: {gateway.istio.io/tls-terminate-mode: ISTIO_MUTUAL}}}
+  - {name: misspelt, port: 9445, protocol: HTTPS, tls: {certificateRefs: [{name: cert}], options: {gateway.istio.io/tls-terminate-mode: mutual}}}
   - {name: some-kinds, port: 81, protocol: HTTP, allowedRoutes: {kinds: [{kind: TCPRoute}, {kind: GRPCRoute}]}}
   - {name: no-selector, port: 82, protocol: HTTP, allowedRoutes: {namespaces: {from: Selector}}}
 ---
