@@ -41,11 +41,11 @@ func (l Listener) ConflictWith(other Listener, rival string) *Fault {
 }
 
 // markConflicts refuses the listeners of one object that conflict. The API lets none of them win.
-func markConflicts(listeners []Listener) {
+func markConflicts(listeners []Listener, compared func(a, b Listener) bool) {
 	written := slices.Clone(listeners)
 	for i := range listeners {
 		for j, other := range written {
-			if i != j && listeners[i].Fault == nil {
+			if i != j && listeners[i].Fault == nil && compared(listeners[i], other) {
 				listeners[i].Fault = listeners[i].ConflictWith(other, "the listener "+other.Name)
 			}
 		}

@@ -68,6 +68,7 @@ func newGateway(f validate.Field, spec *gatewayv1.GatewaySpec) *Gateway {
 	g := &Gateway{Class: required(f.At("gatewayClassName"), spec.GatewayClassName, "write "+gatewaystate.FairwayClass)}
 	g.Account = gatewaystate.Account(f.Meta.Name, g.Class, f.Meta.Annotations)
 	g.Listeners = g.listeners(f.At("listeners"), spec.Listeners)
+	markConflicts(g.Listeners, func(_, _ Listener) bool { return true })
 	allowed := ptr.Deref(ptr.Deref(spec.AllowedListeners, gatewayv1.AllowedListeners{}).Namespaces, gatewayv1.ListenerNamespaces{})
 	g.ListenerSets = newNamespaces(f.At("allowedListeners.namespaces"), ptr.Deref(allowed.From, gatewayv1.NamespacesFromNone), allowed.Selector)
 	if spec.TLS != nil {

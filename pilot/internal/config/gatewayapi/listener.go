@@ -59,7 +59,6 @@ func (r *Review) listeners(f validate.Field, written []gatewayv1.Listener) []Lis
 		l.read(r, f.Item(i), w)
 		listeners = append(listeners, l)
 	}
-	markConflicts(listeners)
 	return listeners
 }
 

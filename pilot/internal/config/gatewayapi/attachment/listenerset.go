@@ -52,36 +52,28 @@ func refusal(c *incr.Ctx, s *configstore.Store, gateway *gatewayapi.GatewayObjec
 	return set.Spec.Fault
 }
 
-// conflict returns the fault of a listener that loses to one of the Gateway, or of an older ListenerSet.
+// conflict returns the fault of a listener that loses its port or its hostname. The Gateway's
+// listeners come first, and then the ListenerSets', by age and in the order written.
 func conflict(c *incr.Ctx, s *configstore.Store, gateway *gatewayapi.GatewayObject, set *gatewayapi.ListenerSetObject, l gatewayapi.Listener) *gatewayapi.Fault {
 	name := set.Spec.Gateway
-	if fault := conflictWith(l, gateway.Spec.Listeners, name.String()); fault != nil {
-		return fault
-	}
-	losesTo := func(rival *gatewayapi.ListenerSetObject) *gatewayapi.Fault {
-		if rival == nil || rival == set {
-			return nil
+	for _, own := range gateway.Spec.Listeners {
+		if fault := l.ConflictWith(own, name.String()); fault != nil {
+			return fault
 		}
-		return conflictWith(l, rival.Spec.Listeners, "the older "+gatewayapi.ObjectOf(rival.Ref).String())
 	}
+	onPort := func(other gatewayapi.Listener) bool { return other.Port == l.Port && other.Fault == nil }
 	// Nearly always a port has one family. Then a listener depends on no other ListenerSet than those of its hostname.
-	decided := slices.ContainsFunc(gateway.Spec.Listeners, func(own gatewayapi.Listener) bool { return own.Port == l.Port && own.Fault == nil })
-	contested := !decided && slices.ContainsFunc(gatewayapi.Families, func(family gatewayv1.ProtocolType) bool {
+	contested := !slices.ContainsFunc(gateway.Spec.Listeners, onPort) && slices.ContainsFunc(gatewayapi.Families, func(family gatewayv1.ProtocolType) bool {
 		return family != l.Family() && configstore.Group[*gatewayapi.ListenerSet](c, s, gatewayapi.ListenerKey(name, l.Port, family, "")).Len() > 0
 	})
 	if contested {
-		if fault := losesTo(firstOnPort.Get(c, s, portKey{name, l.Port})); fault != nil {
-			return fault
+		first := firstOnPort.Get(c, s, portKey{name, l.Port})
+		if other := first.Spec.Listeners[slices.IndexFunc(first.Spec.Listeners, onPort)]; other.Family() != l.Family() {
+			return l.ConflictWith(other, gatewayapi.ObjectOf(first.Ref).String())
 		}
 	}
-	return losesTo(oldestAdmitted(c, s, gateway, gatewayapi.ListenerKey(name, l.Port, l.Family(), l.Hostname)))
-}
-
-func conflictWith(l gatewayapi.Listener, others []gatewayapi.Listener, rival string) *gatewayapi.Fault {
-	for _, other := range others {
-		if fault := l.ConflictWith(other, rival); fault != nil {
-			return fault
-		}
+	if holder := oldestAdmitted(c, s, gateway, gatewayapi.ListenerKey(name, l.Port, l.Family(), l.Hostname)); holder != set {
+		return l.ConflictWith(l, "the older "+gatewayapi.ObjectOf(holder.Ref).String())
 	}
 	return nil
 }

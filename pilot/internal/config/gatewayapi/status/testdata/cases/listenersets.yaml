@@ -31,6 +31,18 @@ spec:
   parentRef: {name: front, namespace: edge}
   listeners: [{name: cart, port: 80, protocol: HTTP, hostname: cart.example.com}, {name: raw, port: 8080, protocol: TCP}]
 ---
+# A listener that loses its port takes none of its siblings with it.
+apiVersion: gateway.networking.k8s.io/v1
+kind: ListenerSet
+metadata: {name: two-families, namespace: shop, creationTimestamp: "2026-01-03T00:00:00Z"}
+spec:
+  parentRef: {name: front, namespace: edge}
+  listeners:
+  - {name: raw-80, port: 80, protocol: TCP}
+  - {name: blog, port: 80, protocol: HTTP, hostname: blog.example.com}
+  - {name: raw-90, port: 90, protocol: TCP}
+  - {name: web-90, port: 90, protocol: HTTP}
+---
 # A grant to the Gateway does not reach its ListenerSets.
 apiVersion: gateway.networking.k8s.io/v1
 kind: ListenerSet
