@@ -14,7 +14,7 @@ type update struct {
 	replaced []*Resource // what the client held before changed and removed
 	// unasked is set when the provider changed something, as against the client asking for it.
 	unasked bool
-	cause   Period // when it did
+	cause   Period // when the provider made the changes
 	retry   bool
 }
 

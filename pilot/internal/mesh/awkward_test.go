@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -35,7 +36,7 @@ func TestEveryKindHasValidExamplesToMutate(t *testing.T) {
 
 // Each step gives Envoy the examples with a few awkward values in them, of those that Fairway accepts.
 func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
-	const steps, mutationsPerStep = 100, 8
+	const steps, mutationsPerStep = 60, 12
 	seeds(t, 2, func(t *testing.T, w *world) {
 		m, live := newMutator(t, w.random), newLiveMesh(t, meshtest.Config(t, "accessLogFile: /dev/null"))
 		path := filepath.Join(t.TempDir(), "object.json")
@@ -71,7 +72,11 @@ func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 				}
 			}
 			live.replace(records)
-			for _, rejection := range live.settled(t, envoy)[0].Rejections {
+			var rejections []inspect.Rejection
+			for _, p := range live.settled(t, envoy) {
+				rejections = append(rejections, p.Rejections...)
+			}
+			for _, rejection := range rejections {
 				// Only the proxy knows which addresses it has.
 				if !strings.Contains(rejection.Message, "cannot bind") {
 					t.Errorf("%s: %.600s\nafter:\n%s", rejection.Type, rejection.Message, strings.Join(mutations, "\n"))

@@ -1,0 +1,11 @@
+apiVersion: gateway.networking.k8s.io/v1
+kind: Gateway
+metadata: {name: front, namespace: a}
+spec:
+  gatewayClassName: fairway
+  allowedListeners: {namespaces: {from: Same}}
+  listeners:
+  - {name: http, port: 80, protocol: HTTP, allowedRoutes: {namespaces: {from: All}}}
+  - {name: named, port: 80, protocol: HTTP, hostname: "*.example.com"}
+  - {name: tls, port: 443, protocol: TLS, hostname: tls.example.com, tls: {mode: Passthrough}}
+  - {name: tcp, port: 5432, protocol: TCP}
