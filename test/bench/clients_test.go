@@ -95,7 +95,7 @@ func (t *trial) verifySidecar(namespace string, held xdstest.Config) error {
 			return fmt.Errorf("it lacks an endpoint of %s", service.Name())
 		}
 	}
-	if got := len(held[xds.EndpointType]); t.scoped && got != inScope {
+	if got := len(held[xds.EndpointType]); t.scoped && !t.moreEndpoints && got != inScope {
 		return fmt.Errorf("it has the endpoints of %d Services, and %d are in its scope", got, inScope)
 	}
 	return nil

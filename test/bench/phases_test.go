@@ -53,7 +53,7 @@ func (t *trial) endpointChanges(steps int) func(step int) change {
 			ips = append(ips, fleet.SpareIP(first+earlier))
 		}
 		write := func(ctx context.Context) error { return t.mesh.SetEndpoints(ctx, service, ips...) }
-		return change{service.Namespace(), write, fleet.HasEndpoint(service.Cluster(), ips[0])}
+		return change{namespace: service.Namespace(), write: write, arrived: fleet.HasEndpoint(service.Cluster(), ips[0])}
 	}
 }
 
@@ -102,7 +102,7 @@ func (t *trial) addServices(steps int) {
 	t.measureOneByOne("service", steps, func(step int) change {
 		namespace, ip := t.target(step).Namespace(), fleet.SpareIP(step)
 		write := func(ctx context.Context) error { return t.mesh.AddService(ctx, namespace, name(step), ip) }
-		return change{namespace, write, fleet.RoutesTo(fleet.Cluster(namespace, name(step), 80), ip)}
+		return change{namespace: namespace, write: write, arrived: fleet.RoutesTo(fleet.Cluster(namespace, name(step), 80), ip)}
 	})
 }
 
@@ -110,7 +110,7 @@ func (t *trial) changeRoutes(steps int) {
 	t.measureOneByOne("route", steps, func(step int) change {
 		service, name := t.target(step), unique(step)
 		write := func(ctx context.Context) error { return t.mesh.SetRoute(ctx, service, name) }
-		return change{service.Namespace(), write, func(held xdstest.Config) bool { return held.Has(xds.RouteType, "80", name) }}
+		return change{namespace: service.Namespace(), write: write, arrived: func(held xdstest.Config) bool { return held.Has(xds.RouteType, "80", name) }}
 	})
 }
 

@@ -19,6 +19,9 @@ const (
 	growth        = 10
 	hostilePhase  = "endpoint_among_hostile"
 	idlePhase     = "annotation"
+
+	shapesScenario      = "shapes"
+	grownShapesScenario = "shapes-tenfold" // the same, with growth times the objects and proxies
 )
 
 // A row is one figure of one scenario. Lower is better for all of them.
@@ -104,6 +107,13 @@ func (r *report) verdicts() string {
 		limit  float64
 	}{{"endpoint_cpu_ms", 1.5}, {"service_cpu_ms", 1.5}, {"ready_ms", growth}, {"idle_rss_mb", growth}, {"peak_rss_mb", growth}} {
 		compare("growth of "+c.figure+" at ten times the Services", r.find(grownScenario, c.figure), r.find(baseScenario, c.figure), c.limit)
+	}
+	compareShapes := func(figure string, limit float64) {
+		compare("growth of "+figure+" at ten times the shapes", r.find(grownShapesScenario, figure), r.find(shapesScenario, figure), limit)
+	}
+	compareShapes("connect_cpu_ms", 12)
+	for _, phase := range []string{"endpoint", "service", "entry", "wildcard_rule", "policy", "source_route"} {
+		compareShapes(phase+"_cpu_ms", 2)
 	}
 	compare("growth of endpoint_ms among hostile clients", r.find("hostile", hostilePhase+"_ms"), r.find("hostile", "endpoint_ms"), 2)
 	if sent, found := r.find("churn", idlePhase+"_sent_kb").values[fairway]; found {

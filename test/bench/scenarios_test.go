@@ -70,6 +70,17 @@ func BenchmarkMesh(b *testing.B) {
 		})
 	})
 
+	b.Run("mixed", func(b *testing.B) {
+		for i, name := range []string{shapesScenario, grownShapesScenario} {
+			b.Run(name, func(b *testing.B) {
+				s := newSite(b, &r, []int{1, growth}[i]*scaled(200))
+				s.mesh.Scope(b)
+				s.mesh.AddShapes(b)
+				s.runPlanes(b, name, mixedShapes)
+			})
+		}
+	})
+
 	fmt.Print("\n", r.table(), "\n", r.verdicts())
 	if path := *plotPath; path != "" {
 		if !filepath.IsAbs(path) {
@@ -116,14 +127,18 @@ func (s site) runScoped(name string, phases func(*trial)) {
 func (s site) runAfter(name string, prepare func(*testing.B), phases func(*trial)) {
 	s.b.Run(name, func(b *testing.B) {
 		prepare(b)
-		for _, plane := range planes() {
-			b.Run(plane, func(b *testing.B) {
-				t := &trial{B: b, mesh: s.mesh, record: func(figure string, value float64) { s.report.add(name, figure, plane, value) }}
-				b.Cleanup(t.tidy)
-				t.start(plane, name == ambientScenario)
-				phases(t)
-				t.record("peak_rss_mb", t.megabytes("VmHWM"))
-			})
-		}
+		s.runPlanes(b, name, phases)
 	})
+}
+
+func (s site) runPlanes(b *testing.B, name string, phases func(*trial)) {
+	for _, plane := range planes() {
+		b.Run(plane, func(b *testing.B) {
+			t := &trial{B: b, mesh: s.mesh, record: func(figure string, value float64) { s.report.add(name, figure, plane, value) }}
+			b.Cleanup(t.tidy)
+			t.start(plane, name == ambientScenario)
+			phases(t)
+			t.record("peak_rss_mb", t.megabytes("VmHWM"))
+		})
+	}
 }

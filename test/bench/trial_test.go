@@ -20,6 +20,7 @@ type trial struct {
 	fleet  fleet.Fleet
 	record func(figure string, value float64)
 
+	moreEndpoints bool // a scoped proxy also has those of subsets and of routes' destinations
 	addressesUsed int
 	leftovers     []func()
 }
@@ -45,12 +46,15 @@ type change struct {
 	namespace string
 	write     func(context.Context) error
 	arrived   func(xdstest.Config) bool
+	proxies   fleet.Fleet // if set, it concerns only these
 }
 
 // latency returns the time from the start of the write until the last proxy has the change.
 func (t *trial) latency(c change) (time.Duration, error) {
 	concerned := t.fleet
-	if t.scoped {
+	if c.proxies != nil {
+		concerned = c.proxies
+	} else if t.scoped {
 		concerned = t.fleet.In(c.namespace)
 	}
 	wait, began := concerned.Expect(c.arrived), time.Now()

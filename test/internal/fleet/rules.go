@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -42,11 +41,25 @@ func (m *Mesh) SetRoute(ctx context.Context, s Service, name string) error {
 		"{hosts: [%s], http: [{name: %s, timeout: 5s, route: [{destination: {host: %[1]s, subset: v1}}]}]}", s.Name(), name))
 }
 
-// applyRule spares each write the search for its kind that the harness makes.
+// applyRule writes an object with a Service's name and namespace.
 func (m *Mesh) applyRule(ctx context.Context, s Service, kind, spec string) error {
+	return m.apply(ctx, kind, s.Namespace(), s.Name(), spec)
+}
+
+var resources = map[string]struct{ group, plural string }{
+	"AuthorizationPolicy": {"security.istio.io", "authorizationpolicies"},
+	"DestinationRule":     {"networking.istio.io", "destinationrules"},
+	"ServiceEntry":        {"networking.istio.io", "serviceentries"},
+	"Sidecar":             {"networking.istio.io", "sidecars"},
+	"VirtualService":      {"networking.istio.io", "virtualservices"},
+}
+
+// apply spares each write the search for its kind that the harness makes.
+func (m *Mesh) apply(ctx context.Context, kind, namespace, name, spec string) error {
+	resource := resources[kind]
 	return m.client.Discovery().RESTClient().Patch(types.ApplyPatchType).
-		AbsPath("/apis/networking.istio.io/v1/namespaces", s.Namespace(), strings.ToLower(kind)+"s", s.Name()).
+		AbsPath("/apis", resource.group, "v1/namespaces", namespace, resource.plural, name).
 		Param("fieldManager", "fleet").
-		Body(fmt.Appendf(nil, "apiVersion: networking.istio.io/v1\nkind: %s\nmetadata: {name: %s}\nspec: %s", kind, s.Name(), spec)).
+		Body(fmt.Appendf(nil, "apiVersion: %s/v1\nkind: %s\nmetadata: {name: %s}\nspec: %s", resource.group, kind, name, spec)).
 		Do(ctx).Error()
 }
