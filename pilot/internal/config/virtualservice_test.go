@@ -144,6 +144,10 @@ func TestVirtualServicesAreRewritten(t *testing.T) {
 			"whole percent", route(`fault: {delay: {fixedDelay: 1s, percent: 5}}`),
 			route(`fault: {delay: {fixedDelay: 1s, percent: 5, percentage: {value: 5}}}`), nil,
 		},
+		{
+			"star for any value", route(`match: [{headers: {a: {regex: "*"}}, withoutHeaders: {b: {regex: "*"}}, queryParams: {c: {regex: "*"}}}]`),
+			route(`match: [{headers: {a: {}}, withoutHeaders: {b: {}}, queryParams: {c: {}}}]`), nil,
+		},
 		{"plain origins", route(`corsPolicy: {allowOrigin: [o]}`), route(`corsPolicy: {allowOrigin: [o], allowOrigins: [{exact: o}]}`), nil},
 		{
 			"header variable", route(`headers: {request: {set: {a: "%HOSTNAME%"}}}`), route(`headers: {request: {set: {a: "%HOSTNAME%"}}}`),

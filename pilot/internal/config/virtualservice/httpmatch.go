@@ -29,7 +29,7 @@ func checkHTTPMatch(f validate.Field, m *networking.HTTPMatchRequest) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.QueryParams)) {
 		f.At("queryParams").QueryName(name)
-		checkStringMatch(f.At("queryParams").At(name), m.QueryParams[name])
+		checkValueMatch(f.At("queryParams").At(name), m.QueryParams[name])
 	}
 }
 
@@ -41,7 +41,7 @@ func checkHeaderMatches(f validate.Field, written map[string]*networking.StringM
 	matches := make(map[string]*networking.StringMatch, len(written))
 	for _, name := range slices.Sorted(maps.Keys(written)) {
 		f.HeaderName(name)
-		checkStringMatch(f.At(name), written[name])
+		checkValueMatch(f.At(name), written[name])
 		lower := strings.ToLower(name)
 		if _, taken := matches[lower]; taken {
 			f.Repeats(name)
@@ -62,6 +62,14 @@ func checkValueMismatches(f validate.Field, matches map[string]*networking.Strin
 		f.Warn("", fmt.Sprintf("tests %d values; for gRPC clients, and for tests that an empty value passes, those past the limit "+
 			"are met only by the header's absence", withValue), fmt.Sprintf("keep to the limit of %d", routemodel.MaxValueMismatches))
 	}
+}
+
+// checkValueMatch is for a header or a query parameter. There Istio reads the regex "*" as any value.
+func checkValueMatch(f validate.Field, m *networking.StringMatch) {
+	if m.GetRegex() == "*" {
+		m.MatchType = nil
+	}
+	checkStringMatch(f, m)
 }
 
 func checkStringMatch(f validate.Field, m *networking.StringMatch) {
