@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/difference"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -18,9 +19,9 @@ type Findings struct {
 	Errors   int `json:"errors"`
 	Warnings int `json:"warnings"`
 
-	Problems    []Problem            `json:"problems"`
-	Conflicts   []aggregate.Conflict `json:"conflicts"`
-	Differences []Difference         `json:"differences"`
+	Problems    []Problem               `json:"problems"`
+	Conflicts   []aggregate.Conflict    `json:"conflicts"`
+	Differences []difference.Difference `json:"differences"`
 }
 
 // A Problem is one of an object's.
@@ -35,25 +36,21 @@ const KindMeshConfig = "MeshConfig"
 // Check implements [Inspector].
 func (l Local) Check(context.Context) (Findings, error) {
 	f := Findings{Problems: []Problem{}, Conflicts: append([]aggregate.Conflict{}, l.Mesh.Conflicts()...)}
-	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		for _, problem := range s.ConfigProblems {
-			f.Problems = append(f.Problems, Problem{registry.Ref{Kind: KindMeshConfig, Name: "mesh"}, problem})
-		}
-		f.Differences = append([]Difference{}, mergerDifferences(c, s.Registry)...)
-	})
 	problems := l.Mesh.Problems()
-	f.Problems = append(f.Problems, listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))...)
-
+	listed := listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))
+	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
+		config := registry.Ref{Kind: KindMeshConfig, Name: "mesh"}
+		all := map[registry.Ref][]registry.Problem{config: s.ConfigProblems}
+		maps.Copy(all, problems)
+		f.Problems = append(append(f.Problems, listProblems(all, []registry.Ref{config})...), listed...)
+		f.Differences = difference.In(&difference.Mesh{Inputs: s.Inputs, Ctx: c, Problems: all, Conflicts: f.Conflicts})
+	})
 	for _, problem := range f.Problems {
 		f.count(problem.Severity != registry.Warning)
-		f.addDifference(problemDifference(problem))
 	}
 	for _, conflict := range f.Conflicts {
 		f.count(!conflict.Partial)
-		f.addDifference(conflictDifference(conflict))
 	}
-	slices.SortFunc(f.Differences, Difference.compare)
-	f.Differences = slices.Compact(f.Differences)
 	return f, nil
 }
 
@@ -62,12 +59,6 @@ func (f *Findings) count(isError bool) {
 		f.Errors++
 	} else {
 		f.Warnings++
-	}
-}
-
-func (f *Findings) addDifference(d Difference) {
-	if d.Istiod != "" {
-		f.Differences = append(f.Differences, d)
 	}
 }
 
