@@ -1,0 +1,1 @@
+trustDomainAliases: [old.example]
