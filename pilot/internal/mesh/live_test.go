@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/internal/testing/testpki"
@@ -63,8 +65,8 @@ func (l *liveMesh) listen(t *testing.T, listener net.Listener) string {
 	return address
 }
 
-// closedResolver has Envoy's lookups fail at once, within its pod.
-const closedResolver = `{"name": "envoy.network.dns_resolver.cares", "typed_config": {
+// ownResolver sends Envoy's lookups to [serveNoNames].
+const ownResolver = `{"name": "envoy.network.dns_resolver.cares", "typed_config": {
 	"@type": "type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig",
 	"resolvers": [{"socket_address": {"address": "127.0.0.1", "port_value": 53}}], "dns_resolver_options": {"no_default_search_domain": true}}}`
 
@@ -72,16 +74,32 @@ const closedResolver = `{"name": "envoy.network.dns_resolver.cares", "typed_conf
 func (l *liveMesh) startEnvoy(t *testing.T, node proxy.Node) *harness.Envoy {
 	t.Helper()
 	pod := harness.NewPod(t)
+	serveNoNames(t, pod)
 	target, err := bootstrap.ParseServer(l.listen(t, pod.Listen(t, "127.0.0.1:0")))
 	harness.Must(t, err)
 	config, err := bootstrap.Envoy{Node: node, XDS: target, SDSSocket: serveSecrets(t)}.JSON()
 	harness.Must(t, err)
 	var fields map[string]json.RawMessage
 	harness.Must(t, json.Unmarshal(config, &fields))
-	fields["typed_dns_resolver_config"] = json.RawMessage(closedResolver)
+	fields["typed_dns_resolver_config"] = json.RawMessage(ownResolver)
 	return harness.StartEnvoy(t, harness.EnvoyOptions{
 		Bootstrap: string(marshal(t, fields)), Pod: pod, AllowRejections: true, Args: []string{"--drain-time-s", "1", "--log-level", "warn"},
 	})
+}
+
+// serveNoNames runs a pod's DNS server, which knows no name. Without an answer, Envoy may never
+// finish warming a DNS cluster.
+func serveNoNames(t *testing.T, pod *harness.Pod) {
+	t.Helper()
+	server := &dns.Server{Handler: dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
+		_ = w.WriteMsg(new(dns.Msg).SetRcode(question, dns.RcodeNameError))
+	})}
+	harness.Must(t, pod.Do(func() (err error) {
+		server.PacketConn, err = net.ListenPacket("udp", "127.0.0.1:53")
+		return err
+	}))
+	go server.ActivateAndServe() //nolint:errcheck // It ends with its socket.
+	t.Cleanup(func() { _ = server.PacketConn.Close() })
 }
 
 type fixedIdentity identity.Material
