@@ -37,6 +37,8 @@ const (
 
 	// Variables of the proxy container.
 	DNSCaptureEnv   = "ISTIO_META_DNS_CAPTURE"
+	IdleTimeoutEnv  = "ISTIO_META_IDLE_TIMEOUT"
+	HTTP10Env       = "ISTIO_META_HTTP10"
 	DisableEnvoyEnv = "DISABLE_ENVOY"
 )
 

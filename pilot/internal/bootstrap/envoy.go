@@ -124,6 +124,8 @@ func runtimeLayers() *bootstrapv3.LayeredRuntime {
 		"envoy.reloadable_features.coalesce_lb_rebuilds_on_batch_update": structpb.NewBoolValue(false),
 		// Memory that the allocator only caches must not make Envoy shed load.
 		"envoy.reloadable_features.fixed_heap_use_allocated": structpb.NewBoolValue(true),
+		// A TCP proxy picks its cluster only once it knows the caller, so a denied one never reaches the server.
+		"envoy.reloadable_features.tcp_proxy_delay_route_selection": structpb.NewBoolValue(true),
 	}}
 	return &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{
 		{Name: "fairway", LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: settings}},

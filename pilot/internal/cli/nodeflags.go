@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -18,6 +21,8 @@ type nodeFlags struct {
 	name, namespace, serviceAccount string
 	cluster, network, nodeName      string
 	domain, locality, interception  string
+	idleTimeout                     string
+	http10                          bool
 	ips                             []string
 	labels                          map[string]string
 	dnsCapture, router              bool
@@ -36,6 +41,9 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.locality, "locality", "", "where the workload runs, as region/zone/subzone")
 	flags.StringVar(&f.interception, "interception", f.interception, "how traffic reaches Envoy: REDIRECT (by firewall rules) or NONE (on its own ports)")
 	flags.BoolVar(&f.dnsCapture, "dnsCapture", f.dnsCapture, "the mesh answers the workload's DNS, so automatic virtual IPs are routed")
+	flags.StringVar(&f.idleTimeout, "idleTimeout", os.Getenv(capture.IdleTimeoutEnv), "how long Envoy keeps an idle connection, if not 1h; 0s for no limit. Also "+capture.IdleTimeoutEnv)
+	http10, _ := strconv.ParseBool(os.Getenv(capture.HTTP10Env))
+	flags.BoolVar(&f.http10, "http10", http10, "Envoy serves HTTP/1.0. Also "+capture.HTTP10Env)
 	flags.BoolVar(&f.router, "router", f.router, "Envoy is a gateway, and captures nothing")
 }
 
@@ -63,6 +71,10 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 	}
 	if f.router {
 		node.Kind, node.Interception = proxy.Router, proxy.None
+	}
+	node.Connections.HTTP10 = f.http10
+	if err := node.Connections.SetIdleTimeout(f.idleTimeout); err != nil {
+		return proxy.Node{}, fmt.Errorf("--idleTimeout: %w", err)
 	}
 	var err error
 	if node.IPs, err = parseIPs(f.ips); err != nil {

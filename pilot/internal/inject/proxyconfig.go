@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	mesh "istio.io/api/mesh/v1alpha1"
@@ -11,6 +12,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/internal/manifest"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -44,8 +46,27 @@ func (in *injection) readProxyConfig(text string) error {
 	for _, field := range unimplemented(&config) {
 		in.warn("annotation %s: %s is not implemented and has no effect", proxyConfigAnnotation, field)
 	}
+	if err := in.setConnections(config.GetProxyMetadata()); err != nil {
+		return err
+	}
 	if value, set := config.GetProxyMetadata()[capture.DNSCaptureEnv]; set {
 		return in.setDNSCapture(value)
+	}
+	return nil
+}
+
+func (in *injection) setConnections(metadata map[string]string) error {
+	if text := metadata[capture.IdleTimeoutEnv]; text != "" {
+		if err := new(proxy.Connections).SetIdleTimeout(text); err != nil {
+			return fmt.Errorf("%s: %w", capture.IdleTimeoutEnv, err)
+		}
+		in.args = append(in.args, "--idleTimeout="+text)
+	}
+	if text := metadata[capture.HTTP10Env]; text != "" {
+		if _, err := strconv.ParseBool(text); err != nil {
+			return errWant("an " + capture.HTTP10Env + " of 1 or 0")
+		}
+		in.args = append(in.args, "--http10="+text)
 	}
 	return nil
 }
@@ -61,7 +82,7 @@ func unimplemented(config *mesh.ProxyConfig) []string {
 		return true
 	})
 	for key := range config.GetProxyMetadata() {
-		if key != capture.DNSCaptureEnv && key != "ISTIO_META_DNS_AUTO_ALLOCATE" {
+		if !slices.Contains([]string{capture.DNSCaptureEnv, capture.IdleTimeoutEnv, capture.HTTP10Env, "ISTIO_META_DNS_AUTO_ALLOCATE"}, key) {
 			fields = append(fields, "proxyMetadata."+key)
 		}
 	}

@@ -48,6 +48,7 @@ type Node struct {
 	Interception Interception
 	DNSCapture   bool // the mesh answers its DNS, so automatic virtual IPs are routed
 	NoSDS        bool // it has no agent to serve certificates, so it cannot use mTLS
+	Connections  Connections
 }
 
 // ID returns the node id.

@@ -27,6 +27,8 @@ const (
 	keyInterception   = "INTERCEPTION_MODE"
 	keyGenerator      = "GENERATOR"
 	keyDNSCapture     = "DNS_CAPTURE"
+	keyIdleTimeout    = "IDLE_TIMEOUT"
+	keyHTTP10         = "HTTP10"
 	keyNoSDS          = "FAIRWAY_NO_SDS"
 )
 
@@ -91,6 +93,10 @@ func parse(id []string, meta metadata) (Node, error) {
 	case n.Interception != Redirect && n.Interception != None:
 		return Node{}, fmt.Errorf("%s %q is not supported: use %s or %s", keyInterception, n.Interception, Redirect, None)
 	}
+	n.Connections.HTTP10 = meta.flag(keyHTTP10)
+	if err := n.Connections.SetIdleTimeout(meta.text(keyIdleTimeout)); err != nil {
+		return Node{}, fmt.Errorf("%s: %w", keyIdleTimeout, err)
+	}
 	var kindErr, ipErr error
 	n.Kind, kindErr = parseKind(id[0], meta.text(keyGenerator))
 	n.IPs, ipErr = parseIPs(cmp.Or(meta.text(keyIPs), id[1]))
@@ -149,6 +155,8 @@ func (n Node) Proto() *corev3.Node {
 	set(keyInterception, string(n.Interception), true)
 	set(keyGenerator, string(n.Kind), n.Kind == Proxyless || n.Kind == DNS)
 	set(keyDNSCapture, "true", n.DNSCapture)
+	set(keyIdleTimeout, n.Connections.IdleTimeout.String(), n.Connections.HasIdleTimeout)
+	set(keyHTTP10, "1", n.Connections.HTTP10)
 	set(keyNoSDS, "true", n.NoSDS)
 	if len(n.Labels) > 0 {
 		labels := metadata{}

@@ -115,18 +115,35 @@ func (v *Views) buildAssignments(c *incr.Ctx, key upstreamKey) (assignments reso
 	return assignments
 }
 
-// PodAddresses returns, sorted, the addresses behind a headless Service. The caller must not modify the list.
-func (v *Views) PodAddresses(c *incr.Ctx, service *aggregate.Service) []netip.Addr {
+// Pods are the addresses behind a headless Service, sorted. The lists must not be modified.
+type Pods struct {
+	All      []netip.Addr
+	Verified []netip.Addr // those that a pod of its namespace really has, and not just a slice
+}
+
+func (p Pods) equal(other Pods) bool {
+	return slices.Equal(p.All, other.All) && slices.Equal(p.Verified, other.Verified)
+}
+
+// PodAddresses returns those of a headless Service.
+func (v *Views) PodAddresses(c *incr.Ctx, service *aggregate.Service) Pods {
 	return v.podAddresses.Get(c, service)
 }
 
-func (v *Views) listPodAddresses(c *incr.Ctx, service *aggregate.Service) (addresses []netip.Addr) {
+func (v *Views) listPodAddresses(c *incr.Ctx, service *aggregate.Service) Pods {
+	var all, verified []netip.Addr
 	for _, e := range v.Registry.Endpoints(c, service) {
 		// Whoever writes a slice could list a ClusterIP in it.
-		if address, err := netip.ParseAddr(e.Address); err == nil && v.Registry.AddressHolder(c, address, v.LocalCluster) == nil {
-			addresses = append(addresses, address)
+		address, err := netip.ParseAddr(e.Address)
+		if err != nil || v.Registry.AddressHolder(c, address, v.LocalCluster) != nil {
+			continue
+		}
+		all = append(all, address)
+		if e.Workload != nil && slices.Contains(e.Workload.Addresses, e.Address) {
+			verified = append(verified, address)
 		}
 	}
-	slices.SortFunc(addresses, netip.Addr.Compare)
-	return slices.Compact(addresses)
+	slices.SortFunc(all, netip.Addr.Compare)
+	slices.SortFunc(verified, netip.Addr.Compare)
+	return Pods{slices.Compact(all), slices.Compact(verified)}
 }

@@ -24,9 +24,6 @@
 package view
 
 import (
-	"net/netip"
-	"slices"
-
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
@@ -56,7 +53,7 @@ type Views struct {
 	routed       *incr.Memo[routedKey, *routedDestinations]
 	clusters     *incr.Memo[upstreamKey, resources.List]
 	assignments  *incr.Memo[upstreamKey, resources.List]
-	podAddresses *incr.Memo[*aggregate.Service, []netip.Addr]
+	podAddresses *incr.Memo[*aggregate.Service, Pods]
 }
 
 // New returns the views of a mesh. It derives nothing until a client needs it.
@@ -66,7 +63,7 @@ func New(g *incr.Graph, inputs Inputs) *Views {
 	v.routed = incr.NewMemo(g, v.followRoutes, (*routedDestinations).equal)
 	v.clusters = incr.NewMemo(g, v.buildClusters, resources.List.Equal)
 	v.assignments = incr.NewMemo(g, v.buildAssignments, resources.List.Equal)
-	v.podAddresses = incr.NewMemo(g, v.listPodAddresses, slices.Equal)
+	v.podAddresses = incr.NewMemo(g, v.listPodAddresses, Pods.equal)
 	return v
 }
 

@@ -38,20 +38,21 @@ type Rule string
 
 // The rules.
 const (
-	RuleKubernetes      Rule = "kubernetes-first"
-	RuleClusterFirst    Rule = "cluster-before-file"
-	RuleReservedName    Rule = "reserved-name"
-	RuleReservedAddress Rule = "reserved-address"
-	RuleOldestNamespace Rule = "oldest-namespace"
-	RuleCannotMerge     Rule = "cannot-merge"
-	RuleRegistryOrder   Rule = "registry-order"
-	RulePortClash       Rule = "port-clash"
-	RuleAddressTaken    Rule = "address-taken"
+	RuleKubernetes        Rule = "kubernetes-first"
+	RuleClusterFirst      Rule = "cluster-before-file"
+	RuleReservedName      Rule = "reserved-name"
+	RuleReservedAddress   Rule = "reserved-address"
+	RuleOldestNamespace   Rule = "oldest-namespace"
+	RuleCannotMerge       Rule = "cannot-merge"
+	RuleRegistryOrder     Rule = "registry-order"
+	RulePortClash         Rule = "port-clash"
+	RuleAddressTaken      Rule = "address-taken"
+	RuleProtocolDetection Rule = "protocol-detection"
 )
 
 // DecidesOwner reports whether the rule can cost a definition its hostname, and not just a part of it.
 func (r Rule) DecidesOwner() bool {
-	return r != RuleReservedAddress && r != RulePortClash && r != RuleAddressTaken
+	return r != RuleReservedAddress && r != RulePortClash && r != RuleAddressTaken && r != RuleProtocolDetection
 }
 
 // Contested returns the hostnames that could be in conflict: all but those of a lone Service in a cluster.

@@ -3,6 +3,7 @@ package merger_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -22,6 +23,11 @@ func TestWhoTakesATCPPort(t *testing.T) {
 	db := func(id string, options ...option) object {
 		return entry(id, id[2:]+".example.com", "192.0.2.1", append(options, tcp)...)
 	}
+	http := port(7000, registry.ProtocolHTTP)
+	byHost := entry("b/named", extHost, "192.0.2.2", http)
+	inRange := func(_ *registry.Ref, s *registry.Service) {
+		s.Addresses = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
+	}
 	alias := func(_ *registry.Ref, s *registry.Service) {
 		s.Resolution, s.AliasFor, s.Addresses = registry.ResolveAlias, extHost, nil
 	}
@@ -39,6 +45,10 @@ func TestWhoTakesATCPPort(t *testing.T) {
 		"no client sees both":                              {[]object{db("a/one", exportTo(".")), db("b/two", exportTo("."))}, nil},
 		"a third namespace sees both":                      {[]object{db("a/one", exportTo("c")), db("b/two", exportTo(".", "c"))}, []string{"two address-taken*"}},
 		"a private entry beats a younger public one":       {[]object{db("a/one"), db("b/two", exportTo("."), oldest)}, []string{"one address-taken*"}},
+		"a Service's HTTP does not hold up a whole port":   {[]object{web(http), db("a/one")}, nil},
+		"but it holds up a range":                          {[]object{web(http), db("a/one", inRange)}, []string{"one protocol-detection*"}},
+		"an entry's HTTP holds up a whole port":            {[]object{byHost, db("a/one")}, []string{"one protocol-detection*"}},
+		"but no single address":                            {[]object{byHost, db("a/one", at("240.0.0.1"))}, nil},
 		"entries of one hostname share the port": {
 			[]object{entry("a/one", extHost, "192.0.2.1", tcp), entry("a/two", extHost, "192.0.2.2", tcp)}, nil,
 		},

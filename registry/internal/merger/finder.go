@@ -49,6 +49,7 @@ func (r *Registry) findConflicts(c *incr.Ctx, declared Declaration) []Conflict {
 		if f.serves[d] && d.Class != registry.ClassKubernetes {
 			f.checkReservations(d)
 			f.checkTCPPorts(d)
+			f.checkDetection(d)
 		}
 	}
 	slices.SortFunc(f.found, Conflict.Compare)

@@ -58,7 +58,7 @@ func (d *Definition) keys() (keys definitionKeys) {
 	if d.selector != "" {
 		keys.selector = []selector.Key{{Namespace: d.Ref.Namespace, Path: d.selector}}
 	}
-	keys.tcpPorts = d.tcpKeys()
+	keys.tcpPorts = append(d.tcpKeys(), d.detectionKeys()...)
 	if !d.Kubernetes() {
 		for _, hostname := range d.Hostnames {
 			keys.declarations = append(keys.declarations, Declaration{d.Ref.Namespace, hostname})

@@ -54,3 +54,6 @@ func (r *Registry) namespace(c *incr.Ctx, at place) namespaceSettings {
 	}
 	return r.namespaces.Get(c, place{source: r.options.LocalCluster, name: at.name})
 }
+
+// Domain returns the cluster's DNS domain, such as "cluster.local".
+func (r *Registry) Domain() string { return r.options.Domain }

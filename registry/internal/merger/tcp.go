@@ -18,6 +18,7 @@ type tcpPort struct {
 	number  uint16
 	address netip.Prefix // invalid for those that have none, and so take the whole port
 	to      string       // a namespace, AllNamespaces or anyExport
+	wait    wait         // if set, it stands for those that hold up such a port instead
 }
 
 // anyExport files a definition that any namespace sees. No namespace has this name.
@@ -56,7 +57,7 @@ func (d *Definition) tcpKeys() (keys []tcpPort) {
 			continue // every client reaches it on its automatic address
 		}
 		for _, to := range d.exportedTo() {
-			keys = append(keys, tcpPort{port.number, port.address, to}, tcpPort{port.number, port.address, anyExport})
+			keys = append(keys, tcpPort{port.number, port.address, to, 0}, tcpPort{port.number, port.address, anyExport, 0})
 		}
 	}
 	return keys
@@ -82,13 +83,9 @@ func (f *conflictFinder) checkTCPPorts(d *Definition) {
 	if len(d.Allocated) > 0 {
 		return
 	}
-	rivalExports := []string{anyExport}
-	if !d.public {
-		rivalExports = append([]string{AllNamespaces}, d.audience...)
-	}
 	rivals := map[uint16]*Definition{}
 	for _, port := range d.tcpPorts() {
-		for _, port.to = range rivalExports {
+		for _, port.to = range d.rivalExports() {
 			rivals[port.number] = better(rivals[port.number], f.rivalOn(port, d))
 		}
 	}
@@ -101,6 +98,14 @@ func (f *conflictFinder) checkTCPPorts(d *Definition) {
 			})
 		}
 	}
+}
+
+// rivalExports returns the keys of the definitions that share clients with d.
+func (d *Definition) rivalExports() []string {
+	if d.public {
+		return []string{anyExport}
+	}
+	return append([]string{AllNamespaces}, d.audience...)
 }
 
 // rivalOn returns the best definition of another hostname on a port, if it outranks d.

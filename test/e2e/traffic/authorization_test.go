@@ -33,6 +33,15 @@ func deny(rules string) object {
 func from(source string) string { return "{from: [{source: {" + source + "}}]}" }
 func asking(what string) string { return "{to: [{operation: {" + what + "}}]}" }
 
+// manyPrincipals are more than one of Envoy's CEL expressions can hold.
+func manyPrincipals() string {
+	var list strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&list, "cluster.local/ns/elsewhere/sa/account-%d, ", i)
+	}
+	return list.String()
+}
+
 // enforce replaces the vault's policies. The same three of each namespace always exist, because
 // Fairway waits a moment before it believes that a file has lost an object.
 func (v *vault) enforce(t *testing.T, policies ...object) {
@@ -85,7 +94,7 @@ func (v *vault) reopen(t *testing.T, enforcers ...enforcer) {
 }
 
 func (v *vault) testConnections(t *testing.T) {
-	enforcers := []enforcer{v.envoy, v.envoyTCP, v.grpc, v.ztunnel}
+	enforcers := []enforcer{v.envoy, v.envoyTCP, v.envoyGreeting, v.grpc, v.ztunnel}
 	check := func(name, withHTTP, without string, policies ...object) {
 		t.Run(name, func(t *testing.T) {
 			v.reopen(t, enforcers...)
@@ -96,13 +105,15 @@ func (v *vault) testConnections(t *testing.T) {
 		})
 	}
 	alike := func(name, admitted string, policies ...object) { check(name, admitted, admitted, policies...) }
-	web, mainPorts := from("serviceAccounts: [web]"), `["8080", "7000", "9090"]`
+	web, mainPorts := from("serviceAccounts: [web]"), `["8080", "7000", "7100", "9090"]`
 
 	alike("principal", onlyWeb, allow(from("principals: [cluster.local/ns/$NS/sa/web, cluster.local/ns/ops/sa/adm]")))
 	alike("principal by either end", "web web+ admin admin+", allow(from(`principals: ["*/sa/web", "cluster.local/ns/ops/*"]`)))
 	alike("any principal but", onlyWeb, allow(from(`principals: ["*"], notPrincipals: ["*/admin"]`)))
 	alike("namespace", "admin admin+", allow(from("namespaces: [ops]")))
 	alike("not a namespace", "admin admin+", deny(from(`notNamespaces: ["op*"]`)))
+	alike("namespace by either end", "admin admin+", allow(from(`namespaces: ["*ops", "sa*", "*s-", "*/ns", "%x)%'*"]`)))
+	alike("very many principals", onlyWeb, allow(from("principals: ["+manyPrincipals()+"cluster.local/ns/$NS/sa/web]")))
 	alike("service account", notWeb, deny(from("serviceAccounts: [web, admin, ops/web]")))
 	alike("address", notWeb, allow(from("ipBlocks: [10.200.0.0/16], notIpBlocks: ["+v.web.ip.String()+"]")))
 	alike("port", "web+ admin+ stranger+", deny(asking("ports: "+mainPorts)))

@@ -50,7 +50,7 @@ type enforcer struct {
 	name            string
 	port            int
 	seesHTTP        bool
-	refusesStranger bool // whatever the policies say
+	refusesStranger bool // whatever the policies say, or is not asked about it
 	// admits returns an error if the request ends in neither a reply nor a refusal.
 	admits func(ctx context.Context, from caller, port int, r echo.Request) (bool, error)
 }
@@ -58,9 +58,11 @@ type enforcer struct {
 const guardedLabels = "app=vault"
 
 // guardedByEnvoy starts a pod with a sidecar.
-func guardedByEnvoy(t *testing.T, m *securedMesh, pod *harness.Pod, namespace string) (overHTTP, overTCP enforcer) {
+func guardedByEnvoy(t *testing.T, m *securedMesh, pod *harness.Pod, namespace string) (overHTTP, overTCP, greeting enforcer) {
 	t.Helper()
-	for port, protocol := range map[int]echo.Protocol{httpPort: echo.HTTP, httpPort + 1: echo.HTTP, tcpPort: echo.TCP, tcpPort + 1: echo.TCP} {
+	for port, protocol := range map[int]echo.Protocol{
+		httpPort: echo.HTTP, httpPort + 1: echo.HTTP, tcpPort: echo.TCP, tcpPort + 1: echo.TCP, greeterPort: echo.ServerFirst, greeterPort + 1: echo.ServerFirst,
+	} {
 		harness.StartBackend(t, harness.BackendOptions{Name: "vault", Protocol: protocol, Address: harness.HostPort(pod.IP, port), Pod: pod})
 	}
 	m.startAgent(t, pod, namespace, "vault", "--ip="+pod.IP.String(), "--labels="+guardedLabels)
@@ -73,15 +75,19 @@ func guardedByEnvoy(t *testing.T, m *securedMesh, pod *harness.Pod, namespace st
 		}
 		return true, err
 	}
-	overTCP = enforcer{name: "Envoy for TCP", port: tcpPort}
-	overTCP.admits = func(ctx context.Context, from caller, port int, _ echo.Request) (bool, error) {
-		_, err := echo.Call(echo.Request{Protocol: echo.TCP, Address: harness.HostPort(pod.IP, port), Dial: from.dial("istio")}.Do).Once(ctx)
-		if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
-			return false, nil
+	connects := func(protocol echo.Protocol) func(context.Context, caller, int, echo.Request) (bool, error) {
+		return func(ctx context.Context, from caller, port int, _ echo.Request) (bool, error) {
+			_, err := echo.Call(echo.Request{Protocol: protocol, Address: harness.HostPort(pod.IP, port), Dial: from.dial("istio")}.Do).Once(ctx)
+			if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+				return false, nil
+			}
+			return true, err
 		}
-		return true, err
 	}
-	return overHTTP, overTCP
+	overTCP = enforcer{name: "Envoy for TCP", port: tcpPort, admits: connects(echo.TCP)}
+	// A silent stranger is judged only after a wait, too long for every case.
+	greeting = enforcer{name: "Envoy for a server that speaks first", port: greeterPort, refusesStranger: true, admits: connects(echo.ServerFirst)}
+	return overHTTP, overTCP, greeting
 }
 
 // guardedByGRPC starts a proxyless server.
@@ -117,9 +123,9 @@ func guardedByGRPC(t *testing.T, m *securedMesh, ip netip.Addr, namespace string
 // A vault is a namespace whose workloads, one behind each kind of enforcer, have the same labels.
 type vault struct {
 	*securedMesh
-	namespace                      string
-	web, admin, stranger           caller
-	envoy, envoyTCP, grpc, ztunnel enforcer
+	namespace                                     string
+	web, admin, stranger                          caller
+	envoy, envoyTCP, envoyGreeting, grpc, ztunnel enforcer
 }
 
 func openVault(t *testing.T) *vault {
@@ -143,7 +149,7 @@ func openVault(t *testing.T) *vault {
 		object{kind: "Service", name: "vault", spec: fmt.Sprintf("{selector: {app: vault}, ports: [{name: http, port: %d}, {name: tcp, port: %d}]}", httpPort, tcpPort)},
 		object{kind: "PeerAuthentication", spec: `{selector: {matchLabels: {proxyless: "yes"}}, mtls: {mode: STRICT}}`},
 	)
-	v.envoy, v.envoyTCP = guardedByEnvoy(t, m, pod, v.namespace)
+	v.envoy, v.envoyTCP, v.envoyGreeting = guardedByEnvoy(t, m, pod, v.namespace)
 	v.grpc = guardedByGRPC(t, m, grpcIP, v.namespace)
 	v.ztunnel = guardedByZtunnel(t, m.mesh, ambientIP)
 	return v

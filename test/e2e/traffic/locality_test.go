@@ -94,3 +94,19 @@ func TestServicePrefersNearEndpoints(t *testing.T) {
 		})
 	}
 }
+
+func TestFailoverByNodeOnADNSCluster(t *testing.T) {
+	s := newService(t)
+	s.host = "by-node." + s.namespace + ".example"
+	objects := []object{
+		serviceEntry(fmt.Sprintf("{hosts: [%s], resolution: DNS, ports: [{name: http, number: %d, protocol: HTTP}], workloadSelector: {labels: {app: by-node}}}", s.host, httpPort)),
+		destinationRule("{host: " + s.host + ", trafficPolicy: {" + detectOutliers + ", loadBalancer: {localityLbSetting: {failoverPriority: [kubernetes.io/hostname]}}}}"),
+	}
+	for i, node := range []string{"neighbour", "own", "remote"} {
+		objects = append(objects, object{whole: fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {namespace: $NS, name: %[1]s, labels: {app: by-node}},
+			spec: {nodeName: %[1]s, containers: [{name: app, image: app}]},
+			status: {phase: Running, podIP: %[2]s, podIPs: [{ip: %[2]s}], conditions: [{type: Ready, status: "True"}]}}`, node, s.backends[i].ip)})
+	}
+	s.apply(t, objects...)
+	settlesOn(t, s.get("/"), "v2")
+}

@@ -33,21 +33,21 @@ func TestOutlierIsEjected(t *testing.T) {
 	})
 }
 
-// gRPC compares backends only when five of them have each had 50 calls in one interval.
-func TestProxylessClientEjectsByFailurePercentage(t *testing.T) {
+// Backends are compared once each has had 50 calls in one interval.
+func TestOneOfThreeIsEjectedByFailurePercentage(t *testing.T) {
 	s := newService(t).inOneZone()
+	s.backends = s.backends[:2]
 	s.addScripted(t)
-	s.addScripted(t)
-	s.backends[4].version = "scripted-too"
-	s.apply(t, trafficPolicy("outlierDetection: {failurePercentageThreshold: 50, interval: 3s, baseEjectionTime: 1h, maxEjectionPercent: 50}"))
-	call := s.proxyless(t)
-	awaitAll(t, call, "v1", "v2", "v3", "scripted")
-	harness.Eventually(t, "the failing backends to be left out", func() (failure error) {
-		for range 500 {
-			if _, err := withMetadata(call, "fail", "1000000").Once(t.Context()); err != nil {
-				failure = err
+	s.apply(t, trafficPolicy("outlierDetection: {failurePercentageThreshold: 50, consecutive5xxErrors: 0, interval: 3s, baseEjectionTime: 1h}"))
+	s.withEachClient(t, func(t *testing.T, call client) {
+		awaitAll(t, call(), "v1", "v2", "scripted")
+		harness.Eventually(t, "the failing backend to be left out", func() (failure error) {
+			for range 300 {
+				if _, err := call("fail", "1000000").Once(t.Context()); err != nil {
+					failure = err
+				}
 			}
-		}
-		return failure
+			return failure
+		})
 	})
 }

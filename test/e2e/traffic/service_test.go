@@ -16,6 +16,8 @@ const (
 	grpcPort = 9090
 	tcpPort  = 7000
 	tlsPort  = 8443
+
+	greeterPort = 7100 // of the few backends that speak first
 )
 
 // A backend is one version of the service.

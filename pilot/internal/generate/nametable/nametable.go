@@ -70,7 +70,7 @@ func (g *Generator) entry(c *incr.Ctx, v *view.View, _ struct{}, hostname string
 		}
 	}
 	if service.Owner.Headless() {
-		addresses = slices.Clone(g.PodAddresses(c, service))
+		addresses = slices.Clone(g.PodAddresses(c, service).All)
 	}
 	if len(addresses) == 0 {
 		return nil

@@ -9,6 +9,7 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 	"github.com/fairway-mesh/fairway/registry"
@@ -17,14 +18,23 @@ import (
 // ownChains take every connection to an address or a subnet that is the port's own.
 func (b portBuilder) ownChains(subnet netip.Prefix) []listener.Chain {
 	chains := b.ruleChains(subnet)
-	forward := b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})
-	switch {
-	case b.protocol == registry.ProtocolAuto:
+	if b.protocol == registry.ProtocolAuto {
 		chains = append(chains, listener.Chain{Match: listener.Match{Subnet: subnet, HTTP: true}, Filters: b.ownHTTP()})
-	case b.protocol == registry.ProtocolTLS && len(b.Owner.Owner.Hostnames) > 1: // they share the address
-		chains = append(chains, listener.Chain{Match: listener.Match{Subnet: subnet, SNI: b.Hostname}, Filters: forward})
 	}
-	return append(chains, listener.Chain{Match: listener.Match{Subnet: subnet}, Filters: forward})
+	target := b.DefaultTarget()
+	spec, found := b.Clusters[target.Cluster]
+	return append(chains, listener.Chain{
+		Match: listener.Match{Subnet: subnet}, Filters: b.forward([]route.WeightedTarget{{Target: target}}),
+		ByDestination: found && spec.Discovery() == cluster.ByOriginalDestination,
+	})
+}
+
+// rangeChains take the port's connections to a range. Other hosts live there too, so TLS needs the name.
+func (b portBuilder) rangeChains(subnet netip.Prefix) []listener.Chain {
+	if b.protocol == registry.ProtocolTLS {
+		return append(b.ruleChains(subnet), b.nameChains(subnet)...)
+	}
+	return b.ownChains(subnet)
 }
 
 // ownHTTP routes every request as the host's, whatever name it gives.
@@ -33,24 +43,38 @@ func (b portBuilder) ownHTTP() listener.Filters {
 		host := &routev3.VirtualHost{Name: b.name(), Domains: []string{"*"}, Routes: b.HTTPRoutes(), IncludeRequestAttemptCount: true}
 		b.built.routes = append(b.built.routes, resources.Encode(b.name(), listener.Routes(b.name(), host)))
 	}
-	return b.generator.listeners.HTTP(b.Hostname+"_"+strconv.Itoa(int(b.Port)), b.name())
+	return b.listeners.HTTP(b.Hostname+"_"+strconv.Itoa(int(b.Port)), b.name())
 }
 
 // sharedChains take what they can of a listener that other hosts have too: TLS by its server name,
 // and anything else whole.
 func (b portBuilder) sharedChains() []listener.Chain {
-	forward := b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})
-	if b.protocol != registry.ProtocolTLS {
-		if b.byNameOnly() || b.declared.Displaced {
-			return nil
-		}
-		return append(b.ruleChains(netip.Prefix{}), listener.Chain{Filters: forward})
+	switch {
+	case b.protocol == registry.ProtocolTLS:
+		return append(b.ruleChains(netip.Prefix{}), b.nameChains(netip.Prefix{})...)
+	case b.byNameOnly() || b.declared.Displaced:
+		return nil
 	}
-	chains := b.ruleChains(netip.Prefix{})
+	return append(b.ruleChains(netip.Prefix{}), listener.Chain{Filters: b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})})
+}
+
+// restTargets returns where a TCP port sends the connections that no rule picks by their subnet.
+func (b portBuilder) restTargets() []route.WeightedTarget {
+	for _, r := range b.L4Routes() {
+		if len(r.SNI) == 0 && (len(r.Subnets) == 0 || r.Subnets[0].Bits() == 0) {
+			return r.Targets
+		}
+	}
+	return []route.WeightedTarget{{Target: b.DefaultTarget()}}
+}
+
+// nameChains take TLS by the host's names.
+func (b portBuilder) nameChains(subnet netip.Prefix) (chains []listener.Chain) {
+	forward := b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})
 	for _, name := range b.key.names() {
 		partial := strings.HasPrefix(name, "*") && !strings.HasPrefix(name, "*.") // Envoy would reject it
 		if !partial && !strings.HasSuffix(name, ".") {
-			chains = append(chains, listener.Chain{Match: listener.Match{SNI: name}, Filters: forward})
+			chains = append(chains, listener.Chain{Match: listener.Match{Subnet: subnet, SNI: name}, Filters: forward})
 		}
 	}
 	return chains
@@ -81,7 +105,7 @@ func (b portBuilder) forward(targets []route.WeightedTarget) listener.Filters {
 			f.Opaque = true
 		}
 	}
-	return b.generator.listeners.TCP(f)
+	return b.listeners.TCP(f)
 }
 
 // narrowing returns no subnet for one of every address. Envoy ranks the two alike, and would pick

@@ -18,7 +18,9 @@ type listenerGroup struct {
 	ranked pmap.Map[*listenerPart] // those that may clash
 	hosts  pmap.Map[hostBucket]    // the virtual hosts that cannot
 
-	speakingHTTP, coveringNames int // counts of parts
+	podRoutes pmap.Map[string] // by hostname
+
+	speakingHTTP, unguarded, coveringNames int // counts of parts
 }
 
 // A hostBucket is a share of a route configuration's virtual hosts, with their bytes end to end.
@@ -85,6 +87,9 @@ func (e *groupEditor) add(p *listenerPart) {
 	e.socket = p.socket // one egress listener serves a port, so all parts agree
 	e.editedParts.Set(p.hostname, p)
 	e.count(p, 1)
+	if p.podRoute != "" {
+		e.podRoutes = e.podRoutes.With(p.hostname, p.podRoute)
+	}
 	if p.mayClash() {
 		e.editedRanked.Set(p.hostname, p)
 	}
@@ -101,6 +106,9 @@ func (e *groupEditor) remove(hostname string) {
 	e.editedParts.Delete(hostname)
 	e.editedRanked.Delete(hostname)
 	e.count(p, -1)
+	if p.podRoute != "" {
+		e.podRoutes = e.podRoutes.Without(hostname)
+	}
 	if p.host != nil && p.host.message == nil {
 		e.bucket(p).Delete(hostname)
 	}
@@ -109,6 +117,9 @@ func (e *groupEditor) remove(hostname string) {
 func (e *groupEditor) count(p *listenerPart, by int) {
 	if p.host != nil && !p.passive {
 		e.speakingHTTP += by
+	}
+	if p.host != nil && !p.guarded {
+		e.unguarded += by
 	}
 	if p.coversNames {
 		e.coveringNames += by
@@ -134,6 +145,9 @@ func (e *groupEditor) finish(base *listenerGroup) *listenerGroup {
 	group.parts, group.ranked = e.editedParts.Map(), e.editedRanked.Map()
 	if base != nil && pmap.Equal(group.ranked, base.ranked) {
 		group.ranked = base.ranked
+	}
+	if base != nil && pmap.Equal(group.podRoutes, base.podRoutes) {
+		group.podRoutes = base.podRoutes
 	}
 	buckets := group.hosts.Edit()
 	for id, edited := range e.editedHosts {

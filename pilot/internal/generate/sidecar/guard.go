@@ -55,7 +55,7 @@ func (g *Generator) addressGuards(c *incr.Ctx, key guardKey, _ string, holder *a
 	for _, address := range g.addressesOf(c, holder, key.cluster) {
 		if (!key.subnet.IsValid() || key.subnet.Contains(address)) && key.families.Has(address) {
 			at := listener.Socket{Address: address, Port: key.socket.Port}
-			guards = append(guards, resources.Encode(at.Name(), g.listeners.Outbound(at, key.chains(g.listeners))))
+			guards = append(guards, resources.Encode(at.Name(), g.listeners.With(key.connections).Reserved(at, key.chains(g.listeners))))
 		}
 	}
 	return guards
@@ -90,12 +90,12 @@ func (b *rankedBuilder) guardNames(c *incr.Ctx) {
 			continue
 		}
 		for _, holder := range b.Registry.ReservedUnder(c, b.socket.Port, part.hostname) {
-			names := slices.DeleteFunc(namesOf(holder, holder.Hostnames[0], holder.Ref.Namespace == b.namespace), func(name string) bool {
-				return !hostmatch.Covers(part.hostname, name)
+			names := slices.DeleteFunc(withPods(holder.Names(holder.Hostnames[0], holder.Ref.Namespace == b.namespace), holder), func(name string) bool {
+				return !hostmatch.Covers(part.hostname, strings.TrimSuffix(name, "."))
 			})
 			b.guardHost(holder.Hostnames[0], names)
 			if matchesSNI {
-				for _, name := range names {
+				for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, ".") }) {
 					b.chains = append(b.chains, listener.Chain{Match: listener.Match{SNI: name}, Filters: b.listeners.Unknown(b.registryOnly)})
 				}
 			}
@@ -111,7 +111,7 @@ func (b *rankedBuilder) guardHost(hostname string, names []string) {
 	host := listener.UnknownHost(b.registryOnly)
 	host.Name, host.Domains = hostname+":"+strconv.Itoa(int(b.socket.Port)), nil
 	for _, name := range names {
-		if standIn, _ := b.allParts.Get(name); standIn == nil || standIn.host == nil {
+		if standIn, _ := b.allParts.Get(strings.TrimSuffix(name, ".")); standIn == nil || standIn.host == nil || standIn.owner == nil && name != standIn.hostname {
 			host.Domains = append(host.Domains, name)
 		}
 	}

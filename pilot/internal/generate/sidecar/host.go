@@ -3,9 +3,11 @@ package sidecar
 import (
 	"cmp"
 	"reflect"
+	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry"
@@ -27,14 +29,26 @@ type hostKey struct {
 	traits
 	scope         *sidecarscope.Scope // nil unless a Sidecar names ports or addresses
 	sameNamespace bool                // the client is in that of the host's Kubernetes Service
+	shortNames    intern.List[string] // of a host that is no Service, but is named like one
+	routedPorts   intern.List[uint16] // on which its VirtualService routes it, whatever ports it has
+	unserved      bool                // the key is for such a port, which the host's owner lacks
 }
 
-func newHostKey(r view.Resolver, routing view.Routing, t traits) hostKey {
+func (g *Generator) hostKeyOf(r view.Resolver, routing view.Routing, t traits) hostKey {
 	key := hostKey{Routing: routing, traits: t}
-	if routing.Owner != nil && routing.Owner.Owner.Kubernetes() {
+	switch {
+	case routing.Owner == nil:
+	case routing.Owner.Owner.Kubernetes():
 		namespace := routing.Owner.Owner.Ref.Namespace
 		key.sameNamespace = namespace == r.View.Namespace
 		r.Exceptions.Namespaces = append(r.Exceptions.Namespaces, namespace)
+	default:
+		key.shortNames = shortNamesOf(r, routing.Hostname)
+	}
+	if rule := routing.VirtualService; rule != nil && slices.Contains(rule.Spec.GetHosts(), routing.Hostname) {
+		routed := g.routedPorts.Get(r.Ctx, routedPortsKey{r.View, rule})
+		key.routedPorts = routed.ports
+		r.Exceptions.Namespaces = slices.AppendSeq(r.Exceptions.Namespaces, routed.exceptions.All())
 	}
 	if !r.View.Scope.Plain() {
 		key.scope = r.View.Scope
@@ -43,17 +57,28 @@ func newHostKey(r view.Resolver, routing view.Routing, t traits) hostKey {
 }
 
 func (g *Generator) buildHostListeners(c *incr.Ctx, key hostKey) *hostListeners {
-	built := new(hostListeners)
-	// As in Istio, a host that no service has is taken to be HTTP on port 80.
-	ports := []aggregate.Port{{Port: registry.Port{Number: 80, Protocol: registry.ProtocolHTTP}}}
-	if key.Target.Service != nil {
-		ports = key.Target.Service.Ports
-	}
-	for _, port := range ports {
+	built, listeners := new(hostListeners), g.listeners.With(key.connections)
+	build := func(key *hostKey, port aggregate.Port) {
 		for _, binding := range key.bindings(port.Number) {
-			b := portBuilder{Router: g.Router(&key.Routing, port.Number), generator: g, ctx: c, key: &key, built: built, declared: port}
+			b := portBuilder{Router: g.Router(&key.Routing, port.Number), generator: g, listeners: listeners, ctx: c, key: key, built: built, declared: port}
 			b.protocol = cmp.Or(binding.Protocol, port.Protocol)
-			b.build(binding)
+			if !key.unserved || b.protocol.IsHTTP() {
+				b.build(binding)
+			}
+		}
+	}
+	service := key.Target.Service
+	if service != nil {
+		for _, port := range service.Ports {
+			build(&key, port)
+		}
+	}
+	// On the other ports the host is only the name that the VirtualService has for it.
+	named := key
+	named.Owner, named.Target, named.unserved = nil, view.Destination{}, key.Owner != nil
+	for number := range key.routedPorts.All() {
+		if service == nil || service.Port(number) == nil {
+			build(&named, aggregate.Port{Port: registry.Port{Number: number, Protocol: registry.ProtocolHTTP}})
 		}
 	}
 	return built
@@ -71,22 +96,4 @@ func (k *hostKey) bindings(port uint16) (found []sidecarscope.Binding) {
 		found = k.scope.Listeners(k.VirtualService.Namespace, k.Hostname, port)
 	}
 	return found
-}
-
-// names returns those by which a client may call the host.
-func (k *hostKey) names() []string {
-	if k.Owner == nil {
-		return []string{k.Hostname}
-	}
-	return namesOf(k.Owner.Owner, k.Hostname, k.sameNamespace)
-}
-
-func namesOf(d *aggregate.Definition, hostname string, sameNamespace bool) []string {
-	names := d.Names(hostname, sameNamespace)
-	if d.Headless() {
-		for _, name := range names {
-			names = append(names, "*."+name)
-		}
-	}
-	return names
 }

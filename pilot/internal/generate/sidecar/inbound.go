@@ -24,15 +24,16 @@ import (
 // An inboundKey holds all that inbound config depends on. It does not name the workload, so replicas share one.
 type inboundKey struct {
 	view.Server
-	client     cluster.Client
-	ports      intern.List[listener.Port]
-	redirected bool
+	client      cluster.Client
+	ports       intern.List[listener.Port]
+	redirected  bool
+	connections proxy.Connections
 }
 
 func (g *Generator) inboundKeyOf(c *incr.Ctx, node *proxy.Node, context view.Context) inboundKey {
 	return inboundKey{
 		Server: g.ServerOf(c, context.Workload), client: context.View.Client,
-		ports: intern.Of(g.inboundPorts(c, node, context)), redirected: node.Interception == proxy.Redirect,
+		ports: intern.Of(g.inboundPorts(c, node, context)), redirected: node.Interception == proxy.Redirect, connections: node.Connections,
 	}
 }
 
@@ -42,7 +43,7 @@ type inbound struct{ clusters, listeners xds.Set }
 func (g *Generator) buildInbound(_ *incr.Ctx, key inboundKey) *inbound {
 	in, ports := new(inbound), key.ports.Slice()
 	server := listener.Server{Families: key.client.Families, NoSDS: key.client.NoSDS, Authentication: key.Authentication, Policies: key.Authorization.Slice()}
-	for _, l := range g.listeners.Inbound(server, ports, key.redirected) {
+	for _, l := range g.listeners.With(key.connections).Inbound(server, ports, key.redirected) {
 		in.listeners = in.listeners.With(resources.Encode(l.GetName(), l))
 	}
 	if key.redirected {
@@ -70,10 +71,7 @@ func (g *Generator) inboundPorts(c *incr.Ctx, node *proxy.Node, context view.Con
 		if connections == nil {
 			connections = g.servicePool(c, context.View, served)
 		}
-		ports = append(ports, listener.Port{
-			Inbound:     cluster.Inbound{Port: served.Number, Protocol: served.Protocol, Connections: connections},
-			ServicePort: served.ServicePort,
-		})
+		ports = append(ports, listener.Port{Inbound: cluster.Inbound{Port: served.Number, Protocol: served.Protocol, Connections: connections}})
 	}
 	return ports
 }
@@ -89,7 +87,7 @@ func (g *Generator) servicePool(c *incr.Ctx, v *view.View, served aggregate.Serv
 
 func ingressPort(ingress *networking.IstioIngressListener, node *proxy.Node) listener.Port {
 	number := uint16(ingress.GetPort().GetNumber())
-	port := listener.Port{Inbound: cluster.Inbound{Port: number, Backend: ingress.GetDefaultEndpoint()}, ServicePort: number}
+	port := listener.Port{Inbound: cluster.Inbound{Port: number, Backend: ingress.GetDefaultEndpoint()}}
 	port.Protocol, _ = registry.ParseProtocol(ingress.GetPort().GetProtocol())
 	if strings.HasPrefix(port.Backend, ":") {
 		port.Backend = "127.0.0.1" + port.Backend

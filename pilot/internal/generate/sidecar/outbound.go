@@ -33,7 +33,7 @@ func (g *Generator) resourcesOfHost(c *incr.Ctx, v *view.View, t traits, hostnam
 	if !found {
 		return nil
 	}
-	h := &hostResources{listeners: g.hostListeners.Get(c, newHostKey(resolver, routing, t))}
+	h := &hostResources{listeners: g.hostListeners.Get(c, g.hostKeyOf(resolver, routing, t))}
 	var target intern.List[view.Upstream]
 	routed := resolver.RoutedUpstreams(&routing)
 	if routing.Target.Service != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -19,7 +20,16 @@ type listenerPart struct {
 	owner    *aggregate.Definition // nil for a host that only a VirtualService names
 
 	chains []listener.Chain
-	host   *virtualHost
+	// nameChains tell the host from others that have the same address, if there are any.
+	nameChains []listener.Chain
+	// wholePort is where a TCP port without an address sends its connections.
+	wholePort []route.WeightedTarget
+
+	host *virtualHost
+	// podRoute takes the requests for a headless Service's pods that name no host. See unknown.go.
+	podRoute string
+	// guarded marks a virtual host that is dialled only on addresses that can be given guards.
+	guarded bool
 	// passive marks a virtual host that is served only if another part makes the listener speak HTTP.
 	passive bool
 	// coversNames marks a wildcard that could match the name of a Kubernetes Service.

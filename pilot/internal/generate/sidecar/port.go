@@ -22,6 +22,7 @@ import (
 type portBuilder struct {
 	view.Router
 	generator *Generator
+	listeners *listener.Builder
 	ctx       *incr.Ctx
 	key       *hostKey
 	built     *hostListeners
@@ -50,16 +51,29 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 	if b.protocol.IsHTTP() || b.protocol == registry.ProtocolAuto {
 		common.host = b.virtualHost(addresses)
 		common.passive = b.Target.Service == nil || addressed && !b.protocol.IsHTTP()
+		common.guarded = b.key.unserved || addressed && b.Target.Service.Owner.Kubernetes()
+	}
+	if b.protocol.IsHTTP() && addressed && !b.byNameOnly() && b.Owner.Owner.Headless() {
+		pods := b.generator.PodAddresses(b.ctx, b.Owner)
+		common.podRoute, common.guarded = encodePodRoute(pods.Verified, b.DefaultTarget()), len(pods.Verified) == len(pods.All)
 	}
 	switch {
 	case b.protocol.IsHTTP():
 	case !addressed:
 		common.chains = b.sharedChains()
+		// An address that a Sidecar binds stands for the host, whatever name a client gives.
+		bound := egress.Bind.IsValid() && !egress.Bind.IsUnspecified() && !b.byNameOnly()
+		if bound && b.protocol == registry.ProtocolTLS {
+			common.chains = append(common.chains, b.ownChains(netip.Prefix{})...)
+		}
+		if len(common.chains) > 0 && (byAddress && b.protocol == registry.ProtocolTCP || bound && b.protocol == registry.ProtocolAuto) {
+			common.wholePort = b.restTargets()
+		}
 	case b.byNameOnly():
 	default:
 		b.listenOn(addresses)
 		for _, subnet := range ranges {
-			common.chains = append(common.chains, b.ownChains(narrowing(subnet))...)
+			common.chains = append(common.chains, b.rangeChains(narrowing(subnet))...)
 		}
 		if b.protocol == registry.ProtocolTLS && len(b.declared.Addresses) == 0 && !b.Owner.Owner.Kubernetes() {
 			common.chains = b.sharedChains() // a client may know its real address instead of the automatic one
@@ -102,7 +116,7 @@ func (b portBuilder) addresses() (addresses []netip.Addr, ranges []netip.Prefix,
 		return nil, nil, addressed && owner.Kubernetes()
 	}
 	if owner.Headless() && !b.protocol.IsHTTP() {
-		addresses = slices.Clone(b.generator.PodAddresses(b.ctx, b.Owner))
+		addresses = slices.Clone(b.generator.PodAddresses(b.ctx, b.Owner).All)
 	}
 	return slices.DeleteFunc(addresses, func(a netip.Addr) bool { return !b.Client.Families.Has(a) }), ranges, addressed
 }
@@ -123,10 +137,11 @@ func (b portBuilder) virtualHost(addresses []netip.Addr) *virtualHost {
 			host.Domains = append(host.Domains, domain)
 		}
 	}
-	// A Kubernetes Service's domains are reserved, and a plain hostname has one owner.
+	// A Kubernetes Service's domains are reserved, and the names of a plain hostname have one owner.
 	_, err := netip.ParseAddr(b.Hostname)
-	onlyHostname := len(host.GetDomains()) == 1 && err != nil && !hostmatch.IsWildcard(b.Hostname)
-	if onlyHostname || b.Owner != nil && b.Owner.Owner.Kubernetes() {
+	onlyNames := len(addresses) == 0 && err != nil && !hostmatch.IsWildcard(b.Hostname)
+	podsOfAlias := b.Owner != nil && b.byNameOnly() && b.Target.Service.Owner.Headless() // these are not reserved
+	if !podsOfAlias && (onlyNames || b.Owner != nil && b.Owner.Owner.Kubernetes()) {
 		return &virtualHost{part: encodeHost(host)}
 	}
 	return &virtualHost{part: encodeHost(host), message: host}
@@ -138,9 +153,14 @@ func (b portBuilder) listenOn(addresses []netip.Addr) {
 		return
 	}
 	chains := b.ownChains(netip.Prefix{})
+	var byName []listener.Chain
+	if b.protocol == registry.ProtocolTLS && !b.Owner.Owner.Kubernetes() {
+		byName = b.nameChains(netip.Prefix{})
+	}
 	for _, address := range addresses {
 		own := b.newPart(listener.Socket{Address: address, Port: b.Port})
-		own.chains, own.whole = chains, resources.Encode(own.listener, b.generator.listeners.Outbound(own.socket, chains))
+		own.chains, own.nameChains = chains, byName
+		own.whole = resources.Encode(own.listener, b.listeners.Outbound(own.socket, chains))
 		b.built.parts = append(b.built.parts, own)
 	}
 }

@@ -17,7 +17,8 @@ import (
 // A rankedKey is the parts of a shared listener that may clash, and what else the listener depends on.
 type rankedKey struct {
 	fallback
-	parts pmap.Map[*listenerPart]
+	parts      pmap.Map[*listenerPart]
+	allGuarded bool // no virtual host needs this listener once it has guards
 
 	// Set only where a wildcard could match the names of Services.
 	allParts  pmap.Map[*listenerPart]
@@ -27,14 +28,16 @@ type rankedKey struct {
 // A rankedListener is a shared listener after precedence has settled those parts.
 type rankedListener struct {
 	listener *xds.Resource
-	// routes is their virtual hosts and the rest of the route configuration, if the listener has one.
+	// routes is their virtual hosts and the frame of the route configuration, if the listener has one.
 	routes       *xds.Part
+	wholePort    *listenerPart  // the TCP port that takes the connections which nothing else does, or nil
 	broadMatches []netip.Prefix // see guard.go
 }
 
 type rankedBuilder struct {
 	*Generator
 	rankedKey
+	listeners *listener.Builder
 	bestFirst []*listenerPart
 
 	chains  []listener.Chain
@@ -44,9 +47,12 @@ type rankedBuilder struct {
 
 // buildRanked returns nil for a listener that would serve nothing.
 func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
-	b := rankedBuilder{Generator: g, rankedKey: key, bestFirst: rank(key.parts), domains: map[string]bool{}}
+	b := rankedBuilder{Generator: g, rankedKey: key, listeners: g.listeners.With(key.connections), bestFirst: rank(key.parts), domains: map[string]bool{}}
 	for _, part := range b.bestFirst {
 		b.chains = append(b.chains, part.chains...)
+		if len(b.bestFirst) > 1 {
+			b.chains = append(b.chains, part.nameChains...)
+		}
 		if part.host != nil && part.host.message != nil {
 			b.addHost(part.host.message, part.host.part)
 		}
@@ -54,13 +60,27 @@ func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
 	if key.routes == "" && len(b.chains) == 0 {
 		return nil
 	}
-	built := &rankedListener{broadMatches: b.broadMatches()}
+	built := &rankedListener{broadMatches: b.broadMatches(), wholePort: b.wholePort()}
 	b.guardNames(c)
-	built.listener = resources.Encode(key.socket.Name(), g.listeners.Outbound(key.socket, append(b.chains, key.chains(g.listeners)...)))
+	if built.wholePort == nil || !key.allGuarded { // else nothing has to be detected, and its bytes pass as they are
+		b.chains = append(b.chains, key.chains(g.listeners)...)
+	}
+	built.listener = resources.Encode(key.socket.Name(), b.listeners.Outbound(key.socket, b.chains))
 	if key.routes != "" {
-		built.routes = xds.Join(append(b.hosts, resources.EncodePart(listener.Routes(key.routes, listener.UnknownHost(key.registryOnly)))))
+		built.routes = xds.Join(append(b.hosts, resources.EncodePart(listener.Routes(key.routes))))
 	}
 	return built
+}
+
+// wholePort returns the part that gets the connections which no narrower chain takes, if that is a TCP port.
+func (b *rankedBuilder) wholePort() *listenerPart {
+	i := slices.IndexFunc(b.bestFirst, func(p *listenerPart) bool {
+		return slices.ContainsFunc(p.chains, func(chain listener.Chain) bool { return chain.Match == listener.Match{} })
+	})
+	if i < 0 || b.bestFirst[i].wholePort == nil {
+		return nil
+	}
+	return b.bestFirst[i]
 }
 
 // rank returns the parts that count, the best first.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/xds"
@@ -57,19 +58,22 @@ type fallback struct {
 	socket       listener.Socket
 	routes       string // the name of its route configuration, if it speaks HTTP
 	registryOnly bool
+	connections  proxy.Connections
 }
 
 // chains routes HTTP by name, and takes anything else for unknown.
 func (f fallback) chains(b *listener.Builder) []listener.Chain {
+	b = b.With(f.connections)
 	chains := []listener.Chain{{Filters: b.Unknown(f.registryOnly)}}
 	if f.routes != "" {
-		chains = append(chains, listener.Chain{Match: listener.Match{HTTP: true}, Filters: b.HTTP(f.socket.Name(), f.routes)})
+		chains = append(chains, listener.Chain{Match: listener.Match{HTTP: true}, Filters: b.HTTP(f.socket.Name(), f.routes), ByDestination: true})
 	}
 	return chains
 }
 
 func (g *Generator) buildShared(c *incr.Ctx, v *sidecarView, _ string, group *listenerGroup) sharedListener {
-	key := rankedKey{fallback: fallback{socket: group.socket, registryOnly: v.Scope.RegistryOnly}, parts: group.ranked}
+	key := rankedKey{fallback: fallback{socket: group.socket, registryOnly: v.Scope.RegistryOnly, connections: v.connections}, parts: group.ranked}
+	key.allGuarded = group.unguarded == 0
 	if group.speakingHTTP > 0 {
 		key.routes = v.routesName(group.socket)
 	}
@@ -85,11 +89,12 @@ func (g *Generator) buildShared(c *incr.Ctx, v *sidecarView, _ string, group *li
 		shared.guards = append(shared.guards, guardKey{key.fallback, subnet, v.Client.Families, v.Topology.Cluster})
 	}
 	if key.routes != "" {
-		parts := make([]*xds.Part, 0, group.hosts.Len()+1)
+		parts := make([]*xds.Part, 0, group.hosts.Len()+2)
 		for _, bucket := range group.hosts.All() {
 			parts = append(parts, bucket.joined)
 		}
-		shared.routes = xds.Assemble(xds.RouteType, key.routes, append(parts, ranked.routes))
+		unknown := g.unknownHosts.Get(c, unknownKey{group.podRoutes, ranked.wholePort, key.registryOnly})
+		shared.routes = xds.Assemble(xds.RouteType, key.routes, append(parts, ranked.routes, unknown))
 	}
 	return shared
 }

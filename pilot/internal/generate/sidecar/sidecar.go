@@ -5,7 +5,7 @@
 //	hostname ─► hostResources ─┬─► clusters and assignments ─────────────────────────────┐
 //	(outbound.go)              └─► hostListeners ─► listenerPart ─┬─► on its own address ─┼─► outbound
 //	                               (host.go, port.go, chains.go)  └─► sharedListener ─────┘
-//	                                                                  (shared.go, guard.go)
+//	                                                                  (shared.go, guard.go, unknown.go)
 //
 // Each proxy lays its inbound config (inbound.go), and what depends on its node, over that.
 package sidecar
@@ -30,12 +30,14 @@ type Generator struct {
 	contexts      *incr.Memo[*view.Proxy, proxyContext]
 	sidecarViews  *incr.Memo[viewKey, *sidecarView]
 	hostListeners *incr.Memo[hostKey, *hostListeners]
+	routedPorts   *incr.Memo[routedPortsKey, routedPorts]
 	upstreamIndex *incr.Memo[intern.List[view.Upstream], upstreamIndex]
 	routed        *incr.Fold[intern.List[view.Upstream], view.Upstream, view.UpstreamLists, view.UpstreamSets]
 	onNode        *incr.Fold[nodeKey, perNode, view.UpstreamLists, view.UpstreamSets]
 	hosts         *view.HostFold[traits, *hostResources, *viewResources]
 	shared        *incr.Fold[*sidecarView, *listenerGroup, sharedListener, sharedSets]
 	ranked        *incr.Memo[rankedKey, *rankedListener]
+	unknownHosts  *incr.Memo[unknownKey, *xds.Part]
 	guards        *incr.Fold[guardKey, *aggregate.Definition, resources.List, xds.Set]
 	outbound      *incr.Memo[*sidecarView, outbound]
 	inbound       *incr.Memo[inboundKey, *inbound]
@@ -47,6 +49,7 @@ func New(v *view.Views) *Generator {
 	g.contexts = incr.NewMemo(graph, g.contextOf, incr.Same)
 	g.sidecarViews = incr.NewMemo(graph, func(_ *incr.Ctx, key viewKey) *sidecarView { return &sidecarView{viewKey: key} }, incr.Same)
 	g.hostListeners = incr.NewMemo(graph, g.buildHostListeners, incr.Never)
+	g.routedPorts = incr.NewMemo(graph, g.findRoutedPorts, incr.Same)
 	g.upstreamIndex = incr.NewMemo(graph, indexUpstreams, incr.Same)
 	g.routed = view.NewUpstreamFold(v, g.sharedUpstreams, func(c *incr.Ctx, _ intern.List[view.Upstream], u view.Upstream) view.UpstreamLists {
 		return v.ResourcesOf(c, u)
@@ -57,6 +60,7 @@ func New(v *view.Views) *Generator {
 	})
 	g.shared = g.newSharedFold()
 	g.ranked = incr.NewMemo(graph, g.buildRanked, incr.Never)
+	g.unknownHosts = incr.NewMemo(graph, buildUnknownHost, (*xds.Part).Equal)
 	g.guards = resources.NewFold(graph, g.guardedServices, g.addressGuards)
 	g.outbound = incr.NewMemo(graph, g.gatherOutbound, incr.Same)
 	g.inbound = incr.NewMemo(graph, g.buildInbound, incr.Never)
@@ -90,7 +94,7 @@ type proxyContext struct {
 
 func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS})
-	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture}
+	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, connections: p.Connections}
 	return proxyContext{
 		view:    g.sidecarViews.Get(c, viewKey{context.View, traits}),
 		node:    context.NodeName,
@@ -99,7 +103,10 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 }
 
 // traits are what a sidecar's outbound config depends on besides its view.
-type traits struct{ redirected, dnsCapture bool }
+type traits struct {
+	redirected, dnsCapture bool
+	connections            proxy.Connections
+}
 
 type viewKey struct {
 	*view.View

@@ -6,6 +6,7 @@
 package authz
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -27,28 +28,51 @@ const (
 // HTTPFilters returns the filters that enforce a workload's policies on Envoy's HTTP chains.
 // They go before every other HTTP filter, on a connection manager that normalises paths.
 func HTTPFilters(policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilter {
+	return HTTPFiltersOn(0, policies, trust)
+}
+
+// HTTPFiltersOn is [HTTPFilters] for the chains of one port. It leaves out the rules for other
+// ports, since Envoy closes the connections of a chain that changes.
+func HTTPFiltersOn(port uint16, policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilter {
 	var filters []*hcmv3.HttpFilter
-	for _, s := range stages(policies, trust, func(authzpolicy.Condition) bool { return true }) {
+	for _, s := range stages(policies, enforcer{trust, func(authzpolicy.Condition) bool { return true }, port}) {
 		config := &httprbacv3.RBAC{Rules: s.enforced, ShadowRules: s.dryRun, ShadowRulesStatPrefix: s.dryRunStatPrefix()}
 		filters = append(filters, typed.HTTPFilter(httpFilter, config))
 	}
 	return filters
 }
 
-// NetworkFilters returns the filters that enforce them on Envoy's TCP chains, before the TCP proxy.
+// NetworkFilters returns the filters that enforce them on Envoy's TCP chains. They go before a TCP
+// proxy that waits for the TLS handshake, if there is one, before it picks its cluster.
 func NetworkFilters(policies []*authzpolicy.Object, trust Trust) []*listenerv3.Filter {
-	var filters []*listenerv3.Filter
-	for _, s := range stages(policies, trust, func(c authzpolicy.Condition) bool { return !c.Attribute.NeedsHTTP() }) {
+	return NetworkFiltersOn(0, policies, trust)
+}
+
+// NetworkFiltersOn is [NetworkFilters] for the chains of one port.
+func NetworkFiltersOn(port uint16, policies []*authzpolicy.Object, trust Trust) []*listenerv3.Filter {
+	e := enforcer{trust, func(c authzpolicy.Condition) bool { return !c.Attribute.NeedsHTTP() }, port}
+	filters := connectFilters(policies, e)
+	for _, s := range stages(policies, e) {
 		config := &networkrbacv3.RBAC{StatPrefix: "tcp.", Rules: s.enforced, ShadowRules: s.dryRun, ShadowRulesStatPrefix: s.dryRunStatPrefix()}
 		filters = append(filters, typed.NetworkFilter(networkFilter, config))
 	}
 	return filters
 }
 
+// NeedHTTP reports whether an enforced policy tests something that only an HTTP request has.
+func NeedHTTP(policies []*authzpolicy.Object) bool {
+	needsHTTP := func(c authzpolicy.Condition) bool { return c.Attribute.NeedsHTTP() }
+	return slices.ContainsFunc(policies, func(policy *authzpolicy.Object) bool {
+		return !policy.Spec.DryRun && slices.ContainsFunc(policy.Spec.GetRules(), func(rule *security.Rule) bool {
+			return slices.ContainsFunc(slices.Concat(slices.Concat(authzpolicy.Clauses(rule)...)...), needsHTTP)
+		})
+	})
+}
+
 // GRPCFilters returns the filters that enforce them in a proxyless server, which has no dry run.
 func GRPCFilters(policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilter {
 	var filters []*hcmv3.HttpFilter
-	for _, s := range stages(policies, trust, testableByGRPC) {
+	for _, s := range stages(policies, enforcer{trust: trust, can: testableByGRPC}) {
 		if s.enforced == nil {
 			continue
 		}
@@ -64,6 +88,34 @@ func GRPCFilters(policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilte
 // testableByGRPC excludes what gRPC refuses in a policy, and what it hides from one.
 func testableByGRPC(c authzpolicy.Condition) bool {
 	return c.Attribute != authzpolicy.SNI && c.Header != ":scheme" && c.Header != "te" && !strings.HasPrefix(c.Header, "grpc-")
+}
+
+// An enforcer is where policies are evaluated.
+type enforcer struct {
+	trust Trust
+	can   testable
+	port  uint16 // zero if it sees the connections to any
+}
+
+// rules yields, by position, the clauses of those of a policy's rules that can match there.
+func (e enforcer) rules(policy *authzpolicy.Object) iter.Seq2[int, []authzpolicy.Clause] {
+	return func(yield func(int, []authzpolicy.Clause) bool) {
+		for i, rule := range policy.Spec.GetRules() {
+			clauses, ok := e.can.clauses(rule, policy.Spec.GetAction())
+			if ok && !slices.ContainsFunc(clauses, e.neverHolds) && !yield(i, clauses) {
+				return
+			}
+		}
+	}
+}
+
+// neverHolds reports whether each alternative of a clause asks for another port.
+func (e enforcer) neverHolds(clause authzpolicy.Clause) bool {
+	isOwn := func(value string) bool { return port(value) == uint32(e.port) }
+	forAnother := func(c authzpolicy.Condition) bool {
+		return c.Attribute == authzpolicy.Port && (len(c.Values) > 0 && !slices.ContainsFunc(c.Values, isOwn) || slices.ContainsFunc(c.NotValues, isOwn))
+	}
+	return e.port != 0 && !slices.ContainsFunc(clause, func(all []authzpolicy.Condition) bool { return !slices.ContainsFunc(all, forAnother) })
 }
 
 // testable says whether an enforcer can evaluate a condition.

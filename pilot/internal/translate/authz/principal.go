@@ -52,7 +52,7 @@ func identity(part authzpolicy.Attribute, value string) *matcherv3.StringMatcher
 		namespace, name, _ := strings.Cut(value, "/")
 		return typed.Suffix("/ns/" + namespace + "/sa/" + name)
 	case part == authzpolicy.Namespace && p.form == exact:
-		return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Contains{Contains: "/ns/" + value + "/sa/"}}
+		return typed.Contains("/ns/" + value + "/sa/")
 	case part == authzpolicy.Namespace:
 		return typed.Regex(spiffeScheme + segment + "/ns/" + segmentRegex(p) + "/.*")
 	case part == authzpolicy.TrustDomain && p.form == exact:

@@ -25,7 +25,7 @@ func (s stage) dryRunStatPrefix() string {
 }
 
 // stages returns DENY and then ALLOW, leaving out an action that no policy has.
-func stages(policies []*authzpolicy.Object, trust Trust, can testable) []stage {
+func stages(policies []*authzpolicy.Object, e enforcer) []stage {
 	var all []stage
 	for _, action := range []security.AuthorizationPolicy_Action{security.AuthorizationPolicy_DENY, security.AuthorizationPolicy_ALLOW} {
 		s := stage{action: action}
@@ -33,9 +33,9 @@ func stages(policies []*authzpolicy.Object, trust Trust, can testable) []stage {
 			switch {
 			case policy.Spec.GetAction() != action:
 			case policy.Spec.DryRun:
-				s.dryRun = withPolicy(s.dryRun, policy, trust, can)
+				s.dryRun = withPolicy(s.dryRun, policy, e)
 			default:
-				s.enforced = withPolicy(s.enforced, policy, trust, can)
+				s.enforced = withPolicy(s.enforced, policy, e)
 			}
 		}
 		if s.enforced != nil || s.dryRun != nil {
@@ -45,18 +45,13 @@ func stages(policies []*authzpolicy.Object, trust Trust, can testable) []stage {
 	return all
 }
 
-func withPolicy(engine *rbacv3.RBAC, policy *authzpolicy.Object, trust Trust, can testable) *rbacv3.RBAC {
-	action := policy.Spec.GetAction()
-	if engine == nil {
+func withPolicy(engine *rbacv3.RBAC, policy *authzpolicy.Object, e enforcer) *rbacv3.RBAC {
+	if engine == nil && policy.Spec.GetAction() == security.AuthorizationPolicy_ALLOW {
 		engine = &rbacv3.RBAC{Policies: map[string]*rbacv3.Policy{}}
-		if action == security.AuthorizationPolicy_DENY {
-			engine.Action = rbacv3.RBAC_DENY
-		}
 	}
-	for i, rule := range policy.Spec.GetRules() {
-		clauses, ok := can.clauses(rule, action)
-		if !ok {
-			continue
+	for i, clauses := range e.rules(policy) {
+		if engine == nil { // a DENY that has no rule here needs no filter
+			engine = &rbacv3.RBAC{Action: rbacv3.RBAC_DENY, Policies: map[string]*rbacv3.Policy{}}
 		}
 		var ofCaller, ofRequest []authzpolicy.Clause
 		for _, clause := range clauses {
@@ -66,15 +61,20 @@ func withPolicy(engine *rbacv3.RBAC, policy *authzpolicy.Object, trust Trust, ca
 				ofRequest = append(ofRequest, clause)
 			}
 		}
-		engine.Policies[fmt.Sprintf("ns[%s]-policy[%s]-rule[%d]", policy.Namespace, policy.Name, i)] = &rbacv3.Policy{
-			Principals:  []*rbacv3.Principal{principals.build(ofCaller, trust)},
-			Permissions: []*rbacv3.Permission{permissions.build(ofRequest, trust)},
+		// The name is Istio's, for logs and dashboards, but a cluster and a folder may both have it.
+		name := fmt.Sprintf("ns[%s]-policy[%s]-rule[%d]", policy.Namespace, policy.Name, i)
+		for engine.GetPolicies()[name] != nil {
+			name += "-source[" + policy.Ref.Source + "]"
+		}
+		engine.Policies[name] = &rbacv3.Policy{
+			Principals:  []*rbacv3.Principal{principals.build(ofCaller, e.trust)},
+			Permissions: []*rbacv3.Permission{permissions.build(ofRequest, e.trust)},
 		}
 	}
 	return engine
 }
 
-// A logic builds one of RBAC's two expression trees, which have the same shape and different types.
+// A logic builds an expression: one of RBAC's two trees, or one in CEL.
 type logic[T any] struct {
 	always  T
 	and, or func([]T) T

@@ -73,16 +73,28 @@ type protocolOptions struct {
 	errors  *httpv3.HttpProtocolOptions_OutlierDetection // the responses that count against an endpoint, if not all 5xx
 }
 
+// httpOptions are those of a hop that speaks what its port declares.
 func httpOptions(protocol registry.Protocol, pool *networking.ConnectionPoolSettings) protocolOptions {
-	upgrade := pool.GetHttp().GetH2UpgradePolicy() == networking.ConnectionPoolSettings_HTTPSettings_UPGRADE
 	options := protocolOptions{pool: pool}
 	switch {
-	case pool.GetHttp().GetUseClientProtocol():
+	case pool.GetHttp().GetUseClientProtocol(), protocol == registry.ProtocolAuto:
 		options.version = asDownstream
-	case protocol.IsHTTP2(), upgrade && (protocol.IsHTTP() || protocol == registry.ProtocolAuto):
+	case protocol.IsHTTP2():
 		options.version = http2
-	case protocol == registry.ProtocolAuto:
-		options.version = asDownstream
+	}
+	return options
+}
+
+// httpOptions are those of the hop from a client, which alone a rule may upgrade.
+func (p Spec) httpOptions() protocolOptions {
+	options, settings := httpOptions(p.port.Protocol, p.Connections), p.Connections.GetHttp()
+	upgrade := settings.GetH2UpgradePolicy() == networking.ConnectionPoolSettings_HTTPSettings_UPGRADE && !settings.GetUseClientProtocol()
+	switch {
+	case p.AnnouncesHTTP(): // the server's sidecar has no declared version to go back to
+	case upgrade && (p.port.Protocol.IsHTTP() || p.port.Protocol == registry.ProtocolAuto):
+		options.version = http2
+	case p.port.Protocol == registry.ProtocolTCP && !p.Service.Owner.Kubernetes() && len(p.Service.Port(p.Name.Port).Addresses) == 0:
+		options.version = asDownstream // beside HTTP hosts, it is sent the requests that are not for them
 	}
 	return options
 }

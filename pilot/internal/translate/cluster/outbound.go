@@ -41,7 +41,7 @@ func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clust
 	limit(c, p.Connections, p.Mesh)
 	c.CircuitBreakers.Thresholds[0].RetryBudget = retryBudget(p.retryBudget)
 	p.secure(c, identities, backends)
-	options := httpOptions(p.port.Protocol, p.Connections)
+	options := p.httpOptions()
 	options.autoSNI = p.originatesTLS() && p.tls.GetSni() == ""
 	options.errors = errorStatuses(p.outliers.GetOutlierDetectionHttpErrorCodes())
 	options.apply(c)

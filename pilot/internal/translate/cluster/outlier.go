@@ -34,6 +34,13 @@ func (p Spec) outlierDetection() *clusterv3.OutlierDetection {
 	out.ConsecutiveGatewayFailure, out.EnforcingConsecutiveGatewayFailure = threshold(in.GetConsecutiveGatewayErrors())
 	out.ConsecutiveLocalOriginFailure, out.EnforcingConsecutiveLocalOriginFailure = threshold(in.GetConsecutiveLocalOriginFailures())
 	out.FailurePercentageThreshold, out.EnforcingFailurePercentage = threshold(in.GetFailurePercentageThreshold())
+	if in.GetFailurePercentageThreshold().GetValue() > 0 {
+		// By default the check needs five endpoints, and Envoy ejects none of fewer than ten.
+		out.FailurePercentageMinimumHosts = wrapperspb.UInt32(2)
+		if out.GetMaxEjectionPercent() == nil {
+			out.AlwaysEjectOneHost = wrapperspb.Bool(true)
+		}
+	}
 	return out
 }
 

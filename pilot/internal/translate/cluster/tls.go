@@ -48,7 +48,7 @@ func (p Spec) canSecure() bool {
 }
 
 func (p Spec) secure(c *clusterv3.Cluster, identities aggregate.Identities, backends Backends) {
-	speaksHTTP2 := httpOptions(p.port.Protocol, p.Connections).version == http2
+	speaksHTTP2 := p.httpOptions().version == http2
 	switch {
 	case p.originatesTLS():
 		var alpn []string
@@ -84,11 +84,7 @@ func (p Spec) secure(c *clusterv3.Cluster, identities aggregate.Identities, back
 	case p.Discovery() != ByOriginalDestination:
 		c.TransportSocketMatches = []*clusterv3.Cluster_TransportSocketMatch{{Name: "tlsMode-istio", Match: meshTLSMatch, TransportSocket: socket}}
 	default:
-		// With no endpoints to mark, it is for all of them or none.
-		members := p.members(backends)
-		if len(members) > 0 && !slices.ContainsFunc(members, func(e *aggregate.Endpoint) bool { return !backends.acceptsMTLS(e) }) {
-			c.TransportSocket = socket
-		}
+		p.secureByDestination(c, socket, backends)
 	}
 }
 

@@ -59,7 +59,7 @@ func logLine(format string) *corev3.SubstitutionFormatString {
 			format += f.before + "%" + f.operator + "%" + f.after + " "
 		}
 	}
-	return textFormat(strings.TrimRight(format, " \n") + "\n")
+	return typed.TextFormat(strings.TrimRight(format, " \n") + "\n")
 }
 
 func logObject(format string) *corev3.SubstitutionFormatString {

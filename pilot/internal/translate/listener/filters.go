@@ -3,6 +3,8 @@
 package listener
 
 import (
+	"cmp"
+
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
@@ -13,12 +15,14 @@ import (
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	setstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/set_filter_state/v3"
 	tcpproxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
@@ -27,12 +31,30 @@ import (
 
 // A Builder builds the listeners of one mesh.
 type Builder struct {
-	mesh      *meshconfig.Config
-	accessLog []*accesslogv3.AccessLog
+	mesh        *meshconfig.Config
+	accessLog   []*accesslogv3.AccessLog
+	connections proxy.Connections
 }
 
 // NewBuilder returns a builder for a mesh's settings.
-func NewBuilder(mesh *meshconfig.Config) *Builder { return &Builder{mesh, accessLog(mesh)} }
+func NewBuilder(mesh *meshconfig.Config) *Builder {
+	return &Builder{mesh: mesh, accessLog: accessLog(mesh)}
+}
+
+// With returns the builder for a workload that has settings of its own.
+func (b *Builder) With(connections proxy.Connections) *Builder {
+	own := *b
+	own.connections = connections
+	return &own
+}
+
+// idleTimeout returns the workload's, or nil.
+func (b *Builder) idleTimeout() *durationpb.Duration {
+	if !b.connections.HasIdleTimeout {
+		return nil
+	}
+	return durationpb.New(b.connections.IdleTimeout)
+}
 
 // Filters are what one filter chain does with a connection.
 type Filters = []*listenerv3.Filter
@@ -45,6 +67,13 @@ var (
 	corsFilter  = typed.HTTPFilter(route.CORSFilter, &corsv3.Cors{})
 )
 
+// Envoy answers 403 to an upgrade that it has not been told of. The offer is dropped instead, which
+// leaves a plain request, as it would be to a server that lacks that protocol.
+var (
+	upgrades      = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}, {UpgradeType: "spdy/3.1"}}
+	otherUpgrades = []*matcherv3.StringMatcher{typed.Regex("(?i)([^sw]|s[^p]|w[^e]).*")} // RE2 has no negation
+)
+
 // manager returns the settings that every HTTP chain of a sidecar shares.
 func (b *Builder) manager(statPrefix string, phases filters.HTTP) *hcmv3.HttpConnectionManager {
 	phases.Telemetry = append(phases.Telemetry, statsFilter)
@@ -53,11 +82,16 @@ func (b *Builder) manager(statPrefix string, phases filters.HTTP) *hcmv3.HttpCon
 		HttpFilters:                  phases.List(),
 		AccessLog:                    b.accessLog,
 		UseRemoteAddress:             wrapperspb.Bool(false),
-		UpgradeConfigs:               []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}},
+		UpgradeConfigs:               upgrades,
+		HttpProtocolOptions:          &corev3.Http1ProtocolOptions{IgnoreHttp_11Upgrade: otherUpgrades, AcceptHttp_10: b.connections.HTTP10},
+		Proxy_100Continue:            true, // the server says whether it wants the body
 		StreamIdleTimeout:            durationpb.New(0),
 		NormalizePath:                wrapperspb.Bool(b.mesh.PathNormalization >= meshconfig.NormalizeBase),
 		MergeSlashes:                 b.mesh.PathNormalization >= meshconfig.NormalizeMergeSlashes,
 		PathWithEscapedSlashesAction: hcmv3.HttpConnectionManager_KEEP_UNCHANGED,
+	}
+	if b.connections.HasIdleTimeout {
+		manager.CommonHttpProtocolOptions = &corev3.HttpProtocolOptions{IdleTimeout: b.idleTimeout()}
 	}
 	if b.mesh.PathNormalization >= meshconfig.NormalizeDecodeAndMergeSlashes {
 		manager.PathWithEscapedSlashesAction = hcmv3.HttpConnectionManager_UNESCAPE_AND_FORWARD
@@ -94,11 +128,11 @@ func To(cluster string) Forwarding {
 // TCP returns filters that pass on a connection's bytes.
 func (b *Builder) TCP(f Forwarding) Filters {
 	first := f.Targets[0]
-	proxy := &tcpproxyv3.TcpProxy{
+	tcp := &tcpproxyv3.TcpProxy{
 		StatPrefix:                      first.Cluster,
 		ClusterSpecifier:                &tcpproxyv3.TcpProxy_Cluster{Cluster: first.Cluster},
 		AccessLog:                       b.accessLog,
-		IdleTimeout:                     f.Connections.GetTcp().GetIdleTimeout(),
+		IdleTimeout:                     cmp.Or(f.Connections.GetTcp().GetIdleTimeout(), b.idleTimeout()),
 		MaxDownstreamConnectionDuration: f.Connections.GetTcp().GetMaxConnectionDuration(),
 	}
 	if len(f.Targets) > 1 {
@@ -106,27 +140,21 @@ func (b *Builder) TCP(f Forwarding) Filters {
 		for _, target := range f.Targets {
 			split.Clusters = append(split.Clusters, &tcpproxyv3.TcpProxy_WeightedCluster_ClusterWeight{Name: target.Cluster, Weight: target.Weight})
 		}
-		proxy.ClusterSpecifier = &tcpproxyv3.TcpProxy_WeightedClusters{WeightedClusters: split}
+		tcp.ClusterSpecifier = &tcpproxyv3.TcpProxy_WeightedClusters{WeightedClusters: split}
 	}
 	if first.Hash.GetUseSourceIp() {
-		proxy.HashPolicy = []*typev3.HashPolicy{{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}}}
+		tcp.HashPolicy = []*typev3.HashPolicy{{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}}}
+	}
+	if len(f.Before.Authorization) > 0 { // it has to know the caller before the server is dialled
+		tcp.UpstreamConnectMode, tcp.MaxEarlyDataBytes = tcpproxyv3.UpstreamConnectMode_ON_DOWNSTREAM_TLS_HANDSHAKE, wrapperspb.UInt32(0)
 	}
 	if f.Opaque {
 		f.Before.Traffic = append(f.Before.Traffic, announceTCP)
 	}
-	return f.Before.List(typed.NetworkFilter("envoy.filters.network.tcp_proxy", proxy))
+	return f.Before.List(typed.NetworkFilter("envoy.filters.network.tcp_proxy", tcp))
 }
 
 // announceTCP replaces the ALPN list of the upstream connection.
-var announceTCP = typed.NetworkFilter("envoy.filters.network.set_filter_state", &setstatev3.Config{
-	OnNewConnection: []*statev3.FilterStateValue{{
-		Key:   &statev3.FilterStateValue_ObjectKey{ObjectKey: "envoy.network.application_protocols"},
-		Value: &statev3.FilterStateValue_FormatString{FormatString: textFormat(mtls.ALPNMesh)},
-	}},
+var announceTCP = typed.NetworkFilter(typed.SetFilterState, &setstatev3.Config{
+	OnNewConnection: []*statev3.FilterStateValue{typed.FilterState("envoy.network.application_protocols", mtls.ALPNMesh)},
 })
-
-func textFormat(text string) *corev3.SubstitutionFormatString {
-	return &corev3.SubstitutionFormatString{Format: &corev3.SubstitutionFormatString_TextFormatSource{
-		TextFormatSource: &corev3.DataSource{Specifier: &corev3.DataSource_InlineString{InlineString: text}},
-	}}
-}

@@ -3,6 +3,7 @@ package listener
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
@@ -10,7 +11,9 @@ import (
 	grpcwebv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/grpc_web/v3"
 	originaldstv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/original_dst/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
@@ -35,22 +38,19 @@ type Server struct {
 // A Port is one port of a server.
 type Port struct {
 	cluster.Inbound
-	ServicePort uint16
-	Socket      Socket // its own, if its connections are not redirected
+	Socket Socket // its own, if its connections are not redirected
 }
 
 // inbound builds the chains of one server.
 type inbound struct {
 	*Builder
 	Server
-	httpPolicy    []*hcmv3.HttpFilter
-	networkPolicy Filters
 }
 
 // Inbound returns a server's listeners: one for each port that has its own socket and, if its
 // traffic is redirected, one for all other ports.
 func (b *Builder) Inbound(server Server, ports []Port, redirected bool) (listeners []*listenerv3.Listener) {
-	in := inbound{b, server, authz.HTTPFilters(server.Policies, b.trust()), authz.NetworkFilters(server.Policies, b.trust())}
+	in := inbound{b, server}
 	var captured []Port
 	for _, port := range ports {
 		if port.Socket.Bound {
@@ -76,6 +76,9 @@ func (in inbound) direct(port Port) *listenerv3.Listener {
 	if port.Protocol == registry.ProtocolAuto {
 		in.inspectHTTP(l)
 	}
+	if len(l.GetListenerFilters()) > 0 {
+		in.limitInspection(l, port)
+	}
 	return l
 }
 
@@ -87,7 +90,9 @@ func (in inbound) virtual(ports []Port) *listenerv3.Listener {
 	l.ListenerFilters = append(l.ListenerFilters, listenerFilter("envoy.filters.listener.original_dst", &originaldstv3.OriginalDst{}))
 	in.refuseLoop(l, at.Port)
 
-	var plain, declared []uint16
+	// Envoy closes all of a listener's connections when its listener filters change, so these name only
+	// the ports that have to be left alone: those on which a server may speak first, with nothing to detect.
+	var uninspected []uint16
 	add := func(number uint16, port Port) {
 		for _, chain := range in.chains(port, in.mode(number)) {
 			if number != 0 {
@@ -95,11 +100,8 @@ func (in inbound) virtual(ports []Port) *listenerv3.Listener {
 			}
 			l.FilterChains = append(l.FilterChains, chain)
 		}
-		if number != 0 && in.mode(number) == peerauthn.Disable {
-			plain = append(plain, number)
-		}
-		if port.Protocol != registry.ProtocolAuto {
-			declared = append(declared, number)
+		if port.Protocol == registry.ProtocolTCP && in.mode(number) == peerauthn.Disable {
+			uninspected = append(uninspected, number)
 		}
 	}
 	for _, port := range ports {
@@ -111,9 +113,24 @@ func (in inbound) virtual(ports []Port) *listenerv3.Listener {
 		}
 	}
 	add(0, Port{})
-	in.inspectTLS(l, plain...)
-	in.inspectHTTP(l, declared...)
+	in.inspectTLS(l, uninspected...)
+	in.inspectHTTP(l, uninspected...)
+	in.limitInspection(l, ports...)
 	return l
+}
+
+// silenceLimit is how long a caller may say nothing before it is taken to wait for the server.
+// A sidecar starts its handshake at once.
+const silenceLimit = 2 * time.Second
+
+// limitInspection lets a caller without a sidecar hear a server that speaks first. One that is merely
+// slow is then served as TCP on a port without a protocol, where policies that test requests refuse
+// it. So with such policies, the limit is only for a server that has declared a TCP port.
+func (in inbound) limitInspection(l *listenerv3.Listener, ports ...Port) {
+	hasTCP := slices.ContainsFunc(ports, func(p Port) bool { return p.Protocol == registry.ProtocolTCP })
+	if in.mesh.ProtocolDetectionTimeout == 0 && (hasTCP || !authz.NeedHTTP(in.Policies)) {
+		l.ListenerFiltersTimeout = durationpb.New(silenceLimit)
+	}
 }
 
 // mode returns what a port accepts. Without certificates the server can only take plaintext.
@@ -143,7 +160,7 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 	if port.Protocol.IsHTTP() || port.Protocol == registry.ProtocolAuto {
 		var overTLS, inPlain []string // nil matches anything
 		if port.Protocol == registry.ProtocolAuto {
-			overTLS, inPlain = meshHTTP, plainHTTP
+			overTLS, inPlain = meshHTTP, in.plainHTTP()
 		}
 		if secured {
 			add(transportTLS, overTLS, mtls.Server(clients, "h2", "http/1.1"), in.http(port))
@@ -154,13 +171,16 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 	}
 	if !port.Protocol.IsHTTP() {
 		forwarding := To(port.Name())
-		forwarding.Before.Authorization = in.networkPolicy
+		forwarding.Before.Authorization = authz.NetworkFiltersOn(port.Port, in.Policies, in.trust())
+		if idle := port.Connections.GetTcp().GetIdleTimeout(); idle != nil {
+			forwarding.Connections = &networking.ConnectionPoolSettings{Tcp: &networking.ConnectionPoolSettings_TCPSettings{IdleTimeout: idle}}
+		}
 		tcp := in.TCP(forwarding)
-		switch mode {
-		case peerauthn.Strict:
-			add(transportTLS, nil, mtls.Server(clients), tcp)
-		case peerauthn.Permissive:
+		if secured { // the same chain in both modes, so that a change of mode closes no sidecar's connection
 			add(transportTLS, []string{mtls.ALPNMesh}, mtls.Server(clients), tcp)
+		}
+		if !open {
+			add(transportTLS, nil, mtls.Server(clients), tcp)
 		}
 		if open {
 			add(transportTLS, nil, nil, tcp) // the application's own TLS
@@ -173,7 +193,7 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 var grpcWebFilter = typed.HTTPFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{})
 
 func (in inbound) http(port Port) Filters {
-	phases := filters.HTTP{Authorization: in.httpPolicy}
+	phases := filters.HTTP{Authorization: authz.HTTPFiltersOn(port.Port, in.Policies, in.trust())}
 	if port.Protocol == registry.ProtocolGRPCWeb {
 		phases.Traffic = append(phases.Traffic, grpcWebFilter)
 	}
@@ -182,7 +202,7 @@ func (in inbound) http(port Port) Filters {
 		// The application may close an idle connection just as a request is put on it.
 		route.GetRoute().RetryPolicy = &routev3.RetryPolicy{RetryOn: "reset-before-request", NumRetries: wrapperspb.UInt32(2)}
 	}
-	host := &routev3.VirtualHost{Name: "inbound|http|" + strconv.Itoa(int(port.ServicePort)), Domains: []string{"*"}, Routes: []*routev3.Route{route}}
+	host := &routev3.VirtualHost{Name: "inbound|http|" + strconv.Itoa(int(port.Port)), Domains: []string{"*"}, Routes: []*routev3.Route{route}}
 
 	statPrefix := cluster.InboundPassthrough
 	if port.Port != 0 {
@@ -190,6 +210,7 @@ func (in inbound) http(port Port) Filters {
 	}
 	manager := in.manager(statPrefix, phases)
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: Routes(port.Name(), host)}
+	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{AllowConnect: true} // an upgrade, over a hop that speaks HTTP/2
 	manager.ServerName = "istio-envoy"
 	manager.ForwardClientCertDetails = hcmv3.HttpConnectionManager_APPEND_FORWARD
 	manager.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{Subject: wrapperspb.Bool(true), Uri: true, Dns: true}

@@ -24,25 +24,38 @@ type Match struct {
 type Chain struct {
 	Match   Match
 	Filters Filters
+	// ByDestination is set if its routes or clusters go by the address that was dialled.
+	ByDestination bool
 }
 
 // Outbound returns a listener of chains. Of those with equal matches it keeps the first.
 func (b *Builder) Outbound(at Socket, chains []Chain) *listenerv3.Listener {
 	l := at.listener()
 	l.TrafficDirection = corev3.TrafficDirection_OUTBOUND
+	var kept []Chain
 	taken := map[Match]bool{}
-	var needsTLS, needsHTTP bool
+	var needsTLS, needsHTTP, needsDestination bool
 	for _, chain := range chains {
 		if taken[chain.Match] {
 			continue
 		}
 		taken[chain.Match] = true
-		needsTLS, needsHTTP = needsTLS || chain.Match.SNI != "", needsHTTP || chain.Match.HTTP
+		needsTLS, needsHTTP, needsDestination = needsTLS || chain.Match.SNI != "", needsHTTP || chain.Match.HTTP, needsDestination || chain.ByDestination
 		if chain.Match == (Match{}) {
 			l.DefaultFilterChain = &listenerv3.FilterChain{Filters: chain.Filters}
 		} else {
-			l.FilterChains = append(l.FilterChains, &listenerv3.FilterChain{FilterChainMatch: chain.Match.proto(), Filters: chain.Filters})
+			kept, l.FilterChains = append(kept, chain), append(l.FilterChains, b.chain(chain, chain.Match.Subnet))
 		}
+	}
+	l.FilterChains = append(l.FilterChains, b.fallThrough(kept)...)
+
+	// Envoy closes all of a listener's connections when its listener filters change. So TLS on a shared
+	// port does not wait for someone to declare that port HTTP.
+	if needsTLS && at.Address.IsUnspecified() {
+		needsHTTP, needsDestination = true, true
+	}
+	if needsDestination && !at.Bound {
+		l.ListenerFilters = append(l.ListenerFilters, noteDestination)
 	}
 	if needsTLS {
 		b.inspectTLS(l)
@@ -53,20 +66,23 @@ func (b *Builder) Outbound(at Socket, chains []Chain) *listenerv3.Listener {
 	return l
 }
 
-func (m Match) proto() *listenerv3.FilterChainMatch {
+// chain returns a chain for some subnets in place of its own. An invalid one stands for every address.
+func (b *Builder) chain(c Chain, subnets ...netip.Prefix) *listenerv3.FilterChain {
 	match := new(listenerv3.FilterChainMatch)
-	if m.Subnet.IsValid() {
-		match.PrefixRanges = []*corev3.CidrRange{typed.CIDR(m.Subnet)}
+	for _, subnet := range subnets {
+		if subnet.IsValid() {
+			match.PrefixRanges = append(match.PrefixRanges, typed.CIDR(subnet))
+		}
 	}
-	switch {
+	switch m := c.Match; {
 	case m.HTTP:
-		match.TransportProtocol, match.ApplicationProtocols = transportPlain, plainHTTP
+		match.TransportProtocol, match.ApplicationProtocols = transportPlain, b.plainHTTP()
 	case m.SNI == "*":
 		match.TransportProtocol = transportTLS
 	case m.SNI != "":
 		match.ServerNames = []string{m.SNI}
 	}
-	return match
+	return &listenerv3.FilterChain{FilterChainMatch: match, Filters: c.Filters}
 }
 
 // Unknown returns the filters for a connection that belongs to no service.

@@ -67,7 +67,13 @@ const (
 	transportPlain = "raw_buffer"
 )
 
-var plainHTTP = []string{"http/1.1", "h2c"}
+// plainHTTP returns the protocols, as the HTTP inspector names them, that are served as HTTP.
+func (b *Builder) plainHTTP() []string {
+	if b.connections.HTTP10 {
+		return []string{"http/1.0", "http/1.1", "h2c"}
+	}
+	return []string{"http/1.1", "h2c"}
+}
 
 func (b *Builder) inspectTLS(l *listenerv3.Listener, exceptPorts ...uint16) {
 	b.inspect(l, listenerFilter("envoy.filters.listener.tls_inspector", &tlsinspectorv3.TlsInspector{}), exceptPorts)
