@@ -46,8 +46,19 @@ func (h host) takesWholePort(p registry.Port) bool {
 
 func takesAServicesPort(m *Mesh, h host) bool {
 	return h.hasPort(func(p registry.Port) bool {
-		return h.takesWholePort(p) && len(m.Registry.ReservedOnPort(m.Ctx, p.Number)) > 0
+		return h.takesWholePort(p) && hasServiceOn(m, p.Number)
 	})
+}
+
+func hasServiceOn(m *Mesh, port uint16) bool {
+	for _, services := range m.Registry.ReservedIn(m.Ctx, port, netip.Prefix{}) {
+		for _, service := range services.All() {
+			if m.Registry.Selected(m.Ctx, service.Ref) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func takesWholeTCPPort(_ *Mesh, h host) bool {
