@@ -32,7 +32,7 @@ func (r *Registry) findConflicts(c *incr.Ctx, declared Declaration) []Conflict {
 	}
 	// A public entry that has won so far may still lose in a namespace with an entry of its own.
 	unbeaten := func(d *Definition) bool { return d.public && !d.Kubernetes() && f.lost[d] == nil }
-	if f.claims.crowded && slices.ContainsFunc(f.own, unbeaten) {
+	if f.crowded && slices.ContainsFunc(f.own, unbeaten) {
 		for audience := range r.everyAudience(c, f.hostname) {
 			f.tryAudience(audience)
 			if !slices.ContainsFunc(f.own, unbeaten) {
