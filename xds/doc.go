@@ -24,4 +24,8 @@ const (
 	RouteType    = typeURLPrefix + "envoy.config.route.v3.RouteConfiguration"
 )
 
+// SecretType is sent in the same step as clusters. Its resources hold private keys, so they are left
+// out of [StreamStatus.Sent], and a client's reason for rejecting one, which may quote it, is dropped.
+const SecretType = typeURLPrefix + "envoy.extensions.transport_sockets.tls.v3.Secret"
+
 const typeURLPrefix = "type.googleapis.com/"

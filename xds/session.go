@@ -13,6 +13,7 @@ type session struct {
 	variant Variant
 	options *Options
 	sendAll []string // type URLs
+	awaited []string // likewise
 
 	watches             []*watch // in sending order
 	clusters, endpoints *watch   // nil until requested
@@ -43,7 +44,7 @@ const (
 
 func (s *session) tierOf(typeURL string) tier {
 	switch {
-	case typeURL == ClusterType || slices.Contains(s.options.Referenced, typeURL):
+	case typeURL == ClusterType || typeURL == SecretType || slices.Contains(s.options.Referenced, typeURL):
 		return tierReferenced
 	case typeURL == EndpointType:
 		return tierEndpoints
@@ -66,6 +67,7 @@ func (s *session) watchFor(typeURL string) (w *watch, first bool, err error) {
 	w = &watch{typeURL: strings.Clone(typeURL), tier: s.tierOf(typeURL), variant: s.variant}
 	w.fullState = s.variant == StateOfTheWorld && (typeURL == ClusterType || typeURL == ListenerType)
 	w.sendAll = slices.Contains(s.sendAll, typeURL)
+	w.awaited = slices.Contains(s.awaited, typeURL)
 	s.watches = append(s.watches, w)
 	slices.SortStableFunc(s.watches, func(a, b *watch) int { return cmp.Compare(a.tier, b.tier) })
 	switch typeURL {
@@ -148,6 +150,9 @@ func (s *session) takeReply(w *watch, r *request, settled []*response, now time.
 		return nil, nil
 	}
 	nack := newNack(r.nackMessage, now)
+	if w.typeURL == SecretType {
+		nack.Message = "the reason is withheld, since it may quote a key: see the proxy's own log"
+	}
 	for _, rejected := range settled {
 		nack.Changed = nack.Changed.join(rejected.cause)
 		if rejected.retry {

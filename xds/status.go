@@ -18,7 +18,7 @@ type StreamStatus struct {
 	Variant Variant
 	Since   time.Time
 	Types   []TypeStatus // those requested, in sending order
-	// Sent has, for each type requested, the set that the client was last brought up to.
+	// Sent has, for each type requested but [SecretType], the set that the client was last brought up to.
 	Sent Snapshot
 	// Failures are those of the latest snapshot.
 	Failures []Failure
@@ -79,7 +79,9 @@ func (s *Stream) status() StreamStatus {
 			t.State = Pending
 		}
 		result.Types = append(result.Types, t)
-		result.Sent = result.Sent.With(w.typeURL, w.source)
+		if w.typeURL != SecretType {
+			result.Sent = result.Sent.With(w.typeURL, w.source)
+		}
 	}
 	return result
 }

@@ -62,6 +62,14 @@ func (s *Stream) SendAll(typeURL string) {
 	s.session.sendAll = append(s.session.sendAll, typeURL)
 }
 
+// Await keeps a client waiting for the resources of a type that it names before they are published:
+// they are not reported as removed. Await may be called only during Attach.
+func (s *Stream) Await(typeURL string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session.awaited = append(s.session.awaited, typeURL)
+}
+
 // Close ends the stream. The client sees err if it is a gRPC status, and otherwise Unavailable.
 func (s *Stream) Close(err error) {
 	if err == nil {

@@ -44,7 +44,7 @@ func (w *watch) moveTo(want Set, keep func(name string) bool) update {
 	for name := range w.pendingNames {
 		if r, found := w.sent.Get(name); found {
 			u.changed = append(u.changed, r)
-		} else {
+		} else if !w.awaited {
 			u.removed, u.absent = append(u.removed, name), append(u.absent, name)
 		}
 	}

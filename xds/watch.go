@@ -15,6 +15,7 @@ type watch struct {
 	variant Variant
 	// fullState is set if each response lists all resources, and removes those that it leaves out.
 	fullState bool
+	awaited   bool // see [Stream.Await]
 	subscription
 	replies
 	rejections

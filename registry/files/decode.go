@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fairway-mesh/fairway/internal/credential"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/internal/manifest"
 	"github.com/fairway-mesh/fairway/internal/spelling"
@@ -59,6 +60,8 @@ func coreDecoders(domain string) []decoder {
 		{kind: registry.KindPod, versions: v1, decode: decodeWith(convert.Pod)},
 		{kind: registry.KindNamespace, versions: v1, clusterScoped: true, decode: decodeWith(convert.Namespace)},
 		{kind: registry.KindNode, versions: v1, clusterScoped: true, decode: decodeWith(convert.Node)},
+		{kind: credential.KindSecret, versions: v1, decode: decodeCredential(credential.FromSecret)},
+		{kind: credential.KindConfigMap, versions: v1, decode: decodeCredential(credential.FromConfigMap)},
 	}
 }
 
@@ -78,6 +81,19 @@ func decodeWith[T any, P objectPointer[T]](
 			result.value, result.problems = conversion(&typed)
 		}
 		return result
+	}
+}
+
+// decodeCredential reports no fault of the content, which could quote a key and which matters only
+// to the configuration that refers to the object. That is told instead.
+func decodeCredential[T any](conversion func(*T) *credential.Value) func(manifest.Document, registry.Ref, []registry.Problem) decoded {
+	return func(document manifest.Document, _ registry.Ref, unreadable []registry.Problem) decoded {
+		var typed T
+		if problems := manifest.Decode(document, &typed); len(problems) > 0 {
+			fault := "its field " + problems[0].Field + " cannot be read"
+			return decoded{value: &credential.Value{PairFault: fault, RootsFault: fault}, unreadable: unreadable}
+		}
+		return decoded{value: conversion(&typed), unreadable: unreadable}
 	}
 }
 

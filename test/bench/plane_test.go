@@ -31,13 +31,14 @@ var istiodSettings = []string{
 
 // A plane is the control plane being measured.
 type plane struct {
+	name                string
 	process             *harness.Process
 	address, tlsAddress string
 }
 
 func (t *trial) start(name string, ambient bool) {
 	free := func() string { return harness.Loopback(harness.FreePort(t)) }
-	t.address, t.tlsAddress = free(), free()
+	t.name, t.address, t.tlsAddress = name, free(), free()
 	readiness := free()
 	command := harness.Command{Dir: t.TempDir(), Args: []string{
 		"discovery", "--kubeconfig=" + t.mesh.API.Kubeconfig, "--namespace=" + fleet.RootNamespace,

@@ -19,6 +19,7 @@ const (
 	growth        = 10
 	hostilePhase  = "endpoint_among_hostile"
 	idlePhase     = "annotation"
+	routeErrors   = "route_errors"
 
 	shapesScenario      = "shapes"
 	grownShapesScenario = "shapes-tenfold" // the same, with growth times the objects and proxies
@@ -118,6 +119,11 @@ func (r *report) verdicts() string {
 	compare("growth of endpoint_ms among hostile clients", r.find("hostile", hostilePhase+"_ms"), r.find("hostile", "endpoint_ms"), 2)
 	if sent, found := r.find("churn", idlePhase+"_sent_kb").values[fairway]; found {
 		judge("kilobytes sent for a pod update that changes nothing", sent, 0)
+	}
+	for _, row := range r.rows {
+		if count, found := row.values[fairway]; found && row.figure == routeErrors {
+			judge("errors before a new route's first 200, for "+row.scenario, count, 0)
+		}
 	}
 	return text.String()
 }

@@ -81,6 +81,8 @@ func BenchmarkMesh(b *testing.B) {
 		}
 	})
 
+	b.Run("gateway", func(b *testing.B) { runGateways(b, &r, scaled(3000)) })
+
 	fmt.Print("\n", r.table(), "\n", r.verdicts())
 	if path := *plotPath; path != "" {
 		if !filepath.IsAbs(path) {

@@ -21,8 +21,8 @@ networking.istio.io:
   - workloadentries
   - destinationrules
   - virtualservices
-  - sidecars
   - gateways
+  - sidecars
   - workloadgroups
   - envoyfilters
   - proxyconfigs
@@ -31,6 +31,7 @@ networking.istio.io:
   - workloadentries
   - destinationrules
   - virtualservices
+  - gateways
   - sidecars
 security.istio.io:
   read:

@@ -26,6 +26,7 @@ type nodeFlags struct {
 	ips                             []string
 	labels                          map[string]string
 	dnsCapture, router              bool
+	trustedProxies                  *uint32
 }
 
 func (f *nodeFlags) register(flags *pflag.FlagSet) {
@@ -45,6 +46,11 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	http10, _ := strconv.ParseBool(os.Getenv(capture.HTTP10Env))
 	flags.BoolVar(&f.http10, "http10", http10, "Envoy serves HTTP/1.0. Also "+capture.HTTP10Env)
 	flags.BoolVar(&f.router, "router", f.router, "Envoy is a gateway, and captures nothing")
+	flags.Func("numTrustedProxies", "the `number` of proxies before a gateway whose X-Forwarded-For it believes (default: as the mesh config says)", func(text string) error {
+		count, err := strconv.ParseUint(text, 10, 32)
+		f.trustedProxies = new(uint32(count))
+		return err
+	})
 }
 
 func (f *nodeFlags) node() (proxy.Node, error) {
@@ -60,6 +66,7 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 		Labels:         f.labels,
 		Interception:   proxy.Interception(strings.ToUpper(f.interception)),
 		DNSCapture:     f.dnsCapture,
+		TrustedProxies: f.trustedProxies,
 	}
 	switch {
 	case f.name == "":

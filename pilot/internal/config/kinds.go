@@ -15,6 +15,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/status"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
@@ -30,11 +31,11 @@ func Kinds(domain string) []kinds.Kind {
 	all := append(serviceentry.Kinds(),
 		destinationrule.Kind.Reader(domain),
 		virtualservice.Kind.Reader(domain),
+		istiogateway.Kind.Reader(domain),
 		sidecarscope.Kind.Reader(domain),
 		peerauthn.Kind.Reader(domain),
 		authzpolicy.Kind.Reader(domain),
 
-		unimplemented(networking, "Gateway", "gateways", configstore.NetworkingVersions...),
 		unimplemented(networking, "WorkloadGroup", "workloadgroups", configstore.NetworkingVersions...),
 		unimplemented(networking, "EnvoyFilter", "envoyfilters", "v1alpha3"),
 		unimplemented(networking, "ProxyConfig", "proxyconfigs", "v1beta1"),

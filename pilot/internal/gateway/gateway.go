@@ -48,27 +48,56 @@ func (p Protocol) HasSNI() bool { return p.Terminates() || p == TLSPassthrough }
 // AnyHost is the hostname that covers all others.
 const AnyHost = "*"
 
+// An API is where a server comes from.
+type API uint8
+
+const (
+	// GatewayAPI gives each request to the one server that names its host most closely, and there
+	// tries the routes of wider hostnames after those of narrower ones.
+	GatewayAPI API = iota
+	// Istio merges the routes of a port's plaintext servers, and tries only those of the narrowest
+	// hostname. Its credentials have no namespace: they are looked for in the proxy's.
+	Istio
+)
+
+// A Scope is a hostname for the routes of one namespace, or with "*" of all.
+type Scope struct{ Namespace, Hostname string }
+
 // A ServerID names a server, and stays the same while the server is edited.
 type ServerID struct {
 	Owner registry.Ref // the Gateway or ListenerSet
 	Name  string       // unique within the owner
 }
 
+// String returns a key.
+func (id ServerID) String() string { return id.Owner.String() + " " + id.Name }
+
 // A Server is a listener of the Gateway API, or a server of Istio's Gateway. It is comparable.
 type Server struct {
 	ServerID
+	API      API
 	Port     uint16     // as clients and routes know it
 	Bind     netip.Addr // zero for every address
 	Protocol Protocol
 	// Hostnames are in lower case, and may be wildcards. There is at least one, if only [AnyHost].
 	Hostnames intern.List[string]
 	TLS       TLS
+	// Scopes say whose VirtualServices may use which of the hostnames of one of Istio's servers.
+	Scopes intern.List[Scope]
+	// GRPCWeb translates gRPC-Web requests to gRPC.
+	GRPCWeb bool
 
 	// RedirectToHTTPS answers every plaintext request with a redirect.
 	RedirectToHTTPS bool
 	// Broken marks a server that keeps its hostnames from the others, but serves nothing. One whose
 	// credentials are missing or bad is treated so without this mark.
 	Broken bool
+}
+
+// A Bound is a server as one pod has it.
+type Bound struct {
+	Server
+	TargetPort uint16 // on which the pod listens
 }
 
 // TLS is how a server ends TLS.
@@ -87,7 +116,8 @@ type TLS struct {
 	SubjectAltNames, SPKIs, Hashes intern.List[string]
 
 	MinVersion, MaxVersion Version
-	CipherSuites           intern.List[string]
+	CipherSuites, Curves   intern.List[string]
+	ALPN                   intern.List[string] // in place of the protocol's own
 }
 
 // CertificateFiles are the paths of a certificate chain and of its key.

@@ -5,6 +5,7 @@ package generate
 import (
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/gateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/proxyless"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/sidecar"
@@ -28,11 +29,14 @@ type Kind struct {
 	OnDemand []string
 	// SendAll are those among them that it may ask for by one name and be sent under another.
 	SendAll []string
+	// Awaited are the types of which it is only ever told to ask for what will come.
+	Awaited []string
 }
 
 // Kinds has every kind of proxy.
 var Kinds = map[proxy.Kind]Kind{
 	proxy.Sidecar:   {New: of(sidecar.New)},
+	proxy.Router:    {New: of(gateway.New), Awaited: []string{xds.SecretType}},
 	proxy.Proxyless: {New: of(proxyless.New), OnDemand: proxyless.Types},
 	proxy.Ztunnel:   {New: of(ztunnel.New), OnDemand: []string{ambientapi.AddressType}, SendAll: []string{ambientapi.AddressType}},
 	proxy.DNS:       {New: of(nametable.New)},

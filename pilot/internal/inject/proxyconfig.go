@@ -43,6 +43,9 @@ func (in *injection) readProxyConfig(text string) error {
 			return errWant("a terminationDrainDuration of 0s or more")
 		}
 	}
+	if topology := config.GetGatewayTopology(); topology != nil {
+		in.args = append(in.args, fmt.Sprint("--numTrustedProxies=", topology.GetNumTrustedProxies()))
+	}
 	for _, field := range unimplemented(&config) {
 		in.warn("annotation %s: %s is not implemented and has no effect", proxyConfigAnnotation, field)
 	}
@@ -76,8 +79,14 @@ func (in *injection) setConnections(metadata map[string]string) error {
 func unimplemented(config *mesh.ProxyConfig) []string {
 	var fields []string
 	config.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool {
-		if !slices.Contains([]string{"concurrency", "terminationDrainDuration", "proxyMetadata", "holdApplicationUntilProxyStarts"}, field.JSONName()) {
+		if !slices.Contains([]string{"concurrency", "terminationDrainDuration", "proxyMetadata", "holdApplicationUntilProxyStarts", "gatewayTopology"}, field.JSONName()) {
 			fields = append(fields, field.JSONName())
+		}
+		return true
+	})
+	config.GetGatewayTopology().ProtoReflect().Range(func(field protoreflect.FieldDescriptor, _ protoreflect.Value) bool {
+		if field.JSONName() != "numTrustedProxies" {
+			fields = append(fields, "gatewayTopology."+field.JSONName())
 		}
 		return true
 	})

@@ -20,10 +20,9 @@ var Referenced = []string{ambientapi.AuthorizationType}
 
 // A client is an attached stream.
 type client struct {
-	mesh     *Mesh
-	stream   *xds.Stream
-	node     proxy.Node
-	verified bool // node's account comes from a credential
+	mesh   *Mesh
+	stream *xds.Stream
+	node   proxy.Node
 
 	// Under the mesh's lock.
 	subscriptions view.Subscriptions
@@ -83,7 +82,7 @@ func (c *client) verify(proof proxy.Credential) error {
 	case node.Kind == proxy.Ztunnel && account != c.mesh.options.ZtunnelAccount:
 		return denied("only %s may connect as ztunnel, not %s", c.mesh.options.ZtunnelAccount, account)
 	}
-	node.ServiceAccount, node.Cluster, c.verified = proof.ServiceAccount, cmp.Or(proof.Cluster, node.Cluster), true
+	node.ServiceAccount, node.Cluster, node.Verified = proof.ServiceAccount, cmp.Or(proof.Cluster, node.Cluster), true
 	return nil
 }
 
@@ -103,6 +102,9 @@ func (c *client) followSubscriptions() {
 	}
 	for _, typeURL := range kind.SendAll {
 		c.stream.SendAll(typeURL)
+	}
+	for _, typeURL := range kind.Awaited {
+		c.stream.Await(typeURL)
 	}
 }
 
@@ -144,7 +146,7 @@ func (c *client) publish(a answer) {
 
 // checkAccount refuses a node that names another account's workload, which may become known only later.
 func (c *client) checkAccount(ctx *incr.Ctx, state *State) error {
-	if !c.verified || c.node.Kind == proxy.Ztunnel {
+	if !c.node.Verified || c.node.Kind == proxy.Ztunnel {
 		return nil
 	}
 	if account := state.WorkloadOf(ctx, &c.node).ServiceAccount; account != "" && account != c.node.ServiceAccount {

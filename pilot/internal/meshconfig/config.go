@@ -37,6 +37,7 @@ type Config struct {
 	AutoMTLS                 bool
 	LocalityLB               *networking.LocalityLoadBalancerSetting // nil when turned off
 	PathNormalization        PathNormalization
+	TrustedProxies           uint32 // before a gateway that does not say
 
 	AccessLogFile     string // empty for no access log
 	AccessLogFormat   string // empty for the default; a JSON object under EncodingJSON

@@ -40,6 +40,7 @@ func Parse(name string, data []byte, defaults *Config) (*Config, error) {
 	b.visibility(&written)
 	b.traffic(&written)
 	b.accessLog(&written)
+	b.gateways(&written)
 	if len(b.errors) > 0 {
 		return nil, &manifest.Error{Problems: document.Locate(b.errors)}
 	}
@@ -63,7 +64,7 @@ var implemented = []string{
 	"rootNamespace", "trustDomain", "trustDomainAliases", "caCertificates",
 	"discoverySelectors", "defaultServiceExportTo", "defaultVirtualServiceExportTo", "defaultDestinationRuleExportTo", "serviceSettings",
 	"outboundTrafficPolicy", "connectTimeout", "protocolDetectionTimeout", "enableAutoMtls", "localityLbSetting", "pathNormalization",
-	"accessLogFile", "accessLogFormat", "accessLogEncoding",
+	"accessLogFile", "accessLogFormat", "accessLogEncoding", "defaultConfig",
 }
 
 // A builder lays a file's fields over the defaults.

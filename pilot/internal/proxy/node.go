@@ -30,7 +30,7 @@ const (
 	None     Interception = "NONE"     // the application connects to the proxy's own ports
 )
 
-// A Node is what a client states about itself. None of it is verified here.
+// A Node is what a client states about itself. None of it is verified by [Parse].
 type Node struct {
 	Kind           Kind
 	Name           string // the pod's
@@ -49,6 +49,11 @@ type Node struct {
 	DNSCapture   bool // the mesh answers its DNS, so automatic virtual IPs are routed
 	NoSDS        bool // it has no agent to serve certificates, so it cannot use mTLS
 	Connections  Connections
+	// TrustedProxies is how many proxies stand before a gateway. If nil, the mesh config says.
+	TrustedProxies *uint32
+
+	// Verified says that a credential has proved the namespace and the account. It is never on the wire.
+	Verified bool
 }
 
 // ID returns the node id.

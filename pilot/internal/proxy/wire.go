@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -29,6 +30,7 @@ const (
 	keyDNSCapture     = "DNS_CAPTURE"
 	keyIdleTimeout    = "IDLE_TIMEOUT"
 	keyHTTP10         = "HTTP10"
+	keyProxyConfig    = "PROXY_CONFIG"
 	keyNoSDS          = "FAIRWAY_NO_SDS"
 )
 
@@ -45,6 +47,23 @@ func (m metadata) text(key string) string { return m[key].GetStringValue() }
 func (m metadata) flag(key string) bool {
 	set, _ := strconv.ParseBool(m.text(key))
 	return set || m[key].GetBoolValue()
+}
+
+// The path of numTrustedProxies within PROXY_CONFIG.
+const keyTopology, keyTrustedProxies = "gatewayTopology", "numTrustedProxies"
+
+func (m metadata) object(key string) metadata { return m[key].GetStructValue().GetFields() }
+
+func (m metadata) value() *structpb.Value {
+	return structpb.NewStructValue(&structpb.Struct{Fields: m})
+}
+
+func (m metadata) trustedProxies() *uint32 {
+	count := m.object(keyProxyConfig).object(keyTopology)[keyTrustedProxies]
+	if count == nil {
+		return nil
+	}
+	return new(uint32(min(max(count.GetNumberValue(), 0), math.MaxUint32)))
 }
 
 // Parse reads the node that a client sent.
@@ -78,6 +97,7 @@ func parse(id []string, meta metadata) (Node, error) {
 		DNSCapture:     meta.flag(keyDNSCapture),
 		NoSDS:          meta.flag(keyNoSDS),
 	}
+	n.TrustedProxies = meta.trustedProxies()
 	n.Name = strings.TrimSuffix(id[2], "."+n.Namespace)
 	for key, value := range meta[keyLabels].GetStructValue().GetFields() {
 		if n.Labels == nil {
@@ -105,10 +125,10 @@ func parse(id []string, meta metadata) (Node, error) {
 
 func parseKind(role, generator string) (Kind, error) {
 	switch {
-	case Kind(role) == Ztunnel:
-		return Ztunnel, nil
+	case Kind(role) == Ztunnel, Kind(role) == Router:
+		return Kind(role), nil
 	case Kind(role) != Sidecar:
-		return "", fmt.Errorf("type %q is not supported: Fairway serves %s and %s", role, Sidecar, Ztunnel)
+		return "", fmt.Errorf("type %q is not supported: Fairway serves %s, %s and %s", role, Sidecar, Router, Ztunnel)
 	case generator == "":
 		return Sidecar, nil
 	case Kind(generator) == Proxyless, Kind(generator) == DNS:
@@ -163,7 +183,11 @@ func (n Node) Proto() *corev3.Node {
 		for key, value := range n.Labels {
 			labels[key] = structpb.NewStringValue(value)
 		}
-		meta[keyLabels] = structpb.NewStructValue(&structpb.Struct{Fields: labels})
+		meta[keyLabels] = labels.value()
+	}
+	if n.TrustedProxies != nil {
+		topology := metadata{keyTrustedProxies: structpb.NewNumberValue(float64(*n.TrustedProxies))}
+		meta[keyProxyConfig] = metadata{keyTopology: topology.value()}.value()
 	}
 	node := &corev3.Node{
 		Id:       n.ID(),

@@ -44,15 +44,7 @@ func TestGolden(t *testing.T) {
 		golden := strings.TrimSuffix(input, ".yaml") + ".golden"
 		orphans = slices.DeleteFunc(orphans, func(path string) bool { return path == golden })
 		t.Run(filepath.Base(input), func(t *testing.T) {
-			got := describe(t, base, load(t, services, input))
-			if *update {
-				harness.Must(t, os.WriteFile(golden, []byte(got), 0o644))
-			}
-			want, err := os.ReadFile(golden)
-			harness.Must(t, err)
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("-%s +got; run with -update if the change is meant:\n%s", golden, diff)
-			}
+			compareGolden(t, golden, describe(t, base, load(t, services, input)))
 		})
 	}
 	for _, orphan := range orphans {
@@ -61,6 +53,18 @@ func TestGolden(t *testing.T) {
 		} else {
 			t.Errorf("%s has no case; run with -update to delete it", orphan)
 		}
+	}
+}
+
+func compareGolden(t *testing.T, golden, got string) {
+	t.Helper()
+	if *update {
+		harness.Must(t, os.WriteFile(golden, []byte(got), 0o644))
+	}
+	want, err := os.ReadFile(golden)
+	harness.Must(t, err)
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("-%s +got; run with -update if the change is meant:\n%s", golden, diff)
 	}
 }
 

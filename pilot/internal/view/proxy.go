@@ -79,13 +79,18 @@ type Context struct {
 func (v *Views) ContextOf(c *incr.Ctx, node *proxy.Node, client cluster.Client) Context {
 	w := v.WorkloadOf(c, node)
 	sidecar := sidecarscope.For(c, v.Store, node.Namespace, w.Labels)
+	at := v.topologyOf(c, node, w)
+	key := Key{Namespace: node.Namespace, Scope: sidecarscope.ScopeOf(c, v.Store, sidecar, node.Namespace), Client: client, Topology: at}
+	return Context{Workload: w, Sidecar: sidecar, View: v.Get(c, key), NodeName: cmp.Or(w.Node, node.NodeName)}
+}
+
+func (v *Views) topologyOf(c *incr.Ctx, node *proxy.Node, w *aggregate.Workload) cluster.Topology {
 	at := cluster.Topology{
 		Locality: cmp.Or(v.Registry.Locality(c, w), node.Locality),
 		Cluster:  node.Cluster, Network: cmp.Or(w.Network, node.Network), Node: AnyNode,
 	}
 	at.Labels = v.testedLabels(c, at.Labelled(w.Labels))
-	key := Key{Namespace: node.Namespace, Scope: sidecarscope.ScopeOf(c, v.Store, sidecar, node.Namespace), Client: client, Topology: at}
-	return Context{Workload: w, Sidecar: sidecar, View: v.Get(c, key), NodeName: cmp.Or(w.Node, node.NodeName)}
+	return at
 }
 
 func (v *Views) testedLabels(c *incr.Ctx, labels registry.Labels) intern.List[cluster.Label] {

@@ -53,6 +53,7 @@ type Views struct {
 	routed       *incr.Memo[routedKey, *routedDestinations]
 	clusters     *incr.Memo[upstreamKey, resources.List]
 	assignments  *incr.Memo[upstreamKey, resources.List]
+	secrets      *incr.Memo[secretKey, encodedSecret]
 	podAddresses *incr.Memo[*aggregate.Service, Pods]
 }
 
@@ -63,6 +64,7 @@ func New(g *incr.Graph, inputs Inputs) *Views {
 	v.routed = incr.NewMemo(g, v.followRoutes, (*routedDestinations).equal)
 	v.clusters = incr.NewMemo(g, v.buildClusters, resources.List.Equal)
 	v.assignments = incr.NewMemo(g, v.buildAssignments, resources.List.Equal)
+	v.secrets = incr.NewMemo(g, v.buildSecret, encodedSecret.equal)
 	v.podAddresses = incr.NewMemo(g, v.listPodAddresses, Pods.equal)
 	return v
 }

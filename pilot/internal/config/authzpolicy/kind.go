@@ -16,7 +16,7 @@ import (
 type Spec struct {
 	*security.AuthorizationPolicy
 	DryRun  bool                 // it is evaluated but not enforced
-	Targets []configstore.Target // its targetRefs; a policy that has any refuses everything
+	Targets []configstore.Target // its targetRefs
 }
 
 // An Object is a validated AuthorizationPolicy.
@@ -35,6 +35,7 @@ var Kind = &configstore.Kind[Spec]{
 	Attachment: func(spec Spec) configstore.Attachment {
 		return configstore.Attachment{Selector: spec.GetSelector().GetMatchLabels(), Targets: spec.Targets}
 	},
+	Check: checkClassTarget,
 }
 
 // For returns the policies that apply to a workload: the root namespace's, then its own.

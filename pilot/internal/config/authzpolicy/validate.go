@@ -5,10 +5,8 @@ import (
 	"strconv"
 
 	security "istio.io/api/security/v1beta1"
-	selectors "istio.io/api/type/v1beta1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
-	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 )
 
 const dryRunAnnotation = "istio.io/dry-run"
@@ -52,21 +50,6 @@ func checkDryRun(f validate.Field) bool {
 		f.Annotation(dryRunAnnotation).Warn(written, "not a boolean, so the policy is enforced", `write "true" or "false"`)
 	}
 	return dryRun
-}
-
-func checkTargets(f validate.Field, policy *security.AuthorizationPolicy) []configstore.Target {
-	var targets []configstore.Target
-	add := func(at validate.Field, ref *selectors.PolicyTargetReference) {
-		at.Unsupported(ref.Kind+" "+ref.Name, "no gateway or waypoint enforces the policy", "select the workloads with a selector")
-		targets = append(targets, configstore.Target{Kind: ref.Kind, Name: ref.Name})
-	}
-	if policy.TargetRef != nil {
-		add(f.At("targetRef"), policy.TargetRef)
-	}
-	for i, ref := range policy.TargetRefs {
-		add(f.At("targetRefs").Item(i), ref)
-	}
-	return targets
 }
 
 // checkAccessRules returns the rules to enforce. A condition that cannot be tested counts against the

@@ -33,9 +33,11 @@ var Kind = &configstore.Kind[Spec]{
 	ClientLabels: func(rule *Object) []string {
 		return configstore.AppendLabelTests(FailoverLabels(rule.Spec), selectorOf(rule))
 	},
+	Keys: secretKeys,
 	Check: func(check *configstore.Checker, rule *Object) {
 		checkMerger(check, rule)
 		checkAllowance(check, rule)
+		checkSecrets(check, rule)
 	},
 }
 

@@ -118,7 +118,7 @@ func DefinesSubset(host configstore.Host, owner string, client configstore.Clien
 var merged = configstore.NewMemo(func(_ *incr.Ctx, s *configstore.Store, list intern.List[*Object]) *Object {
 	all := list.Slice()
 	sum := *all[0]
-	sum.Spec = &networking.DestinationRule{Host: all[0].Spec.GetHost(), ExportTo: []string{"."}}
+	sum.Spec = &networking.DestinationRule{Host: all[0].Spec.GetHost(), ExportTo: []string{"."}, WorkloadSelector: all[0].Spec.GetWorkloadSelector()}
 	named := map[string]bool{}
 	for _, rule := range all {
 		if reachesOthers(s.Config, rule) {

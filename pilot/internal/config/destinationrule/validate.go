@@ -1,7 +1,6 @@
 package destinationrule
 
 import (
-	"cmp"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -118,20 +117,17 @@ func checkOutlierDetection(f validate.Field, outliers *networking.OutlierDetecti
 	}
 }
 
-// checkClientTLS leaves CredentialName set for either kind of Secret: it is what closes the cluster.
 func checkClientTLS(f validate.Field, tls *networking.ClientTLSSettings) {
 	if tls == nil {
 		return
 	}
-	checkSecretName(f.At("credentialName"), tls.CredentialName)
-	checkSecretName(f.At("caCertCredentialName"), tls.CaCertCredentialName)
-	tls.CredentialName = cmp.Or(tls.CredentialName, tls.CaCertCredentialName)
+	checkSecretNames(f, tls)
 	if tls.Mode == networking.ClientTLSSettings_MUTUAL && tls.CredentialName == "" && (tls.ClientCertificate == "" || tls.PrivateKey == "") {
-		f.Invalid("", "mode MUTUAL has no certificate to present", "set both clientCertificate and privateKey")
+		f.Invalid("", "mode MUTUAL has no certificate to present", "set credentialName, or both clientCertificate and privateKey")
 	}
-	checkCertificatePath(f.At("clientCertificate"), tls.ClientCertificate)
-	checkCertificatePath(f.At("privateKey"), tls.PrivateKey)
-	checkCertificatePath(f.At("caCertificates"), tls.CaCertificates)
+	f.At("clientCertificate").CertificatePath(tls.ClientCertificate)
+	f.At("privateKey").CertificatePath(tls.PrivateKey)
+	f.At("caCertificates").CertificatePath(tls.CaCertificates)
 	if tls.CaCrl != "" {
 		f.At("caCrl").Unsupported(tls.CaCrl, refusesConnections, "remove it, and trust only issuers that have revoked nothing")
 	}
@@ -144,18 +140,5 @@ func checkClientTLS(f validate.Field, tls *networking.ClientTLSSettings) {
 		if name == "" {
 			f.At("subjectAltNames").Item(i).Invalid("", "is empty", "write a name that the server's certificate has")
 		}
-	}
-}
-
-func checkSecretName(f validate.Field, name string) {
-	if name != "" {
-		f.Unsupported(name, refusesConnections, "mount the Secret in the sidecar and name its files")
-	}
-}
-
-func checkCertificatePath(f validate.Field, path string) {
-	f.HeaderText(path)
-	if strings.Contains(path, "~") {
-		f.Invalid(path, "has a '~', which separates paths in the name of a secret", "use a path without one")
 	}
 }

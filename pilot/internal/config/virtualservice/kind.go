@@ -3,6 +3,8 @@
 package virtualservice
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 	networking "istio.io/api/networking/v1alpha3"
 
@@ -24,16 +26,19 @@ var Kind = &configstore.Kind[Spec]{
 		Group: configstore.NetworkingGroup, Name: "VirtualService", Plural: "virtualservices", Versions: configstore.NetworkingVersions,
 		NewSpec: func() proto.Message { return new(networking.VirtualService) },
 	},
-	Validate:     checkSpec,
-	Equal:        configstore.EqualMessages[Spec],
-	Hosts:        hostKeys,
-	Keys:         func(rule *Object) []configstore.Key { return append(gatewayKeys(rule), delegationKeys(rule)...) },
+	Validate: checkSpec,
+	Equal:    configstore.EqualMessages[Spec],
+	Hosts:    hostKeys,
+	Keys: func(rule *Object) []configstore.Key {
+		return slices.Concat(gatewayKeys(rule), connectionKeys(rule), delegationKeys(rule))
+	},
 	ClientLabels: clientLabels,
 	Check: func(check *configstore.Checker, rule *Object) {
 		if boundTo(rule.Spec, Mesh) {
 			checkHosts(check, rule)
 			checkLimit(check, rule)
 		}
+		checkServers(check, rule)
 		checkCatchAll(check, rule)
 		checkDelegates(check, rule)
 		checkDestinations(check, rule)

@@ -40,6 +40,7 @@ type Generator struct {
 	unknownHosts  *incr.Memo[unknownKey, *xds.Part]
 	guards        *incr.Fold[guardKey, *aggregate.Definition, resources.List, xds.Set]
 	outbound      *incr.Memo[*sidecarView, outbound]
+	secrets       *incr.Memo[*view.Proxy, xds.Set]
 	inbound       *incr.Memo[inboundKey, *inbound]
 }
 
@@ -63,6 +64,7 @@ func New(v *view.Views) *Generator {
 	g.unknownHosts = incr.NewMemo(graph, buildUnknownHost, (*xds.Part).Equal)
 	g.guards = resources.NewFold(graph, g.guardedServices, g.addressGuards)
 	g.outbound = incr.NewMemo(graph, g.gatherOutbound, incr.Same)
+	g.secrets = incr.NewMemo(graph, g.secretsOf, incr.Same)
 	g.inbound = incr.NewMemo(graph, g.buildInbound, incr.Never)
 	return g
 }
@@ -81,7 +83,8 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 			With(xds.ClusterType, clusters.Of(context.inbound.clusters, onNode.Clusters, out.clusters)).
 			With(xds.EndpointType, assignments.Of(onNode.Assignments, out.assignments)).
 			With(xds.ListenerType, listeners.Of(context.inbound.listeners, out.listeners)).
-			With(xds.RouteType, out.routes)
+			With(xds.RouteType, out.routes).
+			With(xds.SecretType, g.secrets.Get(c, p))
 	}
 }
 

@@ -18,6 +18,9 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
+// EdgeBufferBytes is how much a gateway buffers for each connection, on either side.
+const EdgeBufferBytes = 32 << 10
+
 // Cluster returns the cluster. The backends may be left zero for one found [ByAssignment].
 func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clusterv3.Cluster {
 	c := &clusterv3.Cluster{Name: p.Name.String()}
@@ -40,9 +43,12 @@ func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clust
 	c.OutlierDetection = p.outlierDetection()
 	limit(c, p.Connections, p.Mesh)
 	c.CircuitBreakers.Thresholds[0].RetryBudget = retryBudget(p.retryBudget)
+	if p.Client.Gateway {
+		c.PerConnectionBufferLimitBytes = wrapperspb.UInt32(EdgeBufferBytes)
+	}
 	p.secure(c, identities, backends)
 	options := p.httpOptions()
-	options.autoSNI = p.originatesTLS() && p.tls.GetSni() == ""
+	options.autoSNI = p.originatesTLS() && p.tls.GetSni() == "" && p.BackendTLS == nil
 	options.errors = errorStatuses(p.outliers.GetOutlierDetectionHttpErrorCodes())
 	options.apply(c)
 	return c

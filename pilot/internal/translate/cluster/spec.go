@@ -13,6 +13,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -22,6 +23,7 @@ type Client struct {
 	Families  proxy.Families
 	Proxyless bool
 	NoSDS     bool
+	Gateway   bool
 }
 
 // A Name identifies an outbound cluster, and its assignment.
@@ -66,8 +68,14 @@ type Spec struct {
 	tls         *networking.ClientTLSSettings
 	retryBudget *networking.TrafficPolicy_RetryBudget
 
-	port   registry.Port
-	labels registry.Labels
+	// BackendTLS, if set, takes the place of the rule's TLS.
+	BackendTLS *mtls.Origination
+	// Closed says that a secret which the cluster needs cannot be had.
+	Closed bool
+
+	port       registry.Port
+	undeclared bool // the port's protocol is a guess
+	labels     registry.Labels
 }
 
 // Specs yields every cluster of the upstream.
@@ -105,6 +113,10 @@ func (u Upstream) Spec(port uint16, subset string) (Spec, bool) {
 
 func (u Upstream) spec(port registry.Port, subset *networking.Subset) Spec {
 	p := Spec{Upstream: u, Name: Name{port.Number, subset.GetName(), u.Service.Hostname}, port: port, labels: subset.GetLabels()}
+	if u.Client.Gateway && port.Protocol == registry.ProtocolAuto {
+		p.port.Protocol = registry.ProtocolHTTP // that a browser speaks HTTP/2 says nothing of the backend
+		p.undeclared = true
+	}
 	p.apply(u.Rule.GetTrafficPolicy())
 	p.apply(subset.GetTrafficPolicy())
 	return p
@@ -142,7 +154,8 @@ func (p Spec) Discovery() Discovery {
 	switch {
 	case !p.canSecure():
 		return Nowhere
-	case !p.Client.Proxyless && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
+	// A gateway's connections are addressed to the gateway itself.
+	case !p.Client.Proxyless && !p.Client.Gateway && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
 		return ByOriginalDestination
 	case resolution == registry.ResolveDNS || resolution == registry.ResolveDNSRoundRobin:
 		return ByDNS

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/secret"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -19,7 +20,7 @@ import (
 var meshTLSMatch = &structpb.Struct{Fields: map[string]*structpb.Value{"tlsMode": structpb.NewStringValue("istio")}}
 
 func (p Spec) originatesTLS() bool {
-	return p.tls.GetMode() == networking.ClientTLSSettings_SIMPLE || p.tls.GetMode() == networking.ClientTLSSettings_MUTUAL
+	return p.BackendTLS != nil || p.tls.GetMode() == networking.ClientTLSSettings_SIMPLE || p.tls.GetMode() == networking.ClientTLSSettings_MUTUAL
 }
 
 // autoMTLS reports whether mutual TLS is used with whichever endpoints accept it.
@@ -30,16 +31,25 @@ func (p Spec) autoMTLS() bool {
 // AnnouncesHTTP reports whether the cluster tells a server's sidecar that its connections carry HTTP,
 // although its port may carry anything. A TCP proxy has to correct that.
 func (p Spec) AnnouncesHTTP() bool {
-	return p.port.Protocol == registry.ProtocolAuto && (p.autoMTLS() || p.tls.GetMode() == networking.ClientTLSSettings_ISTIO_MUTUAL)
+	return (p.port.Protocol == registry.ProtocolAuto || p.undeclared) && (p.autoMTLS() || p.tls.GetMode() == networking.ClientTLSSettings_ISTIO_MUTUAL)
 }
+
+// Secrets returns those that the rule has the cluster get from the control plane.
+func (p Spec) Secrets() []secret.Ref { return secret.OfClient(p.tls).Refs() }
 
 // canSecure reports whether the client can do the TLS that the rule demands.
 func (p Spec) canSecure() bool {
 	switch {
+	case p.Closed:
+		return false
+	case p.BackendTLS != nil:
+		return !p.Client.NoSDS || p.BackendTLS.Roots != mtls.SystemRoots
 	case p.tls.GetMode() == networking.ClientTLSSettings_DISABLE:
 		return true
-	case p.tls.GetCredentialName() != "" || p.tls.GetCaCrl() != "":
+	case p.tls.GetCaCrl() != "":
 		return false
+	case len(p.Secrets()) > 0 && !p.Client.Gateway && p.Rule.GetWorkloadSelector() == nil:
+		return false // a sidecar is given a Secret only by a rule that selects it
 	case p.Client.Proxyless && p.originatesTLS():
 		return false
 	}
@@ -54,6 +64,10 @@ func (p Spec) secure(c *clusterv3.Cluster, identities aggregate.Identities, back
 		var alpn []string
 		if speaksHTTP2 {
 			alpn = []string{"h2"}
+		}
+		if p.BackendTLS != nil {
+			c.TransportSocket = p.BackendTLS.Socket(alpn...)
+			return
 		}
 		sni, names := p.tls.GetSni(), p.tls.GetSubjectAltNames()
 		if sni == "" && !strings.HasPrefix(p.Name.Hostname, "*") {

@@ -61,13 +61,13 @@ func Server(clients Peers, alpn ...string) *corev3.TransportSocket {
 func meshContext(peers Peers, alpn []string) *tlsv3.CommonTlsContext {
 	return &tlsv3.CommonTlsContext{
 		TlsParams:                      &tlsv3.TlsParameters{TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3},
-		TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{secret(workloadSecret)},
-		ValidationContextType:          validation(rootsSecret, peers),
+		TlsCertificateSdsSecretConfigs: []*tlsv3.SdsSecretConfig{agentSecret(workloadSecret)},
+		ValidationContextType:          validation(Source{name: rootsSecret}, peers),
 		AlpnProtocols:                  alpn,
 	}
 }
 
-func validation(roots string, peers Peers) *tlsv3.CommonTlsContext_CombinedValidationContext {
+func validation(roots Source, peers Peers) *tlsv3.CommonTlsContext_CombinedValidationContext {
 	checks := new(tlsv3.CertificateValidationContext)
 	for _, matcher := range peers.matchers() {
 		checks.MatchTypedSubjectAltNames = append(checks.MatchTypedSubjectAltNames,
@@ -76,7 +76,7 @@ func validation(roots string, peers Peers) *tlsv3.CommonTlsContext_CombinedValid
 	return &tlsv3.CommonTlsContext_CombinedValidationContext{
 		CombinedValidationContext: &tlsv3.CommonTlsContext_CombinedCertificateValidationContext{
 			DefaultValidationContext:         checks,
-			ValidationContextSdsSecretConfig: secret(roots),
+			ValidationContextSdsSecretConfig: roots.config(),
 		},
 	}
 }
@@ -103,9 +103,9 @@ func nameType(name string) tlsv3.SubjectAltNameMatcher_SanType {
 	return tlsv3.SubjectAltNameMatcher_DNS
 }
 
-// secret asks the agent by delta SDS, in which it can say that a file is missing. That fails the
+// agentSecret asks the agent by delta SDS, in which it can say that a file is missing. That fails the
 // secret's own cluster and holds up no other.
-func secret(name string) *tlsv3.SdsSecretConfig {
+func agentSecret(name string) *tlsv3.SdsSecretConfig {
 	agent := &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: "sds-grpc"}}
 	return &tlsv3.SdsSecretConfig{Name: name, SdsConfig: &corev3.ConfigSource{
 		ResourceApiVersion:  corev3.ApiVersion_V3,

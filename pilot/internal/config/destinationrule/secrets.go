@@ -1,0 +1,91 @@
+package destinationrule
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	networking "istio.io/api/networking/v1alpha3"
+
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/secret"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+func checkSecretNames(f validate.Field, tls *networking.ClientTLSSettings) {
+	if tls.Mode == networking.ClientTLSSettings_MUTUAL {
+		tls.CredentialName = f.At("credentialName").KeySecretName(tls.CredentialName)
+	} else {
+		tls.CredentialName = f.At("credentialName").SecretName(tls.CredentialName)
+	}
+	tls.CaCertCredentialName = f.At("caCertCredentialName").SecretName(tls.CaCertCredentialName)
+	originates := tls.Mode == networking.ClientTLSSettings_SIMPLE || tls.Mode == networking.ClientTLSSettings_MUTUAL
+	switch {
+	case !originates && tls.CredentialName+tls.CaCertCredentialName != "":
+		f.At("mode").Warn(tls.Mode.String(), "uses no Secret, so the one that is named has no effect", "use SIMPLE or MUTUAL")
+	case tls.CredentialName != "" && tls.ClientCertificate+tls.PrivateKey+tls.CaCertificates != "":
+		f.At("credentialName").ClashesWith("clientCertificate, privateKey or caCertificates")
+	case tls.CaCertCredentialName != "" && tls.CaCertificates != "":
+		f.At("caCertCredentialName").ClashesWith("caCertificates")
+	}
+}
+
+// secretsOf yields each secret that a rule names, after the path of the settings that name it.
+func secretsOf(spec Spec) iter.Seq2[string, secret.Ref] {
+	return func(yield func(string, secret.Ref) bool) {
+		ofSettings := func(field string, tls *networking.ClientTLSSettings) bool {
+			return !slices.ContainsFunc(secret.OfClient(tls).Refs(), func(ref secret.Ref) bool { return !yield(field+".tls", ref) })
+		}
+		ofPolicy := func(field string, policy *networking.TrafficPolicy) bool {
+			more := ofSettings(field, policy.GetTls())
+			for i, port := range policy.GetPortLevelSettings() {
+				more = more && ofSettings(fmt.Sprintf("%s.portLevelSettings[%d]", field, i), port.GetTls())
+			}
+			return more
+		}
+		more := ofPolicy("spec.trafficPolicy", spec.GetTrafficPolicy())
+		for i, subset := range spec.GetSubsets() {
+			more = more && ofPolicy(fmt.Sprintf("spec.subsets[%d].trafficPolicy", i), subset.GetTrafficPolicy())
+		}
+	}
+}
+
+func secretKey(namespace string) configstore.Key {
+	return configstore.Key{Index: "secrets", Namespace: namespace}
+}
+
+// secretKeys files the rules that give secrets to sidecars.
+func secretKeys(rule *Object) []configstore.Key {
+	if len(selectorOf(rule)) > 0 {
+		for range secretsOf(rule.Spec) {
+			return []configstore.Key{secretKey(rule.Namespace)}
+		}
+	}
+	return nil
+}
+
+// SidecarSecrets returns those of the rules whose workload selector picks a sidecar.
+func SidecarSecrets(c *incr.Ctx, s *configstore.Store, namespace string, labels registry.Labels) (refs []secret.Ref) {
+	for _, rule := range configstore.ByKey[Spec](c, s, secretKey(namespace)) {
+		if labels.Contains(selectorOf(rule)) {
+			for _, ref := range secretsOf(rule.Spec) {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}
+
+// checkSecrets reports the secrets that cannot be had. A rule without a selector is for gateways,
+// which could be anywhere, so it passes if either of the two usual namespaces has the secret.
+func checkSecrets(check *configstore.Checker, rule *Object) {
+	for field, ref := range secretsOf(rule.Spec) {
+		fault := secret.FaultIn(check.Ctx, check.Gateways, rule.Namespace, ref)
+		if fault == "" || len(selectorOf(rule)) == 0 && secret.FaultIn(check.Ctx, check.Gateways, check.Config.RootNamespace, ref) == "" {
+			continue
+		}
+		check.Warn(field, "", fault+", so "+refusesConnections, "put a valid Secret in the namespace of the proxy that uses the rule")
+	}
+}

@@ -1,0 +1,192 @@
+package gateway_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/gateway"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/view/viewtest"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+func apiObject(kind, name, spec string) string {
+	return fmt.Sprintf("{apiVersion: gateway.networking.k8s.io/v1, kind: %s, metadata: {name: %s, namespace: shop}, spec: {%s}}", kind, name, spec)
+}
+
+func apiGateway(listeners ...string) []string {
+	return []string{
+		"{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: fairway}, spec: {controllerName: fairway.io/gateway-controller}}",
+		apiObject("Gateway", "door", "gatewayClassName: fairway, listeners: ["+strings.Join(listeners, ", ")+"]"),
+	}
+}
+
+func secretOf(pair testpki.Pair) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: cert, namespace: shop}, stringData: {tls.crt: %q, tls.key: %q}}", pair.Cert, pair.Key)
+}
+
+func service(i int) string {
+	return viewtest.Object("Service", fmt.Sprint("shop/s", i), "ports: [{name: http, port: 80}, {name: http-unused, port: 81}]")
+}
+
+// An api has a Gateway with one HTTPS server, whose Secret is shop/cert.
+type api struct {
+	name    string
+	labels  registry.Labels
+	gateway []string
+	route   func(i int) string // from its own host to its own service
+	secret  string
+}
+
+var apis = []api{{
+	name: "Istio", labels: registry.Labels{"istio": "door"}, secret: "kubernetes://cert",
+	gateway: []string{viewtest.Object("Gateway", "shop/door",
+		`selector: {istio: door}, servers: [{port: {number: 443, name: web, protocol: HTTPS}, hosts: ["*"], tls: {mode: SIMPLE, credentialName: cert}}]`)},
+	route: func(i int) string {
+		return viewtest.Object("VirtualService", fmt.Sprint("shop/r", i),
+			fmt.Sprintf("gateways: [door], hosts: [h%d.example.com], http: [{route: [{destination: {host: s%[1]d, port: {number: 80}}}]}]", i))
+	},
+}, {
+	name: "Gateway API", labels: registry.Labels{gatewaystate.NameLabel: "door"}, secret: "kubernetes-gateway://shop/cert",
+	gateway: apiGateway("{name: web, port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: cert}]}}"),
+	route: func(i int) string {
+		return apiObject("HTTPRoute", fmt.Sprint("r", i), fmt.Sprintf("parentRefs: [{name: door}], hostnames: [h%d.example.com], rules: [{backendRefs: [{name: s%[1]d, port: 80}]}]", i))
+	},
+}}
+
+func (a api) node() proxy.Node {
+	node := meshtest.Sidecar("shop")
+	node.Kind, node.Labels, node.ServiceAccount, node.Verified = proxy.Router, a.labels, "door-fairway", true
+	return node
+}
+
+func follow(v viewtest.Views, node proxy.Node) func() xdstest.Config {
+	return v.Watch(gateway.New(v.Views).Follow(v.NewProxy(node, nil)))
+}
+
+func eachAPI(t *testing.T, test func(*testing.T, api, viewtest.Views)) {
+	for _, a := range apis {
+		t.Run(a.name, func(t *testing.T) {
+			test(t, a, viewtest.New(t, append(slices.Clip(a.gateway), secretOf(testpki.NewAuthority(t).Issue("example.com")))...))
+		})
+	}
+}
+
+func changedTypes(before, after xdstest.Config) (types []string) {
+	for _, typeURL := range []string{xds.ClusterType, xds.EndpointType, xds.ListenerType, xds.RouteType, xds.SecretType} {
+		if (xdstest.Config{typeURL: before[typeURL]}).Diff(xdstest.Config{typeURL: after[typeURL]}) != nil {
+			types = append(types, typeURL)
+		}
+	}
+	return types
+}
+
+func TestARouteBringsItsOwnClusterAndLeavesTheListener(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api, v viewtest.Views) {
+		v.Apply(service(1), service(2))
+		held := follow(v, a.node())
+		before := held()
+		v.Apply(a.route(1))
+		if got, want := changedTypes(before, held()), []string{xds.ClusterType, xds.EndpointType, xds.RouteType}; !slices.Equal(got, want) {
+			t.Errorf("changed %q, want %q", got, want)
+		}
+		if got, want := held().Names(xds.ClusterType), []string{"outbound|80||s1.shop.svc.cluster.local"}; !slices.Equal(got, want) {
+			t.Errorf("clusters are %q, want %q", got, want)
+		}
+		v.Delete(a.route(1))
+		if err := held().Diff(before); err != nil {
+			t.Errorf("something outlived its route: %v", err)
+		}
+	})
+}
+
+func TestARotationChangesOnlyTheSecret(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api, v viewtest.Views) {
+		held := follow(v, a.node())
+		before, rotated := held(), testpki.NewAuthority(t).Issue("example.com")
+		v.Apply(secretOf(rotated))
+		if got := changedTypes(before, held()); !slices.Equal(got, []string{xds.SecretType}) || !held().Has(xds.SecretType, a.secret, rotated.Key) {
+			t.Errorf("changed %q, and has the secrets %q", got, held().Names(xds.SecretType))
+		}
+	})
+}
+
+func TestWhoGetsAKey(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api, v viewtest.Views) {
+		for name, c := range map[string]struct {
+			change  func(*proxy.Node)
+			allowed bool
+		}{
+			"the gateway itself":   {func(*proxy.Node) {}, true},
+			"not authenticated":    {func(n *proxy.Node) { n.Verified = false }, false},
+			"of another namespace": {func(n *proxy.Node) { n.Namespace = "other" }, false},
+			"of another cluster":   {func(n *proxy.Node) { n.Cluster = "remote" }, false},
+			// Without a cluster to ask, Istio's rule has only the namespace to go by.
+			"of another account": {func(n *proxy.Node) { n.ServiceAccount = "guest" }, a.name == "Istio"},
+		} {
+			node := a.node()
+			c.change(&node)
+			held := follow(v, node)()
+			if has, named := held.Has(xds.SecretType, a.secret), held.Has(xds.ListenerType, "0.0.0.0_443", a.secret); has != c.allowed || named != c.allowed {
+				t.Errorf("%s: has the key: %t; its listener names it: %t", name, has, named)
+			}
+		}
+	})
+}
+
+func TestANewRouteCostsTheSameAmongMany(t *testing.T) {
+	eachAPI(t, func(t *testing.T, a api, v viewtest.Views) {
+		follow(v, a.node())
+		var costs []int
+		for _, size := range []int{10, 300} {
+			var many []string
+			for i := range size {
+				many = append(many, service(size+i), a.route(size+i))
+			}
+			v.Apply(append(many, service(2*size))...)
+			before := v.Graph.Work()
+			v.Apply(a.route(2 * size))
+			after := v.Graph.Work()
+			costs = append(costs, after.Derivations+after.Reads-before.Derivations-before.Reads)
+		}
+		if costs[0] == 0 || costs[1] > costs[0] {
+			t.Errorf("it cost %d among 10 routes, and %d among 310", costs[0], costs[1])
+		}
+	})
+}
+
+func TestManyHTTPSListenersDoNotAllListEachOther(t *testing.T) {
+	listener := func(name, hostname string) string {
+		return fmt.Sprintf("{name: %s, port: 443, protocol: HTTPS, hostname: %q, tls: {certificateRefs: [{name: cert}]}}", name, hostname)
+	}
+	manifests := apiGateway(listener("wild", "*.a.example.com"), listener("within", "x.a.example.com"))
+	manifests[1] = strings.Replace(manifests[1], "listeners:", "allowedListeners: {namespaces: {from: Same}}, listeners:", 1)
+	for i := range 70 {
+		manifests = append(manifests, apiObject("ListenerSet", fmt.Sprint("set", i), "parentRef: {name: door}, listeners: ["+listener("web", fmt.Sprintf("h%d.example.com", i))+"]"))
+	}
+	v := viewtest.New(t, append(manifests, secretOf(testpki.NewAuthority(t).Issue("example.com")))...)
+	held := follow(v, apis[1].node())()
+	for table, want := range map[string][]string{
+		"https.443.Gateway/shop/door/wild":    {"* 421", "*.a.example.com 0", "x.a.example.com 421"},
+		"https.443.ListenerSet/shop/set3/web": {"* 421", "h3.example.com 0"},
+	} {
+		routes := new(routev3.RouteConfiguration)
+		held.Decode(t, table, routes)
+		var got []string
+		for _, host := range routes.GetVirtualHosts() {
+			got = append(got, fmt.Sprint(host.GetDomains()[0], " ", append(host.GetRoutes(), nil)[0].GetDirectResponse().GetStatus()))
+		}
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("%s has %q, want %q", table, got, want)
+		}
+	}
+}

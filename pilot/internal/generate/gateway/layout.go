@@ -1,0 +1,123 @@
+package gateway
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unique"
+
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/attachment"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
+	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+)
+
+// A layout is a site's servers, sorted into Envoy's listeners and route tables.
+type layout struct {
+	ports  pmap.Map[port] // by listener name
+	names  pmap.Map[bool] // of the route tables
+	tables map[string]pmap.Map[tableServer]
+}
+
+// A port is one listener. Its servers can share it, and the best is first.
+type port struct {
+	socket  listener.Socket
+	servers intern.List[gateway.Bound]
+}
+
+// A tableServer is a server as a route table has it.
+type tableServer = unique.Handle[routedServer]
+
+// A routedServer is a server without its TLS settings, which routes do not depend on.
+type routedServer struct {
+	gateway.Server
+	// misdirected marks one of another table, whose requests have come on the wrong connection.
+	misdirected bool
+}
+
+func (g *Generator) serversOf(c *incr.Ctx, s site) (servers []gateway.Bound) {
+	if s.gatewayLabel == "" {
+		return istiogateway.Servers(c, g.Store, s.selection)
+	}
+	for server := range attachment.GatewayOf(c, g.Store, s.view.Namespace, s.gatewayLabel).Servers.All() {
+		servers = append(servers, gateway.Bound{Server: server, TargetPort: server.Port})
+	}
+	return servers
+}
+
+func (g *Generator) buildLayout(c *incr.Ctx, s site) *layout {
+	bySocket := map[listener.Socket][]gateway.Bound{}
+	for _, server := range g.serversOf(c, s) {
+		socket := listener.Wildcard(s.view.Client.Families, server.TargetPort)
+		if server.Bind.IsValid() {
+			socket.Address, socket.Both = server.Bind, false
+		}
+		socket.Bound = true
+		bySocket[socket] = append(bySocket[socket], server)
+	}
+	l := &layout{tables: map[string]pmap.Map[tableServer]{}}
+	for socket, servers := range bySocket {
+		l.ports = l.ports.With(socket.Name(), port{socket, intern.Of(servers)})
+		for _, server := range servers {
+			if !server.Protocol.IsHTTP() {
+				continue
+			}
+			name := tableName(server)
+			l.add(name, routedServer{Server: server.Server})
+			if server.Protocol == gateway.HTTPS && server.API == gateway.GatewayAPI {
+				l.addMisdirected(name, server, servers)
+			}
+		}
+	}
+	return l
+}
+
+func (l *layout) add(table string, server routedServer) {
+	server.TLS = gateway.TLS{}
+	l.names = l.names.With(table, true)
+	l.tables[table] = l.tables[table].With(server.String(), unique.Make(server))
+}
+
+// manyServers on one port are not all listed in each other's tables.
+const manyServers = 64
+
+// addMisdirected gives a table the hostnames that belong to the other servers of its port.
+func (l *layout) addMisdirected(table string, own gateway.Bound, all []gateway.Bound) {
+	hostname := own.Hostnames.Slice()[0]
+	if len(all) > manyServers && hostname != gateway.AnyHost {
+		// Every host but its own is then taken for another's, even one that no server has.
+		anyOther := gateway.Server{Hostnames: intern.Of([]string{gateway.AnyHost})}
+		l.add(table, routedServer{anyOther, true})
+		if !hostmatch.IsWildcard(hostname) {
+			return
+		}
+		all = slices.DeleteFunc(slices.Clone(all), func(other gateway.Bound) bool { return !hostmatch.Covers(hostname, other.Hostnames.Slice()[0]) })
+	}
+	for _, other := range all {
+		if other.ServerID != own.ServerID {
+			l.add(table, routedServer{other.Server, true})
+		}
+	}
+}
+
+// tableName returns the name of a server's route table, which is Istio's where Istio has one.
+func tableName(server gateway.Bound) string {
+	var name string
+	switch owner := server.Owner; {
+	case server.Protocol == gateway.HTTP:
+		name = fmt.Sprintf("http.%d", server.TargetPort)
+	case server.API == gateway.Istio:
+		name = fmt.Sprintf("https.%d.%s.%s.%s", server.Port, server.Name, owner.Name, owner.Namespace)
+	default:
+		kind, _, _ := strings.Cut(owner.Kind, ".")
+		name = fmt.Sprintf("https.%d.%s/%s/%s/%s", server.Port, kind, owner.Namespace, owner.Name, server.Name)
+	}
+	if server.Bind.IsValid() {
+		name += "@" + server.Bind.String()
+	}
+	return name
+}
