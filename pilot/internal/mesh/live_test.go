@@ -65,7 +65,7 @@ func (l *liveMesh) listen(t *testing.T, listener net.Listener) string {
 	return address
 }
 
-// ownResolver sends Envoy's lookups to [serveNoNames].
+// ownResolver sends Envoy's lookups to [serveDNS].
 const ownResolver = `{"name": "envoy.network.dns_resolver.cares", "typed_config": {
 	"@type": "type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig",
 	"resolvers": [{"socket_address": {"address": "127.0.0.1", "port_value": 53}}], "dns_resolver_options": {"no_default_search_domain": true}}}`
@@ -74,7 +74,7 @@ const ownResolver = `{"name": "envoy.network.dns_resolver.cares", "typed_config"
 func (l *liveMesh) startEnvoy(t *testing.T, node proxy.Node) *harness.Envoy {
 	t.Helper()
 	pod := harness.NewPod(t)
-	serveNoNames(t, pod)
+	serveDNS(t, pod)
 	target, err := bootstrap.ParseServer(l.listen(t, pod.Listen(t, "127.0.0.1:0")))
 	harness.Must(t, err)
 	config, err := bootstrap.Envoy{Node: node, XDS: target, SDSSocket: serveSecrets(t)}.JSON()
@@ -87,12 +87,16 @@ func (l *liveMesh) startEnvoy(t *testing.T, node proxy.Node) *harness.Envoy {
 	})
 }
 
-// serveNoNames runs a pod's DNS server, which knows no name. Without an answer, Envoy may never
-// finish warming a DNS cluster.
-func serveNoNames(t *testing.T, pod *harness.Pod) {
+// serveDNS runs a pod's DNS server, which gives every name a loopback address. A lookup that
+// finds none may never end in Envoy, and its cluster then warms for ever.
+func serveDNS(t *testing.T, pod *harness.Pod) {
 	t.Helper()
 	server := &dns.Server{Handler: dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
-		_ = w.WriteMsg(new(dns.Msg).SetRcode(question, dns.RcodeNameError))
+		reply := new(dns.Msg).SetReply(question)
+		if q := question.Question[0]; q.Qtype == dns.TypeA {
+			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: q.Qtype, Class: q.Qclass, Ttl: 60}, A: net.IPv4(127, 0, 0, 1)}}
+		}
+		_ = w.WriteMsg(reply)
 	})}
 	harness.Must(t, pod.Do(func() (err error) {
 		server.PacketConn, err = net.ListenPacket("udp", "127.0.0.1:53")
