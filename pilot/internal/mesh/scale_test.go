@@ -76,7 +76,7 @@ func toAll(name string, manifests ...string) edit {
 // TestCostFollowsTheChange counts work instead of time, so it gives the same verdict on any machine.
 // Run it with -v for the counts.
 func TestCostFollowsTheChange(t *testing.T) {
-	for _, s := range shapes {
+	for _, s := range slices.Concat(shapes, gatewayShapes) {
 		t.Run(s.name, func(t *testing.T) {
 			small, large := newScaled(t, s, *scaleN), newScaled(t, s, 10**scaleN)
 			compareCosts(t, "load", small.load(), large.load(), linear)
@@ -122,6 +122,7 @@ type scaled struct {
 
 func newScaled(t *testing.T, s shape, n int) *scaled {
 	m := mesh.New(meshtest.Config(t, s.config), meshtest.Options())
+	followStatus(m)
 	return &scaled{shape: s, t: t, n: n, mesh: m, random: rand.New(rand.NewPCG(max(*onlySeed, 1), 0)), version: 1}
 }
 

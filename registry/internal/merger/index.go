@@ -29,6 +29,11 @@ func (r *Registry) DefinitionsIn(c *incr.Ctx, declared Declaration) []*Definitio
 	return slices.DeleteFunc(slices.Clone(definitions), func(d *Definition) bool { return d.Ref.Namespace != declared.Namespace })
 }
 
+// EntriesNamed returns the ServiceEntries that have a name in any source, the best first.
+func (r *Registry) EntriesNamed(c *incr.Ctx, namespace, name string) []*Definition {
+	return r.ranked(c, r.entryByName.Get(c, place{namespace: namespace, name: name}))
+}
+
 // A declaredEndpoint is one that a definition lists itself.
 type declaredEndpoint struct {
 	definition *Definition
@@ -118,6 +123,9 @@ func (r *Registry) putDefinition(ref registry.Ref, service *registry.Service) {
 	r.entries.Move(id, d, from.declarations, to.declarations)
 	r.byExport.Move(id, d, from.exports, to.exports)
 	r.moveEndpoints(old, d)
+	if ref.Kind == registry.KindServiceEntry {
+		r.entryByName.Put(place{namespace: ref.Namespace, name: ref.Name}, id, d)
+	}
 	for _, hostname := range hostnames {
 		r.listDeclaration(Declaration{ref.Namespace, hostname})
 	}

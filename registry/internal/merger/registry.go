@@ -57,6 +57,7 @@ type inputs struct {
 	definitions map[registry.Ref]*Definition
 	bySelector  selector.Index[*Definition]
 	byEndpoint  incr.Index[place, declaredEndpoint] // by namespace and address
+	entryByName incr.Index[place, *Definition]      // ServiceEntries, by namespace and name
 
 	// Kubernetes Services.
 	byHostname incr.Index[string, *Definition]
@@ -124,6 +125,7 @@ func newInputs(g *incr.Graph) inputs {
 		definitions: map[registry.Ref]*Definition{},
 		bySelector:  selector.NewIndex[*Definition](g),
 		byEndpoint:  incr.NewIndex[place, declaredEndpoint](g),
+		entryByName: incr.NewIndex[place, *Definition](g),
 
 		byHostname: incr.NewIndex[string, *Definition](g),
 		byAddress:  incr.NewIndex[netip.Addr, *Definition](g),

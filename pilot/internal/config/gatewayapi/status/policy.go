@@ -94,15 +94,12 @@ func (v *verdict) judgeTarget(policy *gatewayapi.PolicyObject, target gatewayapi
 }
 
 func (v *verdict) definitionOf(object gatewaystate.Object) *aggregate.Definition {
-	hostnames := []string{v.s.Registry.ServiceHostname(object.Name, object.Namespace)}
 	if object.Kind == registry.KindServiceEntry {
-		hostnames = slices.Sorted(v.s.Registry.Hostnames(v.c, object.Namespace).Keys()) // the registry has no index by name
+		return cmp.Or(v.s.Registry.EntriesNamed(v.c, object.Namespace, object.Name)...)
 	}
-	for _, hostname := range hostnames {
-		for _, definition := range v.s.Registry.Definitions(v.c, hostname) {
-			if gatewayapi.ObjectOf(definition.Ref) == object {
-				return definition
-			}
+	for _, definition := range v.s.Registry.Definitions(v.c, v.s.Registry.ServiceHostname(object.Name, object.Namespace)) {
+		if definition.Kubernetes() {
+			return definition
 		}
 	}
 	return nil
