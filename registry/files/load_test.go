@@ -67,7 +67,7 @@ var folders = map[string]struct {
 ---
 {apiVersion: serving.knative.dev/v1, kind: Service, metadata: {name: a}, spec: {template: {}}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+{apiVersion: v1, kind: LimitRange, metadata: {name: a}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}
 ---
@@ -86,7 +86,7 @@ replicas: 2
 {apiVersion: v1, kind: Ｐｏｄ, metadata: {name: d}}`},
 		[]string{
 			`invalid a.yaml:1: kind: "ServiceEnrty": unknown kind; did you mean "ServiceEntry"?`,
-			`invalid a.yaml:9: kind: "Ｐｏｄ": unknown kind; use one of Service, Pod, Namespace, Node`,
+			`invalid a.yaml:9: kind: "Ｐｏｄ": unknown kind; use one of Service, Pod, Namespace, Node, Secret, ConfigMap`,
 			`warning a.yaml:7: skipped, as it is not a Kubernetes object; move it out of this folder`,
 			`unsupported a.yaml:3: kind: "Endpoints": Fairway does not implement this kind; write an EndpointSlice instead`,
 			`unsupported a.yaml:5: kind: "IstioOperator": Fairway does not implement this kind; it has no effect, so remove it`,

@@ -56,15 +56,7 @@ func TestUnimplementedTrafficPolicyIsReported(t *testing.T) {
 	policy := func(settings string) string { return `host: "*.example", trafficPolicy: {` + settings + "}" }
 	const ignored = `tunnel: {}, proxyProtocol: {}, loadBalancer: {backendUtilization: {}, zoneAwareLbSetting: {}}`
 	checkRewrites[*networking.DestinationRule](t, "DestinationRule", []rewrite{
-		{
-			"a Secret stays named", policy(`tls: {mode: MUTUAL, credentialName: s}`), policy(`tls: {mode: MUTUAL, credentialName: s}`),
-			[]string{"unsupported spec.trafficPolicy.tls.credentialName"},
-		},
-		{
-			"a Secret of roots counts too", policy(`tls: {mode: SIMPLE, caCertCredentialName: s}`),
-			policy(`tls: {mode: SIMPLE, caCertCredentialName: s, credentialName: s}`),
-			[]string{"unsupported spec.trafficPolicy.tls.caCertCredentialName"},
-		},
+		{"a Secret loses its scheme", policy(`tls: {mode: MUTUAL, credentialName: "kubernetes://s"}`), policy(`tls: {mode: MUTUAL, credentialName: s}`), nil},
 		{
 			"a revocation list", policy(`tls: {mode: SIMPLE, caCrl: /crl}`), policy(`tls: {mode: SIMPLE, caCrl: /crl}`),
 			[]string{"unsupported spec.trafficPolicy.tls.caCrl"},

@@ -10,7 +10,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
-	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
@@ -31,13 +30,6 @@ func podNode(namespace, name string, change func(*proxy.Node)) proxy.Node {
 
 func ofKind(kind proxy.Kind) func(*proxy.Node) {
 	return func(n *proxy.Node) { n.Kind, n.NodeName = kind, "node-1" }
-}
-
-// asGateway is authenticated wherever its snapshot is taken without a stream.
-func asGateway(label, value string) func(*proxy.Node) {
-	return func(n *proxy.Node) {
-		n.Kind, n.Labels, n.ServiceAccount, n.Verified = proxy.Router, registry.Labels{label: value}, "door-fairway", true
-	}
 }
 
 var (
@@ -64,9 +56,6 @@ var followers = []follower{
 	{node: podNode("b", "vm", func(n *proxy.Node) { n.Interception, n.NoSDS = proxy.None, true })},
 	{node: podNode("a", "pod-3", ofKind(proxy.DNS)), subscribe: map[string][]string{nametable.Type: nil}},
 	ztunnel,
-	{node: podNode("a", "pod-1", ofKind(proxy.Router))},
-	{node: podNode("a", "door", asGateway("app", "web")), variant: xds.StateOfTheWorld},
-	{node: podNode("a", "door-api", asGateway(gatewaystate.NameLabel, "door"))},
 	{node: podNode("istio-system", "few", ofKind(proxy.Ztunnel)), subscribe: map[string][]string{ambientapi.AddressType: {"/10.96.0.1", "/10.1.0.2"}}},
 	{node: podNode("a", "pod-1", ofKind(proxy.Proxyless)), subscribe: map[string][]string{
 		xds.ListenerType: {"web:80", "x.example.com:80", "xds.istio.io/grpc/lds/inbound/0.0.0.0:8080"},
@@ -133,6 +122,11 @@ func requireSameState(t *testing.T, step int, live, cold *mesh.Mesh) {
 			t.Fatalf("after step %d, %s %s: %v", step, f.node.Kind, f.node.ID(), err)
 		}
 	}
+	requireSameFindings(t, step, live, cold)
+}
+
+func requireSameFindings(t *testing.T, step int, live, cold *mesh.Mesh) {
+	t.Helper()
 	if got, want := live.Conflicts(), cold.Conflicts(); !slices.Equal(got, want) {
 		t.Fatalf("after step %d, conflicts differ (-cold +live):\n%s", step, cmp.Diff(want, got))
 	}

@@ -18,14 +18,15 @@ import (
 // Objects come from templates. In those, <a|b|c> stands for one of its choices and $NAME for one
 // of the choices that vocabulary lists.
 type world struct {
-	t       testing.TB
-	seed    uint64
-	random  *rand.Rand
-	records map[registry.Ref]registry.Record
+	t         testing.TB
+	seed      uint64
+	random    *rand.Rand
+	records   map[registry.Ref]registry.Record
+	templates []string
 }
 
 func newWorld(t testing.TB, seed uint64) *world {
-	return &world{t, seed, rand.New(rand.NewPCG(seed, 0)), map[registry.Ref]registry.Record{}}
+	return &world{t, seed, rand.New(rand.NewPCG(seed, 0)), map[registry.Ref]registry.Record{}, templates}
 }
 
 var vocabulary = strings.NewReplacer(
@@ -191,12 +192,15 @@ func (w *world) next() registry.Record {
 		delete(w.records, ref)
 		return registry.Record{Ref: ref}
 	}
-	text := w.expand(pick(w.random, templates))
+	text := w.expand(pick(w.random, w.templates))
 	record := meshtest.Records(w.t, text)[0]
 	if record.Ref.Kind == "File" {
 		w.t.Fatalf("%v in:\n%s", record.Problems, text)
 	}
 	record = inSource(record, pick(w.random, []string{meshtest.Cluster, meshtest.Cluster, meshtest.Cluster, "remote", "files"}))
+	if record.Ref.Kind == "Secret" {
+		record.Ref.Source = "files" // only they deliver one unasked
+	}
 	w.records[record.Ref] = record
 	return record
 }

@@ -1,6 +1,7 @@
 package mtls
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -175,4 +176,15 @@ func TestEgressGateway(t *testing.T) {
 	if reply := harness.AwaitBackend(t, "bank", call); reply.Header.Get("Via") != "" {
 		t.Error("it still passes the gateway")
 	}
+
+	guest := m.startInjected(t, ns, "guest")
+	m.Apply(t, ns, istio("DestinationRule", "guest", originate+", workloadSelector: {matchLabels: {app: guest}}"))
+	m.discovery.AwaitLog(t, "DestinationRule "+ns+"/guest.*service account "+ns+"/guest may not list")
+	harness.Eventually(t, "its cluster to name the Secret", func() error {
+		if !strings.Contains(guest.admin(t, "/config_dump?resource=dynamic_active_clusters"), `"kubernetes://bank"`) {
+			return errors.New("it does not")
+		}
+		return nil
+	})
+	awaitStatus(t, http.StatusServiceUnavailable, echo.Request{Host: host, Address: harness.HostPort(outside.IP, 8443), Dial: guest.pod.DialContext}.Do)
 }

@@ -53,7 +53,7 @@ func TestOriginatedTLSIsVerified(t *testing.T) {
 		"system-root.outside.test": {open, "mode: SIMPLE", refused},
 		"anonymous.outside.test":   {guarded, "mode: SIMPLE, " + trusting, refused},
 		"no-file.outside.test":     {open, "mode: SIMPLE, caCertificates: /no/such/file", refused},
-		"secret.outside.test":      {open, "mode: SIMPLE, insecureSkipVerify: true, credentialName: s", refused},
+		"secret.outside.test":      {open, "mode: MUTUAL, insecureSkipVerify: true, credentialName: s", refused},
 		"secret.example":           {plain, "mode: MUTUAL, credentialName: s", refused},
 		"revoked.outside.test":     {open, "mode: SIMPLE, caCrl: /crl.pem, " + trusting, refused},
 		"mesh.example":             {plain, "mode: ISTIO_MUTUAL", refused},

@@ -1,6 +1,7 @@
 package destinationrule
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -83,9 +84,27 @@ func SidecarSecrets(c *incr.Ctx, s *configstore.Store, namespace string, labels 
 func checkSecrets(check *configstore.Checker, rule *Object) {
 	for field, ref := range secretsOf(rule.Spec) {
 		fault := secret.FaultIn(check.Ctx, check.Gateways, rule.Namespace, ref)
-		if fault == "" || len(selectorOf(rule)) == 0 && secret.FaultIn(check.Ctx, check.Gateways, check.Config.RootNamespace, ref) == "" {
+		switch {
+		case fault == "":
+			checkAccounts(check, rule, field, ref)
+		case len(selectorOf(rule)) > 0 || secret.FaultIn(check.Ctx, check.Gateways, check.Config.RootNamespace, ref) != "":
+			check.Warn(field, "", fault+", so "+refusesConnections, "put a valid Secret in the namespace of the proxy that uses the rule")
+		}
+	}
+}
+
+// checkAccounts reports the pods that a rule selects and that may not have one of its secrets.
+func checkAccounts(check *configstore.Checker, rule *Object, field string, ref secret.Ref) {
+	if len(selectorOf(rule)) == 0 {
+		return
+	}
+	for _, pod := range check.Registry.Pods(check.Ctx, rule.Namespace).All() {
+		if !pod.Labels.Contains(selectorOf(rule)) {
 			continue
 		}
-		check.Warn(field, "", fault+", so "+refusesConnections, "put a valid Secret in the namespace of the proxy that uses the rule")
+		holder := secret.Holder{Namespace: rule.Namespace, Account: cmp.Or(pod.ServiceAccount, "default"), Verified: true}
+		if fault := secret.Resolve(check.Ctx, check.Gateways, holder, ref).Fault; fault != "" {
+			check.Warn(field, "", fault+", so its "+refusesConnections, "give it a Role that lets it list Secrets")
+		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
+	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // connectionKey files the VirtualServices that route a server name of a gateway, or with "" its TCP.
@@ -48,6 +50,7 @@ func checkServers(check *configstore.Checker, rule *Object) {
 			check.Warn(field, name, "has no effect: there is no valid Gateway of networking.istio.io by that name", `correct the name, as "namespace/name"`)
 			continue
 		}
+		checkResolvable(check, rule, name)
 		served := false
 		for _, server := range found.Spec.Servers {
 			binding := serverBinding{check, name, server.Server}
@@ -60,6 +63,16 @@ func checkServers(check *configstore.Checker, rule *Object) {
 		if !served {
 			check.Warn(field, name, "has no effect: no server of that Gateway admits this namespace's hosts, with a protocol and port that a rule is for",
 				"add the host to a server; HTTP and HTTPS take http rules, PASSTHROUGH takes tls rules, and the others tcp rules")
+		}
+	}
+}
+
+// checkResolvable reports the destinations that only a sidecar can reach, by the address that its application dialled.
+func checkResolvable(check *configstore.Checker, rule *Object, gateway string) {
+	for to := range Routes(check.Ctx, check.Store, rule, gateway).Destinations() {
+		service := check.Registry.Follow(check.Ctx, to.Host, aggregate.Client{Namespace: rule.Namespace})
+		if service != nil && service.Owner.Resolution == registry.ResolveNone && !service.Owner.Kubernetes() {
+			check.Warn("spec", to.Host, "has the resolution NONE, so gateway "+gateway+" has no address to send its traffic to", "give the ServiceEntry the resolution DNS or STATIC")
 		}
 	}
 }
