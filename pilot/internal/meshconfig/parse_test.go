@@ -43,6 +43,7 @@ localityLbSetting: {enabled: false}
 pathNormalization: {normalization: MERGE_SLASHES}
 accessLogFile: /dev/stdout
 accessLogEncoding: JSON
+defaultConfig: {gatewayTopology: {numTrustedProxies: 2}}
 accessLogFormat: '{"status": "%RESPONSE_CODE%"}'
 `
 
@@ -52,7 +53,7 @@ func TestSettings(t *testing.T) {
 		DefaultServiceExportTo: registry.ExportTo{"."}, DefaultVirtualServiceExportTo: registry.ExportTo{"shop"}, DefaultDestinationRuleExportTo: registry.ExportTo{"~"},
 		RegistryOnly: true, ConnectTimeout: 90 * time.Second, ProtocolDetectionTimeout: 100 * time.Millisecond, PathNormalization: NormalizeMergeSlashes,
 		AccessLogFile: "/dev/stdout", AccessLogEncoding: EncodingJSON, AccessLogFormat: `{"status": "%RESPONSE_CODE%"}`,
-		clusterLocal: defaults().clusterLocal,
+		TrustedProxies: 2, Limits: defaults().Limits, clusterLocal: defaults().clusterLocal,
 	}
 	if got := parse(t, everySetting); !got.Equal(want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
