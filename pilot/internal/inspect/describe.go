@@ -11,8 +11,8 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
-	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -89,16 +89,19 @@ func (e *explainer) addRule(ref registry.Ref, effect string) {
 	}
 }
 
-func (e *explainer) addVirtualService(hostname string) {
+func (e *explainer) addRoutes(hostname string) {
 	if e.sidecar != nil {
 		e.addRule(e.sidecar.Ref, "decides which hosts the client's sidecars know")
 	}
-	rule := virtualservice.For(e.Store.Host(e.ctx, hostname), e.ruleClient())
-	if rule == nil {
-		return
+	objects, routes := routingObjects(e.Store.Host(e.ctx, hostname), e.ruleClient())
+	for _, ref := range objects {
+		e.addRule(ref, routingEffect(routes[ref]))
 	}
+}
+
+func routingEffect(routes *routemodel.Routes) string {
 	var targets []string
-	for d := range virtualservice.Routes(e.ctx, e.Store, rule, virtualservice.Mesh).Destinations() {
+	for d := range routes.Destinations() {
 		target := d.Host
 		if d.Subset != "" {
 			target += " (" + d.Subset + ")"
@@ -108,10 +111,9 @@ func (e *explainer) addVirtualService(hostname string) {
 		}
 	}
 	if len(targets) == 0 {
-		e.addRule(rule.Ref, "answers or redirects its requests")
-	} else {
-		e.addRule(rule.Ref, "routes to "+strings.Join(targets, ", "))
+		return "answers or redirects its requests"
 	}
+	return "routes to " + strings.Join(targets, ", ")
 }
 
 func destinationEffect(rule *destinationrule.Object) string {

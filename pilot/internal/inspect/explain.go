@@ -93,7 +93,7 @@ func (e *explainer) explain() {
 	}
 	e.Reason = e.reasonFor(service)
 	if service == nil {
-		e.addVirtualService(asked)
+		e.addRoutes(asked)
 		return
 	}
 	e.Owner = &service.Owner.Ref
@@ -101,9 +101,9 @@ func (e *explainer) explain() {
 		e.Merged = append(e.Merged, member.Ref)
 	}
 	if strings.HasPrefix(e.Hostname, "*") {
-		e.addVirtualService(asked)
+		e.addRoutes(asked)
 	} else {
-		e.addVirtualService(e.Hostname)
+		e.addRoutes(e.Hostname)
 	}
 	if e.AliasFor = service.Owner.AliasFor; e.AliasFor != "" {
 		service = e.Registry.Follow(e.ctx, e.Hostname, e.client)

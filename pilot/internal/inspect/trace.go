@@ -11,7 +11,6 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
-	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -96,11 +95,11 @@ func (t tracer) behind(typeURL, name string) []registry.Ref {
 	return t.behindHost(host, true)
 }
 
-// behindHost returns a host's definitions, with its VirtualService or else its DestinationRules.
+// behindHost returns a host's definitions, with its routes or else its DestinationRules.
 func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) {
 	host := t.Store.Host(t.ctx, hostname)
-	if rule := virtualservice.For(host, t.client); routing && rule != nil {
-		refs = append(refs, rule.Ref)
+	if routing {
+		refs, _ = routingObjects(host, t.client)
 	}
 	service := t.Registry.Follow(t.ctx, hostname, aggregate.Client{Namespace: t.client.Namespace, Imports: t.client.Imports})
 	if service == nil {

@@ -143,6 +143,40 @@ apiVersion: networking.istio.io/v1
 metadata: {name: routes-<1|2>, namespace: $NS, $AGE}
 spec: {hosts: [<x.example.com|"*.example.com">], tls: [{match: [{sniHosts: [x.example.com]}], route: [{destination: {host: $HOST}}]}]}`,
 
+	`kind: VirtualService
+apiVersion: networking.istio.io/v1
+metadata: {name: routes-<1|2>, namespace: $NS, $AGE}
+spec:
+  hosts: [$HOST]
+  <|gateways: [mesh, a/edge]|gateways: [a/edge]>
+  http:
+  - {match: [{uri: {prefix: /v2}<||, gateways: [a/edge]|, sourceNamespace: b>}], delegate: {name: team, namespace: <a|a|b>}<|, timeout: 1s>}
+  <|- route: [{destination: {host: $HOST}}]>`,
+
+	`kind: VirtualService
+apiVersion: networking.istio.io/v1
+metadata: {name: team, namespace: <a|a|b>, $AGE}
+spec:
+  $EXPORT
+  http: [{match: [{<uri: {prefix: /v2/x}|uri: {prefix: /v3}|sourceLabels: {app: web}>}], route: [{destination: {host: $HOST}}]}]`,
+
+	`kind: HTTPRoute
+apiVersion: gateway.networking.k8s.io/v1
+metadata: {name: mesh-<1|2>, namespace: <a|a|b>, $AGE}
+spec:
+  parentRefs: [{group: "", kind: Service, name: $APP, namespace: <a|a|b><||, port: $PORT|, sectionName: main>}]
+  rules:
+  - matches: [{path: {<value: /|value: /v2|type: RegularExpression, value: "<(|/a+>">}}]
+    backendRefs: [{name: $APP, namespace: <a|b>, port: $PORT}<|, {group: networking.istio.io, kind: Hostname, name: $HOST, port: 80}>]
+    <|filters: [{type: RequestMirror, requestMirror: {backendRef: {name: $APP, port: $PORT}}}]>`,
+
+	`kind: <GRPCRoute|TCPRoute|TLSRoute>
+apiVersion: gateway.networking.k8s.io/v1
+metadata: {name: mesh-<1|2>, namespace: <a|a|b>, $AGE}
+spec:
+  parentRefs: [{group: "", kind: Service, name: $APP, namespace: <a|a|b><|, port: $PORT>}]
+  rules: [{backendRefs: [{name: $APP, port: <$PORT|5432>}<|, {name: alias, port: 80}>]}]`,
+
 	`kind: Sidecar
 apiVersion: networking.istio.io/v1
 metadata: {name: scope-<1|2>, namespace: $NS, $AGE}

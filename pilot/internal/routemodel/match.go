@@ -1,7 +1,9 @@
 package routemodel
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,6 +28,15 @@ func (m Match) CatchAll() bool {
 	anyPath := m.Path.Kind == Any || m.Path.Kind == Prefix && m.Path.Accepts("/") || m.Path == StringMatch{Regex, ".*"}
 	return anyPath && m.Method.Kind == Any && m.Authority.Kind == Any && m.Scheme.Kind == Any &&
 		len(m.Headers)+len(m.WithoutHeaders)+len(m.Query) == 0
+}
+
+// Key returns a text that is the same for matches with the same conditions, in whatever order.
+func (m Match) Key() string {
+	sorted := func(list []NamedMatch) []NamedMatch {
+		return slices.SortedFunc(slices.Values(list), func(a, b NamedMatch) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return fmt.Sprintf("%t %q %q %q %q", m.IgnorePathCase, []StringMatch{m.Path, m.Method, m.Authority, m.Scheme},
+		sorted(m.Headers), sorted(m.WithoutHeaders), sorted(m.Query))
 }
 
 // A NamedMatch tests a header or a query parameter, which must be present.

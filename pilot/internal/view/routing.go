@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/serviceroute"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
@@ -23,8 +24,8 @@ type Routing struct {
 	Target Destination
 	Client cluster.Client
 
-	VirtualService *virtualservice.Object
-	Routes         *routemodel.Routes // nil if no rule applies
+	VirtualService *virtualservice.Object // nil unless the rules are its
+	Routes         *routemodel.Routes     // nil if no rule applies
 	destinations   intern.List[namedDestination]
 	source         source
 }
@@ -46,7 +47,7 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 	host := r.Store.Host(r.Ctx, hostname)
 	routing := Routing{Hostname: hostname, Client: r.View.Client, Owner: r.Resolve(hostname), VirtualService: r.virtualService(host)}
 	if routing.Owner == nil {
-		if routing.VirtualService == nil || !slices.Contains(routing.VirtualService.Spec.GetHosts(), hostname) {
+		if !virtualservice.Names(routing.VirtualService, hostname) {
 			return routing, false
 		}
 		// A VirtualService that is imported brings its host's service along.
@@ -68,7 +69,10 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 	default:
 		routing.Target = r.destination(routing.Owner, host)
 	}
-	if routing.VirtualService != nil {
+	routing.Routes = r.serviceRoutes(&routing, host)
+	if routing.Routes != nil {
+		routing.VirtualService = nil
+	} else if routing.VirtualService != nil {
 		routing.Routes = virtualservice.Routes(r.Ctx, r.Store, routing.VirtualService, virtualservice.Mesh)
 	}
 	if routing.Routes != nil {
@@ -77,6 +81,21 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 		r.Exceptions.Add(routed.exceptions)
 	}
 	return routing, true
+}
+
+// serviceRoutes returns the Gateway API's routes for a host's Service, or for its alias's target, if they apply.
+func (r Resolver) serviceRoutes(routing *Routing, host configstore.Host) *routemodel.Routes {
+	service := routing.Target.Service
+	if routing.Owner == nil || virtualservice.Names(routing.VirtualService, routing.Hostname) {
+		return nil
+	}
+	if service != routing.Owner {
+		host = r.Store.Host(r.Ctx, service.Hostname)
+	}
+	if r.View.Namespace == "" {
+		serviceroute.AddExceptions(r.Exceptions, host)
+	}
+	return serviceroute.For(host, service, r.View.Namespace, routing.VirtualService)
 }
 
 // Serves reports whether the host takes traffic on a port.

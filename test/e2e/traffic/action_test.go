@@ -89,8 +89,22 @@ func TestHeaderChanges(t *testing.T) {
 		equal(t, "request header "+name, strings.Join(got.Header.Values(name), ","), want)
 	}
 	equal(t, "host", got.Host, "inner.example")
-	equal(t, "response header that is set", got.ResponseHeader.Get("served-by"), "mesh")
+	equal(t, "response header that is set", strings.Join(got.ResponseHeader.Values("served-by"), ","), "mesh,one")
 	equal(t, "response header that is removed", got.ResponseHeader.Get("content-type"), "")
+}
+
+func TestOnlyDestinationHasTheLastWordOnHeaders(t *testing.T) {
+	s := routed(t, `
+	http:
+	- headers: {request: {set: {set: route, removed: route}, add: {added: route}, remove: [restored]}, response: {set: {set: route}}}
+		route:
+		- destination: {host: echo, subset: v1}
+			headers: {request: {set: {Set: own, added: own, restored: own}, remove: [removed]}, response: {set: {set: own}}}`)
+	got := reply(t, s.get("/", "set", "client", "restored", "client"))
+	for name, want := range map[string]string{"set": "own", "added": "own", "restored": "own", "removed": ""} {
+		equal(t, "request header "+name, strings.Join(got.Header.Values(name), ","), want)
+	}
+	equal(t, "response header", strings.Join(got.ResponseHeader.Values("set"), ","), "own")
 }
 
 func TestCORS(t *testing.T) {

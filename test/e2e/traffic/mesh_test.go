@@ -58,7 +58,12 @@ func serviceEntry(spec string) object    { return object{kind: "ServiceEntry", s
 func sidecarRule(spec string) object     { return object{kind: "Sidecar", spec: spec} }
 func policy(spec string) object          { return object{kind: "AuthorizationPolicy", spec: spec} }
 
-var apiVersions = map[string]string{"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1"}
+var apiVersions = map[string]string{
+	"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1",
+	"HTTPRoute": gatewayAPI, "GRPCRoute": gatewayAPI, "TLSRoute": gatewayAPI, "TCPRoute": gatewayAPI,
+}
+
+const gatewayAPI = "gateway.networking.k8s.io/v1"
 
 // write replaces a namespace's file in one step. In an object, $NS stands for that namespace.
 func (m *mesh) write(t testing.TB, namespace string, objects ...object) {

@@ -106,6 +106,32 @@ func TestTimeout(t *testing.T) {
 	equal(t, "gRPC status", status.Code(err), codes.DeadlineExceeded)
 }
 
+// The backend is no gRPC server and the client no gRPC client, so only Envoy can act on the header.
+func TestGRPCTimeoutHeader(t *testing.T) {
+	status := func(s *service, headers ...string) string {
+		request := echo.Request{Method: http.MethodPost, H2C: true, Header: header(append(headers, "content-type", "application/grpc", "hang", "99")...)}
+		got, _ := s.call(request).Once(t.Context()) // the response has no body to decode
+		return got.ResponseHeader.Get("grpc-status")
+	}
+	// Where a route has a timeout, Envoy's router keeps both, and its 504 is UNAVAILABLE.
+	deadlineExceeded, timedOut := strconv.Itoa(int(codes.DeadlineExceeded)), strconv.Itoa(int(codes.Unavailable))
+	s, _ := routedToScript(t, `
+	http:
+	- {match: [{headers: {limit: {exact: long}}}], timeout: 1h, `+to("scripted")+`}
+	- {match: [{headers: {limit: {exact: short}}}], timeout: 100ms, `+to("scripted")+`}
+	- {`+to("scripted")+`}`)
+	equal(t, "without a timeout", status(s, "grpc-timeout", "100m"), deadlineExceeded)
+	equal(t, "below the route's", status(s, "grpc-timeout", "100m", "limit", "long"), timedOut)
+	equal(t, "above the route's", status(s, "grpc-timeout", "1H", "limit", "short"), timedOut)
+	equal(t, "the route's alone", status(s, "limit", "short"), timedOut)
+
+	unrouted := newService(t)
+	unrouted.backends = nil
+	unrouted.addScripted(t)
+	unrouted.apply(t)
+	equal(t, "without a rule", status(unrouted, "grpc-timeout", "100m"), deadlineExceeded)
+}
+
 func TestRetries(t *testing.T) {
 	s, b := routedToScript(t, `
 	http:

@@ -51,7 +51,7 @@ func Kinds(domain string, checks Checks) []kinds.Kind {
 	gateway.Qualified = true
 	policy := resource(gatewaystate.KindBackendTLSPolicy, "backendtlspolicies", "v1alpha3")
 	policy.FailsClosed = true
-	routeKind := configstore.Kind[*Route]{Keys: routeKeys, Check: checks.Route}
+	routeKind := configstore.Kind[*Route]{Keys: routeKeys, Hosts: routeHosts, Check: checks.Route}
 	return []kinds.Kind{
 		reader(domain, class, newClass, configstore.Kind[*Class]{Keys: nameKeys[*Class], Check: checks.Class}),
 		reader(domain, gateway, newGateway, configstore.Kind[*Gateway]{Keys: gatewayKeys, Check: checks.Gateway}),

@@ -7,9 +7,11 @@ import (
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel/gatewayrules"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -30,6 +32,8 @@ type ParentRef struct {
 	gatewaystate.Object
 	Section string
 	Port    uint16
+	// Hostname is set for a Service.
+	Hostname string
 
 	Field   string
 	Written gatewayv1.ParentReference
@@ -102,10 +106,32 @@ func newParentRef(f validate.Field, i int, written gatewayv1.ParentReference) Pa
 		isCore(group) && kind == registry.KindService:
 		ref.Kind = kind
 	}
+	if ref.Kind == registry.KindService {
+		ref.Hostname = f.ServiceHostname(ref.Name, ref.Namespace)
+	}
 	return ref
 }
 
 func isCore(group string) bool { return group == "" || group == "core" }
+
+// Producers is the partition of the routes that are in their Service's own namespace. A route of
+// another is in the partition of that name, and for that namespace's clients only.
+const Producers = "*"
+
+// routeHosts files a valid route under the Services that are its parents.
+func routeHosts(_ *meshconfig.Config, o *RouteObject) (keys []configstore.HostKey) {
+	for _, parent := range o.Spec.Parents {
+		if parent.Hostname == "" || hostmatch.IsWildcard(parent.Hostname) || o.Spec.Fault != nil {
+			continue
+		}
+		key := configstore.HostKey{Host: parent.Hostname, Partition: o.Namespace}
+		if parent.Namespace == o.Namespace {
+			key.Partition = Producers
+		}
+		keys = append(keys, key)
+	}
+	return keys
+}
 
 func routeKeys(o *RouteObject) (keys []configstore.Key) {
 	for _, parent := range o.Spec.Parents {

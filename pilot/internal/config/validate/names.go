@@ -34,7 +34,12 @@ func (f Field) Host(written string) string {
 	if name == "*" || strings.Contains(written, ".") {
 		return name
 	}
-	return name + "." + f.Meta.Namespace + ".svc." + f.domain
+	return f.ServiceHostname(name, f.Meta.Namespace)
+}
+
+// ServiceHostname returns the hostname of a Kubernetes Service.
+func (f Field) ServiceHostname(name, namespace string) string {
+	return name + "." + namespace + ".svc." + f.domain
 }
 
 // ParseIP reads an address without a zone, in canonical form.

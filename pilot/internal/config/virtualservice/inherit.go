@@ -68,13 +68,10 @@ func narrowMatch(outer, inner *networking.HTTPMatchRequest) (*networking.HTTPMat
 		Name: joinNames(outer.GetName(), inner.GetName()), StatPrefix: cmp.Or(inner.GetStatPrefix(), outer.GetStatPrefix()),
 		Uri: n.value(outer.GetUri(), inner.GetUri()), IgnoreUriCase: inner.GetIgnoreUriCase(),
 		Scheme: n.value(outer.GetScheme(), inner.GetScheme()), Method: n.value(outer.GetMethod(), inner.GetMethod()),
-		Authority:   n.value(outer.GetAuthority(), inner.GetAuthority()),
-		Headers:     mergeMaps(outer.GetHeaders(), inner.GetHeaders(), n.value),
-		QueryParams: mergeMaps(outer.GetQueryParams(), inner.GetQueryParams(), n.value),
-		WithoutHeaders: mergeMaps(outer.GetWithoutHeaders(), inner.GetWithoutHeaders(), func(a, b *networking.StringMatch) *networking.StringMatch {
-			n.value(a, b)
-			return a // to exclude only the narrower would let in more than the root does
-		}),
+		Authority:       n.value(outer.GetAuthority(), inner.GetAuthority()),
+		Headers:         mergeMaps(outer.GetHeaders(), inner.GetHeaders(), n.value),
+		QueryParams:     mergeMaps(outer.GetQueryParams(), inner.GetQueryParams(), n.value),
+		WithoutHeaders:  mergeMaps(outer.GetWithoutHeaders(), inner.GetWithoutHeaders(), n.wider),
 		Port:            agreed(&n, outer.GetPort(), inner.GetPort()),
 		SourceNamespace: agreed(&n, outer.GetSourceNamespace(), inner.GetSourceNamespace()),
 		SourceLabels: mergeMaps(outer.GetSourceLabels(), inner.GetSourceLabels(), func(a, b string) string {
@@ -107,6 +104,15 @@ func (n *narrowing) value(outer, inner *networking.StringMatch) *networking.Stri
 		n.require(a.Kind == routemodel.Exact && a == b)
 	}
 	return inner
+}
+
+// wider returns the one of two unwanted values that also excludes the other.
+func (n *narrowing) wider(outer, inner *networking.StringMatch) *networking.StringMatch {
+	if compileString(inner).Kind == routemodel.Any {
+		return inner
+	}
+	n.value(outer, inner)
+	return outer
 }
 
 // agreed returns the value that either sets.

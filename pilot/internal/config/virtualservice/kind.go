@@ -83,6 +83,11 @@ func For(host configstore.Host, client configstore.Client) *Object {
 	return best.Object
 }
 
+// Names reports whether a rule, which may be nil, lists a hostname itself and not by a wildcard.
+func Names(rule *Object, hostname string) bool {
+	return rule != nil && slices.Contains(rule.Spec.GetHosts(), hostname)
+}
+
 // AddExceptions notes the clients for which [For] may have another answer than for one of no namespace.
 func AddExceptions(to *configstore.Exceptions, host configstore.Host) {
 	for _, partition := range configstore.Partitions[Spec](host) {

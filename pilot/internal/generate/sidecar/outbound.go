@@ -47,8 +47,8 @@ func (g *Generator) resourcesOfHost(c *incr.Ctx, v *view.View, t traits, hostnam
 			h.target = g.ResourcesOf(c, upstream)
 		}
 	}
-	// Most VirtualServices lead only to their own host.
-	if routing.VirtualService != nil && routed != target {
+	// Most rules lead only to their own host.
+	if routing.Routes != nil && routed != target {
 		h.routed, h.perNode.routed = g.routed.Get(c, routed), g.upstreamIndex.Get(c, routed).perNode
 	}
 	return h

@@ -77,6 +77,9 @@ func retry(f validate.Field, written *gatewayv1.HTTPRouteRetry) routemodel.Retry
 		policy.On = append(policy.On, "unavailable") // gRPC's word for it
 	}
 	policy.Backoff = duration(f.At("backoff"), written.Backoff)
+	if attempts == 0 {
+		return routemodel.Retry{}
+	}
 	if policy.Backoff != 0 {
 		f.At("backoff").Warn(string(*written.Backoff), "is not a minimum: Envoy waits a random time up to it, and up to more before later retries",
 			"allow for earlier retries, or remove it")

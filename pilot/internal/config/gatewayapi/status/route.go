@@ -1,7 +1,6 @@
 package status
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,9 +9,9 @@ import (
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/attachment"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/serviceroute"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/registry"
-	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 func judgeRoute(v *verdict, route *gatewayapi.RouteObject) bool {
@@ -79,22 +78,12 @@ func serves(l *attachment.Listener) bool {
 
 func (v *verdict) judgeOnService(route *gatewayapi.RouteObject, ref gatewayapi.ParentRef) {
 	refusal := recoded(route.Spec.Fault, gatewayv1.RouteReasonUnsupportedValue)
+	var unserved []*gatewayapi.Fault
 	if refusal == nil {
-		refusal = v.serviceVerdict(route, ref)
+		refusal, unserved = serviceroute.Verdict(v.c, v.s, route, ref)
 	}
 	v.addParent(gatewayapi.Resolver{Ctx: v.c, Store: v.s, Route: route, Client: route.Namespace, Mesh: true},
-		gatewayv1.RouteParentStatus{ParentRef: ref.Written, ControllerName: gatewaystate.FairwayController}, refusal, nil)
-}
-
-// serviceVerdict returns why a route does not apply to a Service, or nil.
-func (v *verdict) serviceVerdict(route *gatewayapi.RouteObject, ref gatewayapi.ParentRef) *gatewayapi.Fault {
-	service := v.s.Registry.Resolve(v.c, v.s.Registry.ServiceHostname(ref.Name, ref.Namespace), aggregate.Client{Namespace: route.Namespace})
-	if service == nil {
-		return gatewayapi.NewFault(gatewayv1.RouteReasonNoMatchingParent, ref.Field, ref.String(),
-			fmt.Sprintf("namespace %s sees no such Service", route.Namespace), "correct the name or the namespace").As(registry.Warning)
-	}
-	return gatewayapi.NewFault(gatewayv1.RouteReasonUnsupportedValue, ref.Field, ref.String(),
-		"not implemented, so it has no effect", "write a VirtualService").As(registry.Unsupported)
+		gatewayv1.RouteParentStatus{ParentRef: ref.Written, ControllerName: gatewaystate.FairwayController}, refusal, unserved)
 }
 
 // addParent completes the entry of one parent with what depends on the route's rules.
