@@ -30,6 +30,7 @@ type cluster struct{ *node.Node }
 // Each step starts from what those before it left, because a node and a rollout take seconds.
 func TestLifeOfAnInstallation(t *testing.T) {
 	c := cluster{node.Start(t)}
+	c.StartLoadBalancer(t)
 	c.LoadFairway(t)
 	c.Load(t, node.ProgramImage(t, release.EnvoyImage, "envoy", harness.Program(t, "envoy")))
 	for _, step := range []struct {
@@ -42,6 +43,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 		{"an invalid object is refused", c.refuseInvalidObject},
 		{"a kubeconfig is enough to inspect every replica", c.inspect},
 		{"STRICT refuses a pod outside the mesh", c.refuseOutsider},
+		{"traffic enters and leaves through gateways", c.gateways},
 		{"restarts and an upgrade lose no request", c.restartWithoutLoss},
 		{"a Job has a network at once and finishes", c.finishJob},
 		{"each field of the webhooks has one writer", c.requireOneWriter},
@@ -70,7 +72,8 @@ spec:
 
 func (c cluster) helmInstall(t *testing.T) {
 	c.Apply(t, "", foreignCRD)
-	c.Helm(t, "install", "fairway", "manifests/fairway", "-n", system, "--create-namespace", "--wait")
+	c.Helm(t, "install", "fairway", "manifests/fairway", "-n", system, "--create-namespace", "--wait",
+		"--set=ingressGateway.enabled=true,ingressGateway.replicas=1")
 
 	if ready := c.Kubectl(t, "get", "-n", system, "deployment/fairway", "-o=jsonpath={.status.readyReplicas}"); ready != "2" {
 		t.Errorf("%q replicas are ready, want 2", ready)
