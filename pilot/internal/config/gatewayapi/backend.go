@@ -135,11 +135,9 @@ func (r Resolver) checkTLS(host string, service *aggregate.Service, port uint16,
 				"target the Service or ServiceEntry of "+service.Hostname)
 		}
 	}
-	switch {
-	case tls == nil || tls.Fault == nil:
+	// While a CA is being fetched its cluster warms, and the one before it goes on serving.
+	if tls == nil || tls.Fault == nil || tls.Fault.Pending() {
 		return nil
-	case tls.Fault.Pending():
-		return NewFault(CodePending, ref.Field, host, "waits for the CA of "+tls.Policy.String(), "")
 	}
 	return NewFault(CodeBackendTLS, ref.Field, host, "gets no traffic: "+tls.Policy.String()+" is not accepted", "mend the policy").As(tls.Fault.Severity)
 }

@@ -131,10 +131,9 @@ type BackendTLS struct {
 	DNSNames, URIs []string
 
 	System bool // the system's CAs are trusted, rather than the policy's
-	CAs    []credential.Name
-	Roots  string // those of the CAs, in PEM
+	CAs    []credential.Name // the good ones, and those still being fetched
 
-	// Fault is set if the policy cannot be honoured. The backend must then get no traffic.
+	// Fault is set if the policy cannot be honoured. Unless it is pending, the backend must get no traffic.
 	Fault *Fault
 }
 
@@ -158,11 +157,8 @@ func BackendTLSFor(c *incr.Ctx, s *configstore.Store, service *aggregate.Service
 var backendTLS = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, policy *PolicyObject) *BackendTLS {
 	spec := policy.Spec
 	cas, fault := PolicyCAs(c, s, policy)
-	tls := &BackendTLS{Policy: ObjectOf(policy.Ref), SNI: spec.SNI, DNSNames: spec.DNSNames, URIs: spec.URIs, System: len(spec.CAs) == 0, Fault: fault}
-	for _, name := range cas.Usable {
-		if value := s.Gateways.Credential(c, name); value != nil {
-			tls.CAs, tls.Roots = append(tls.CAs, name), tls.Roots+value.Roots
-		}
+	return &BackendTLS{
+		Policy: ObjectOf(policy.Ref), SNI: spec.SNI, DNSNames: spec.DNSNames, URIs: spec.URIs, System: len(spec.CAs) == 0, Fault: fault,
+		CAs: cas.Usable,
 	}
-	return tls
 }, func(a, b *BackendTLS) bool { return reflect.DeepEqual(a, b) })

@@ -50,9 +50,8 @@ var (
 // Credentials are what a list of references comes to. They hold nothing of the content, so a
 // rotation leaves them equal.
 type Credentials struct {
-	Permitted []credential.Name // whatever they hold
-	Usable    []credential.Name // or still being fetched
-	Faults    []*Fault
+	Usable []credential.Name // or still being fetched
+	Faults []*Fault
 }
 
 // Lack returns why none of them can be used now, or nil if one can or none was named.
@@ -71,8 +70,7 @@ func (r Credentials) Lack() *Fault {
 func (p Purpose) Resolve(c *incr.Ctx, s *configstore.Store, owner gatewaystate.Object, refs ...CredentialRef) (r Credentials) {
 	for _, ref := range refs {
 		fault := p.refuse(c, s, owner, ref)
-		if fault == nil && !slices.Contains(r.Permitted, ref.Name) {
-			r.Permitted = append(r.Permitted, ref.Name)
+		if fault == nil && !slices.Contains(r.Usable, ref.Name) {
 			fault = p.inspect(ref, s.Gateways.Credential(c, ref.Name))
 			if fault == nil || fault.Pending() {
 				r.Usable = append(r.Usable, ref.Name)

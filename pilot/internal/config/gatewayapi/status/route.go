@@ -94,7 +94,7 @@ func (v *verdict) addParent(backends gatewayapi.Resolver, entry gatewayv1.RouteP
 	for _, ref := range route.Rules.Backends {
 		switch _, fault := backends.Backend(ref); {
 		case fault == nil:
-		case fault.Code == gatewayapi.CodeBackendTLS || fault.Pending():
+		case fault.Code == gatewayapi.CodeBackendTLS:
 			unserved = append(unserved, fault)
 		default:
 			unresolved = append(unresolved, fault)
