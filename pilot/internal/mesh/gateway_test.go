@@ -22,7 +22,7 @@ func asGateway(label, value string) func(*proxy.Node) {
 	}
 }
 
-var gateways = []follower{
+var gatewayFollowers = []follower{
 	{node: podNode("a", "pod-1", ofKind(proxy.Router))},
 	{node: podNode("a", "door", asGateway("app", "web"))},
 	{node: podNode("a", "door-api", asGateway(gatewaystate.NameLabel, "door"))},
@@ -37,9 +37,9 @@ port: {number: 443, name: tls-<1|2>, protocol: TLS}, tls: {mode: PASSTHROUGH}|
 port: {number: <80|9000>, name: tcp-<1|2>, protocol: TCP}>}`
 	apiListener = `<|hostname: ` + outerHost + `,> <port: 80, protocol: HTTP|port: 443, protocol: HTTPS, tls: {certificateRefs: [{name: cert-<1|2>}]}|` +
 		`port: 443, protocol: TLS, tls: {mode: Passthrough}>, allowedRoutes: {namespaces: {from: All}}`
-	apiObject = "apiVersion: gateway.networking.k8s.io/v1\nmetadata: {namespace: a, $AGE, name: "
-	parent    = "parentRefs: [<{name: door}|{name: door, sectionName: one}|{kind: ListenerSet, name: set}>]"
-	backend   = "backendRefs: [{name: $APP, port: $PORT}]"
+	apiHead = "apiVersion: gateway.networking.k8s.io/v1\nmetadata: {namespace: a, $AGE, name: "
+	parent  = "parentRefs: [<{name: door}|{name: door, sectionName: one}|{kind: ListenerSet, name: set}>]"
+	backend = "backendRefs: [{name: $APP, port: $PORT}]"
 )
 
 var gatewayTemplates = []string{
@@ -60,13 +60,13 @@ spec:
   spec: {host: $HOST, trafficPolicy: {tls: {mode: <SIMPLE|MUTUAL>, credentialName: cert-<1|2>}}}}`,
 
 	"kind: GatewayClass\napiVersion: gateway.networking.k8s.io/v1\nmetadata: {name: fairway}\nspec: {controllerName: fairway.io/gateway-controller}",
-	"kind: Gateway\n" + apiObject + "door}\nspec: {gatewayClassName: fairway, allowedListeners: {namespaces: {from: All}}, listeners: [" +
+	"kind: Gateway\n" + apiHead + "door}\nspec: {gatewayClassName: fairway, allowedListeners: {namespaces: {from: All}}, listeners: [" +
 		"{name: one, " + apiListener + "}, {name: two, " + apiListener + "}, {name: tcp, port: 9000, protocol: TCP}]}",
-	"kind: ListenerSet\n" + apiObject + "set}\nspec: {parentRef: {name: door}, listeners: [{name: one, " + apiListener + "}]}",
-	"kind: HTTPRoute\n" + apiObject + "web-<1|2|3>}\nspec: {" + parent + ", <|hostnames: [" + outerHost + "],> rules: [{matches: [{path: {value: /<|a|a/b>}}], " + backend + "}]}",
-	"kind: TLSRoute\n" + apiObject + "tls-<1|2>}\nspec: {" + parent + ", hostnames: [" + outerHost + "], rules: [{" + backend + "}]}",
-	"kind: TCPRoute\n" + apiObject + "tcp-<1|2>}\nspec: {" + parent + ", rules: [{" + backend + "}]}",
-	"kind: BackendTLSPolicy\n" + apiObject + `tls}
+	"kind: ListenerSet\n" + apiHead + "set}\nspec: {parentRef: {name: door}, listeners: [{name: one, " + apiListener + "}]}",
+	"kind: HTTPRoute\n" + apiHead + "web-<1|2|3>}\nspec: {" + parent + ", <|hostnames: [" + outerHost + "],> rules: [{matches: [{path: {value: /<|a|a/b>}}], " + backend + "}]}",
+	"kind: TLSRoute\n" + apiHead + "tls-<1|2>}\nspec: {" + parent + ", hostnames: [" + outerHost + "], rules: [{" + backend + "}]}",
+	"kind: TCPRoute\n" + apiHead + "tcp-<1|2>}\nspec: {" + parent + ", rules: [{" + backend + "}]}",
+	"kind: BackendTLSPolicy\n" + apiHead + `tls}
 spec: {targetRefs: [{group: "", kind: Service, name: $APP}], validation: {hostname: web.example.com, caCertificateRefs: [{group: "", kind: Secret, name: cert-1}]}}`,
 }
 
@@ -78,8 +78,8 @@ func TestGatewaysHoldWhatAColdStartWouldSend(t *testing.T) {
 	seeds(t, 4, func(t *testing.T, w *world) {
 		w.templates = slices.Concat(templates, gatewayTemplates, gatewayTemplates, gatewayTemplates, slices.Repeat([]string{secret}, 3), slices.Repeat(templates[:1], 3))
 		config := meshtest.Config(t, "")
-		live, held, sizes := meshtest.New(config), make([]xds.Snapshot, len(gateways)), map[string]int{}
-		for i, f := range gateways {
+		live, held, sizes := meshtest.New(config), make([]xds.Snapshot, len(gatewayFollowers)), map[string]int{}
+		for i, f := range gatewayFollowers {
 			// Followed, so that each step edits what the last one left.
 			live.Watch(f.node, nil, func(snapshot xds.Snapshot) { held[i] = snapshot })
 		}
@@ -92,7 +92,7 @@ func TestGatewaysHoldWhatAColdStartWouldSend(t *testing.T) {
 				continue
 			}
 			cold := meshtest.New(config, w.shuffled()...)
-			for i, f := range gateways {
+			for i, f := range gatewayFollowers {
 				if err := xdstest.ConfigOf(held[i]).Diff(xdstest.ConfigOf(f.snapshot(cold))); err != nil {
 					t.Fatalf("after step %d, %s: %v", step, f.node.ID(), err)
 				}

@@ -63,8 +63,8 @@ spec:
   <|- {filters: [{type: RequestMirror, requestMirror: {backendRef: $BACKEND}}], backendRefs: [$BACKEND]}>`
 )
 
-// gatewayTemplates repeat those without which the others have no effect.
-var gatewayTemplates = []string{
+// gatewayAPITemplates repeat those without which the others have no effect.
+var gatewayAPITemplates = []string{
 	classTemplate, classTemplate, gatewayTemplate, gatewayTemplate, httpRouteTemplate, httpRouteTemplate, httpRouteTemplate,
 
 	`kind: ListenerSet
@@ -116,7 +116,7 @@ func (w *world) nextForGateways() (record registry.Record) {
 		record.Ref = registry.Ref{Source: "files", Kind: kind, Namespace: pick(w.random, []string{"a", "a", "b"}), Name: name}
 		record.Value = pick(w.random, []*credential.Value{value, value, value, credential.Absent("it does not exist")})
 	default:
-		text := w.expand(gatewayVocabulary.Replace(pick(w.random, gatewayTemplates)))
+		text := w.expand(gatewayVocabulary.Replace(pick(w.random, gatewayAPITemplates)))
 		record = meshtest.Records(w.t, text)[0]
 		if record.Value == nil {
 			w.t.Fatalf("%v in:\n%s", record.Problems, text)
