@@ -42,7 +42,7 @@ port: {number: <80|9000>, name: tcp-<1|2>, protocol: TCP}>}`
 	backend = "backendRefs: [{name: $APP, port: $PORT}]"
 )
 
-var gatewayTemplates = []string{
+var bothAPIs = []string{
 	`{kind: Gateway, apiVersion: networking.istio.io/v1, metadata: {name: door-<1|2>, namespace: a, $AGE},
   spec: {<|selector: {app: web},|selector: {app: web, version: v1},> servers: [` + istioServer + `, ` + istioServer + `]}}`,
 
@@ -76,7 +76,7 @@ func TestGatewaysHoldWhatAColdStartWouldSend(t *testing.T) {
 	secret := fmt.Sprintf("{kind: Secret, apiVersion: v1, metadata: {name: cert-<1|2>, namespace: a}, stringData: {ca.crt: %q, <tls.crt: %q, tls.key: %q|tls.crt: %q, tls.key: <%q|%[5]q|bad>>}}",
 		ca.Cert, one.Cert, one.Key, two.Cert, two.Key)
 	seeds(t, 4, func(t *testing.T, w *world) {
-		w.templates = slices.Concat(templates, gatewayTemplates, gatewayTemplates, gatewayTemplates, slices.Repeat([]string{secret}, 3), slices.Repeat(templates[:1], 3))
+		w.templates = slices.Concat(templates, bothAPIs, bothAPIs, bothAPIs, slices.Repeat([]string{secret}, 3), slices.Repeat(templates[:1], 3))
 		config := meshtest.Config(t, "")
 		live, held, sizes := meshtest.New(config), make([]xds.Snapshot, len(gatewayFollowers)), map[string]int{}
 		for i, f := range gatewayFollowers {
