@@ -1,12 +1,9 @@
 package credential
 
 import (
-	"crypto/ecdsa"
-	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"maps"
 
@@ -65,29 +62,30 @@ func (d data) readPair(v *Value) error {
 	if len(d[chain]) == 0 || len(d[key]) == 0 {
 		return fmt.Errorf("it needs both %s and %s", chain, key)
 	}
-	if _, err := cert.ParseCertsPEM(d[chain]); err != nil {
+	certificates, err := cert.ParseCertsPEM(d[chain])
+	if err != nil {
 		return fmt.Errorf("%s does not hold valid certificates in PEM", chain)
 	}
 	pair, err := tls.X509KeyPair(d[chain], d[key])
 	if err != nil {
 		return fmt.Errorf("%s does not hold the certificate's private key, in PEM and not encrypted", key)
 	}
-	if !servable(pair.Leaf) {
-		return errors.New("its key must be RSA of at least 2048 bits, or ECDSA on P-256, P-384 or P-521")
+	if err := checkServable(pair.Leaf, d[stapleKey]); err != nil {
+		return err
 	}
-	v.Chain, v.Key, v.Staple = string(d[chain]), Key{string(d[key])}, string(d["tls.ocsp-staple"])
+	// Both are encoded afresh: Envoy goes by a block's label where Go does not, and its admin
+	// interface shows the chain, into which a key may have been pasted.
+	onlyChain, err := cert.EncodeCertificates(certificates...)
+	if err != nil {
+		return err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	if err != nil {
+		return err
+	}
+	v.Chain, v.Staple = string(onlyChain), string(d[stapleKey])
+	v.Key = Key{string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))}
 	return nil
-}
-
-// servable reports whether Envoy takes a certificate's type of key.
-func servable(leaf *x509.Certificate) bool {
-	switch key := leaf.PublicKey.(type) {
-	case *rsa.PublicKey:
-		return key.N.BitLen() >= 2048
-	case *ecdsa.PublicKey:
-		return key.Params().BitSize >= 256
-	}
-	return false
 }
 
 func (d data) readRoots(v *Value) error {
@@ -106,9 +104,13 @@ func (d data) readRoots(v *Value) error {
 	}
 	var lists []byte
 	for block, rest := pem.Decode(d[crl]); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "X509 CRL" {
-			lists = append(lists, pem.EncodeToMemory(block)...)
+		if block.Type != "X509 CRL" {
+			continue
 		}
+		if _, err := x509.ParseDERCRL(block.Bytes); err != nil { //nolint:staticcheck // Its successor refuses version 1, which OpenSSL writes.
+			return fmt.Errorf("%s holds a damaged revocation list", crl)
+		}
+		lists = append(lists, pem.EncodeToMemory(block)...)
 	}
 	if len(d[crl]) > 0 && len(lists) == 0 {
 		return fmt.Errorf("%s does not hold a revocation list in PEM", crl)
