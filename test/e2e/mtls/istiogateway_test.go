@@ -1,6 +1,7 @@
 package mtls
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -66,7 +67,10 @@ func TestIstioGateway(t *testing.T) {
 	})
 	t.Run("a client's own forwarded and Envoy headers are dropped", func(t *testing.T) {
 		claims := http.Header{}
-		for _, name := range []string{"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "Forwarded", "X-Envoy-Decorator-Operation", "X-Envoy-Peer-Metadata", "X-Forwarded-Client-Cert"} {
+		for _, name := range []string{
+			"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Forwarded-Ssl", "X_Forwarded_For", "X-Real-Ip", "Forwarded",
+			"X-Envoy-Decorator-Operation", "X-Envoy-Peer-Metadata", "X-Forwarded-Client-Cert",
+		} {
 			claims.Set(name, "192.0.2.7")
 		}
 		reply := harness.AwaitBackend(t, "plain", door.visit(visit{Request: echo.Request{Host: "plain.example.com", Path: "/a/../b", Header: claims}, port: 8080}))
@@ -131,8 +135,16 @@ func TestIstioGateway(t *testing.T) {
 		if !strings.Contains(shown, "kubernetes://wild") || strings.Contains(shown, "private_key") {
 			t.Errorf("want the Secret's name and no key in:\n%s", shown)
 		}
-		if strings.Contains(m.discovery.Log()+door.agent.Log(), keyText(pair)) {
-			t.Error("a log has the key")
+		places := map[string]string{"the control plane's log": m.discovery.Log(), "the agent's log": door.agent.Log()}
+		for _, route := range []string{"config?proxy=door." + ns, "status", "check"} { // all that the page is made of
+			answer, err := harness.Get("http://" + m.discovery.Address(t, "monitoringAddr") + "/debug/fairway/" + route)
+			harness.Must(t, err)
+			places[route] = answer
+		}
+		for place, text := range places {
+			if strings.Contains(text, keyText(pair)) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(pair.Key))) {
+				t.Errorf("%s has the key", place)
+			}
 		}
 	})
 	t.Run("a policy that selects the gateway guards HTTP and TCP", func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	tlsinspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	earlyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -33,7 +34,8 @@ const (
 )
 
 // forwardedHeaders say who the client is and what it asked for, so only a trusted proxy may set them.
-var forwardedHeaders = []string{"forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-port", "x-forwarded-prefix", "x-forwarded-proto"}
+// Many servers read an underscore as a hyphen.
+const forwardedHeaders = `forwarded|x[-_](forwarded[-_].*|real[-_]ip)`
 
 // An Edge is what all the filter chains of one gateway share.
 type Edge struct {
@@ -102,13 +104,14 @@ func (b *Builder) GatewayHTTP(edge Edge, at Socket, routes string, grpcWeb bool)
 // stripUntrusted removes headers before anything reads them. Envoy itself removes only those of its
 // own that it knows, and a sidecar behind the gateway would obey the rest.
 func stripUntrusted(behindProxy bool) *corev3.TypedExtensionConfig {
-	mutations := []*mutationv3.HeaderMutation{{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
-		RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: typed.Prefix("x-envoy-")},
-	}}}
+	remove := func(names *matcherv3.StringMatcher) *mutationv3.HeaderMutation {
+		return &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
+			RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: names},
+		}}
+	}
+	mutations := []*mutationv3.HeaderMutation{remove(typed.Prefix("x-envoy-"))}
 	if !behindProxy {
-		for _, name := range forwardedHeaders {
-			mutations = append(mutations, &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Remove{Remove: name}})
-		}
+		mutations = append(mutations, remove(typed.Regex(forwardedHeaders)))
 	}
 	return &corev3.TypedExtensionConfig{
 		Name: "envoy.http.early_header_mutation.header_mutation", TypedConfig: typed.Any(&earlyv3.HeaderMutation{Mutations: mutations}),
