@@ -47,9 +47,17 @@ func BenchmarkMesh(b *testing.B) {
 	server, client := harness.Peer(b, "istio-echo-server"), harness.Peer(b, "istio-echo-client")
 	n := install(b)
 	loadMeshBackends(b, n, server, client)
-	claimed := []string{string(features.SupportHTTPRoute), string(features.SupportGRPCRoute), string(features.SupportHTTPRouteResponseHeaderModification)}
+	// The last five are in no mesh profile, but some of the mesh's tests ask for them.
+	claimed := []string{
+		string(features.SupportHTTPRoute), string(features.SupportGRPCRoute),
+		string(features.SupportHTTPRouteResponseHeaderModification), string(features.SupportHTTPRouteParentRefPort),
+		string(features.SupportHTTPRoute303RedirectStatusCode), string(features.SupportHTTPRoute307RedirectStatusCode),
+		string(features.SupportHTTPRoute308RedirectStatusCode),
+	}
 	for feature := range features.MeshCoreFeatures.Union(features.MeshExtendedFeatures) {
-		claimed = append(claimed, string(feature.Name))
+		if feature.Name != features.SupportMeshClusterIPMatching { // on an HTTP port, a sidecar goes by the Host
+			claimed = append(claimed, string(feature.Name))
+		}
 	}
 	runSuite(b, n, "mesh", "-conformance-profiles=MESH-HTTP,MESH-GRPC", "-supported-features="+strings.Join(claimed, ","),
 		"-namespace-labels=istio-injection=enabled")

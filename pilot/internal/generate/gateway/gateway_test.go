@@ -109,6 +109,28 @@ func TestARouteBringsItsOwnClusterAndLeavesTheListener(t *testing.T) {
 	})
 }
 
+func TestAHostOfAnotherRegistryIsABackendUntilAnEntryTakesIt(t *testing.T) {
+	const host = "billing.service.consul"
+	a := apis[1]
+	v := viewtest.New(t, append(slices.Clip(a.gateway), secretOf(testpki.NewAuthority(t).Issue("example.com")), apiObject("HTTPRoute", "billing",
+		"parentRefs: [{name: door}], rules: [{backendRefs: [{group: networking.istio.io, kind: Hostname, name: "+host+", port: 80}]}]"))...)
+	v.Registry.Put(registry.Ref{Source: "consul", Kind: "Service", Name: "billing"}, &registry.Service{
+		Class: registry.ClassOther, Hostnames: []string{host}, ExportTo: registry.ExportTo{"*"},
+		Ports:     []registry.Port{{Name: "http", Number: 80, Protocol: registry.ProtocolHTTP}},
+		Endpoints: []registry.Endpoint{{Address: "192.0.2.1"}},
+	})
+	held := follow(v, a.node())
+	reaches := func(address string) bool { return held().Has(xds.EndpointType, "outbound|80||"+host, address) }
+	if !reaches("192.0.2.1") {
+		t.Errorf("it lacks the registry's endpoint, and has the clusters %q", held().Names(xds.ClusterType))
+	}
+	v.Apply(viewtest.Object("ServiceEntry", "shop/billing",
+		"hosts: ["+host+"], resolution: STATIC, ports: [{name: http, number: 80, protocol: HTTP}], endpoints: [{address: 192.0.2.2}]"))
+	if reaches("192.0.2.1") || !reaches("192.0.2.2") {
+		t.Error("it does not reach the entry's endpoint alone")
+	}
+}
+
 func TestARotationChangesOnlyTheSecret(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api, v viewtest.Views) {
 		held := follow(v, a.node())
