@@ -25,6 +25,7 @@ type Workload struct {
 
 	HostNetwork bool
 	Ambient     bool   // the node agent has handed it to ztunnel
+	Proxyless   bool   // its gRPC library is configured instead of a sidecar
 	Owner       string // the Deployment or other controller that it belongs to, by name
 }
 

@@ -43,6 +43,25 @@ func (o *Object[S]) check(c *incr.Ctx, s *Store) []Report {
 	return checker.found
 }
 
+// Preview returns the problems that would be reported of a value if it were stored.
+func (s *Store) Preview(c *incr.Ctx, ref registry.Ref, value registry.Value) (problems []registry.Problem) {
+	if object, ok := value.(stored); ok {
+		for _, report := range object.preview(c, s, ref) {
+			problems = append(problems, report.Problem)
+		}
+	}
+	return problems
+}
+
+func (o *Object[S]) preview(c *incr.Ctx, s *Store, ref registry.Ref) []Report {
+	if !o.kind.CheckAtAdmission {
+		return nil
+	}
+	candidate := *o
+	candidate.Ref = ref
+	return candidate.check(c, s)
+}
+
 // Warn reports a field of the object.
 func (c *Checker) Warn(field, value, reason, remedy string) {
 	c.Report(registry.Problem{Severity: registry.Warning, Field: field, Value: value, Reason: reason, Remedy: remedy})

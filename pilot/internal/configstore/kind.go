@@ -46,6 +46,13 @@ type Kind[S any] struct {
 	ClientLabels func(*Object[S]) []string
 	// Check reports the problems that show only beside other objects.
 	Check func(*Checker, *Object[S])
+	// CheckAtAdmission has [Store.Preview] run Check, which then must not expect the object to be stored.
+	CheckAtAdmission bool
+}
+
+// New returns an object that Fairway makes up itself.
+func (k *Kind[S]) New(ref registry.Ref, spec S) *Object[S] {
+	return &Object[S]{Ref: ref, Namespace: ref.Namespace, Name: ref.Name, Spec: spec, kind: k}
 }
 
 // Reader returns the kind as sources and the webhook take it, for a cluster with a DNS domain.

@@ -46,6 +46,7 @@ type stored interface {
 	replace(s *Store, ref registry.Ref, old stored) stored
 	remove(s *Store)
 	check(c *incr.Ctx, s *Store) []Report
+	preview(c *incr.Ctx, s *Store, ref registry.Ref) []Report
 }
 
 // New returns an empty store in g.

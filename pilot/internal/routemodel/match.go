@@ -18,7 +18,7 @@ type Match struct {
 	Method         StringMatch  `json:"method,omitzero"`
 	Authority      StringMatch  `json:"authority,omitzero"`
 	Scheme         StringMatch  `json:"scheme,omitzero"`
-	Headers        []NamedMatch `json:"headers,omitempty"`        // names are in lower case
+	Headers        []NamedMatch `json:"headers,omitempty"`        // names are in lower case, but for claims
 	WithoutHeaders []NamedMatch `json:"withoutHeaders,omitempty"` // a request must meet none of these
 	Query          []NamedMatch `json:"query,omitempty"`
 }
@@ -43,6 +43,19 @@ func (m Match) Key() string {
 type NamedMatch struct {
 	Name string `json:"name"`
 	StringMatch
+}
+
+// ClaimPrefix begins a header's name in a match that tests a claim of the request's verified token instead.
+const ClaimPrefix = "@request.auth.claims"
+
+// Claim returns the path to the claim that a name such as "@request.auth.claims[a][b]" stands for,
+// or nil for a header.
+func (m NamedMatch) Claim() []string {
+	path, isClaim := strings.CutPrefix(m.Name, ClaimPrefix+"[")
+	if !isClaim {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(path, "]"), "][")
 }
 
 // A StringMatch tests a value. The zero StringMatch takes any.

@@ -14,6 +14,8 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
+const templatesAnnotation = "inject.istio.io/templates"
+
 // NetworkLabel names the network that a workload is on.
 const NetworkLabel = "topology.istio.io/network"
 
@@ -40,6 +42,7 @@ func Pod(pod *corev1.Pod) (registry.Value, []registry.Problem) {
 		Node:           pod.Spec.NodeName,
 		HostNetwork:    pod.Spec.HostNetwork,
 		Ambient:        pod.Annotations[capture.RedirectionAnnotation] == capture.RedirectionEnabled,
+		Proxyless:      pod.Annotations[templatesAnnotation] == "grpc-agent",
 		Owner:          ownerOf(pod),
 	})
 }

@@ -14,7 +14,12 @@ import (
 
 // Phases holds filters by what they are for, in the order in which they run.
 type Phases[Filter any] struct {
-	// Authorization comes first, so that nothing answers a request that a policy denies.
+	// ExternalAuthorization comes first, as in Istio: a provider sees the caller's token before it is
+	// removed, and may exchange a session for one.
+	ExternalAuthorization []Filter
+	// Authentication verifies tokens, whose claims the later phases read.
+	Authentication []Filter
+	// Authorization comes before the rest, so that nothing answers a request that a policy denies.
 	Authorization []Filter
 	// Telemetry comes before faults and local replies, so that it counts them.
 	Telemetry []Filter
@@ -23,7 +28,7 @@ type Phases[Filter any] struct {
 }
 
 func (p Phases[Filter]) endingIn(terminal Filter) []Filter {
-	return slices.Concat(p.Authorization, p.Telemetry, p.Traffic, []Filter{terminal})
+	return slices.Concat(p.ExternalAuthorization, p.Authentication, p.Authorization, p.Telemetry, p.Traffic, []Filter{terminal})
 }
 
 // HTTP is the filters of a connection manager.
