@@ -75,7 +75,7 @@ func (f *folding[K, I, V, R]) derive() bool {
 	f.items = f.fold.spec.Items((*Ctx)(&f.node), f.key)
 	for i := range max(len(before), len(f.items)) {
 		for change := range pmap.Diff(mapAt(before, i), mapAt(f.items, i)) {
-			f.follow(change.Key)
+			f.syncMember(change.Key)
 		}
 	}
 	for _, m := range f.woken {
@@ -96,8 +96,8 @@ func mapAt[I any](maps []pmap.Map[I], i int) (m pmap.Map[I]) {
 	return m
 }
 
-// follow adds, updates or removes the member for id, to match the items.
-func (f *folding[K, I, V, R]) follow(id string) {
+// syncMember adds, updates or removes the member for id, to match the items.
+func (f *folding[K, I, V, R]) syncMember(id string) {
 	m := f.members[id]
 	for _, items := range f.items {
 		item, found := items.Get(id)

@@ -53,8 +53,8 @@ func (g *Graph) Settle() {
 	g.woken = g.woken[:0]
 }
 
-// Sweep frees the values that no watch has depended on since the Sweep before. Until then they can
-// be taken up again for free.
+// Sweep frees the values that have had no reader since the Sweep before, and what only they read. Until
+// then they can be taken up again for free.
 func (g *Graph) Sweep() {
 	var spared []*node
 	listed := g.orphans
@@ -90,19 +90,14 @@ type Watch struct {
 func (g *Graph) Watch(run func(*Ctx)) *Watch {
 	w := &Watch{graph: g, run: run}
 	w.owner = w
-	w.Rerun()
+	g.project()
+	w.state = dirty
+	w.refresh(g)
 	return w
 }
 
 // Query calls run once, to read values without following them.
 func (g *Graph) Query(run func(*Ctx)) { g.Watch(run).Stop() }
-
-// Rerun calls the function now, for a change that the graph cannot see.
-func (w *Watch) Rerun() {
-	w.graph.project()
-	w.state = dirty
-	w.refresh(w.graph)
-}
 
 // Stop ends the watch.
 func (w *Watch) Stop() { w.retire(w.graph) }

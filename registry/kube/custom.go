@@ -25,7 +25,7 @@ const kindCRD = "CustomResourceDefinition"
 type customKinds struct {
 	*part   // that of the CRDs themselves, which delivers no records
 	source  *source
-	merged  *merger
+	gate    *syncGate
 	start   func(*informer.Informer) (stop func())
 	running map[string]*customKind // by the CRD's name
 }
@@ -74,7 +74,7 @@ func (c *customKinds) Apply(records ...registry.Record) {
 		name := record.Ref.Name
 		if defined, present := record.Value.(*definition); present {
 			c.source.Logger.Debug("CRD found", "name", name)
-			part := c.merged.add()
+			part := c.gate.add()
 			client := informer.Buffered[*unstructured.Unstructured](&versionedClient{client: c.source.dynamic, kind: defined.Kind})
 			i := informer.New(client, defined.convert, informer.Options{Kind: defined.RefKind()}, part)
 			c.running[name] = &customKind{informer: i, part: part, stop: c.start(i)}

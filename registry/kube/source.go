@@ -74,11 +74,11 @@ func (s *source) Name() string { return s.ClusterID }
 
 // Run implements [registry.Source].
 func (s *source) Run(ctx context.Context, sink registry.Sink) error {
-	merged := newMerger(s.ClusterID, sink)
-	defer merged.close()
-	informers := s.builtIn(merged)
+	gate := newSyncGate(s.ClusterID, sink)
+	defer gate.close()
+	informers := s.builtIn(gate)
 	if len(s.Kinds) > 0 {
-		custom := &customKinds{source: s, merged: merged, part: merged.add(), running: map[string]*customKind{}}
+		custom := &customKinds{source: s, gate: gate, part: gate.add(), running: map[string]*customKind{}}
 		defer custom.wait()
 		informers = append(informers, custom.definitions(ctx))
 	}
@@ -90,7 +90,7 @@ func (s *source) Run(ctx context.Context, sink registry.Sink) error {
 	return nil
 }
 
-func (s *source) builtIn(merged *merger) []*informer.Informer {
+func (s *source) builtIn(gate *syncGate) []*informer.Informer {
 	service := func(object *corev1.Service) (registry.Value, []registry.Problem) {
 		return convert.Service(object, s.Domain, registry.ClassKubernetes)
 	}
@@ -104,15 +104,15 @@ func (s *source) builtIn(merged *merger) []*informer.Informer {
 	const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 	return []*informer.Informer{
 		informer.New(informer.Streamed[corev1.Service](s.core.RESTClient(), "services"), service,
-			informer.Options{Kind: registry.KindService}, merged.add()),
+			informer.Options{Kind: registry.KindService}, gate.add()),
 		informer.New(informer.Streamed[discoveryv1.EndpointSlice](s.discovery.RESTClient(), "endpointslices"), convert.EndpointSlice,
-			informer.Options{Kind: registry.KindEndpointSlice}, merged.add()),
+			informer.Options{Kind: registry.KindEndpointSlice}, gate.add()),
 		informer.New(informer.Streamed[corev1.Pod](s.core.RESTClient(), "pods"), convert.Pod,
-			informer.Options{Kind: registry.KindPod, FieldSelector: unfinished}, merged.add()),
+			informer.Options{Kind: registry.KindPod, FieldSelector: unfinished}, gate.add()),
 		informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("nodes")), node,
-			informer.Options{Kind: registry.KindNode}, merged.add()),
+			informer.Options{Kind: registry.KindNode}, gate.add()),
 		informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace,
-			informer.Options{Kind: registry.KindNamespace}, merged.add()),
+			informer.Options{Kind: registry.KindNamespace}, gate.add()),
 	}
 }
 

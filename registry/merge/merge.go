@@ -22,7 +22,7 @@ type Options struct {
 	LocalCluster string
 	// Domain ends the hostnames of Kubernetes Services. "cluster.local" by default.
 	Domain string
-	// SourceOrder ranks the sources of [registry.ClassOther], best first.
+	// SourceOrder ranks the sources of [registry.ClassOther], best first. Those not listed come last.
 	SourceOrder []string
 	// DefaultExportTo applies to a service that has no ExportTo. Empty exports it to all.
 	DefaultExportTo registry.ExportTo
@@ -33,6 +33,7 @@ type Registry struct {
 	mu     sync.Mutex
 	graph  incr.Graph
 	merged *merger.Registry
+	swept  int // the graph's derivations at its last sweep
 }
 
 // New returns an empty registry.
@@ -58,7 +59,7 @@ func (r *Registry) Put(records ...registry.Record) {
 		r.merged.Put(record.Ref, record.Value)
 	}
 	r.graph.Settle()
-	r.graph.Sweep()
+	r.sweep()
 }
 
 // A Client is the place from which a hostname is resolved.
@@ -101,5 +102,16 @@ func (r *Registry) query(read func(*incr.Ctx)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.graph.Query(read)
-	r.graph.Sweep() // or each name that was ever asked for would be kept
+	r.sweep()
+}
+
+// sweepAfter is how many derivations pass between sweeps. Without sweeps, each name that was ever asked
+// for would be kept; with one after every call, so would no index.
+const sweepAfter = 10_000
+
+func (r *Registry) sweep() {
+	if done := r.graph.Work().Derivations; done-r.swept >= sweepAfter {
+		r.swept = done
+		r.graph.Sweep()
+	}
 }

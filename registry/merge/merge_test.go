@@ -49,3 +49,12 @@ func TestTheOwnerDependsOnTheClientAndTheOptions(t *testing.T) {
 		t.Errorf("a name that nobody claims is %+v", s)
 	}
 }
+
+func TestASourceThatIsNotListedComesLast(t *testing.T) {
+	listed, unlisted := database("consul", "infra", registry.ClassOther), database("archive", "infra", registry.ClassOther)
+	mesh := merge.New(merge.Options{SourceOrder: []string{"consul"}})
+	mesh.Put(unlisted, listed)
+	if got, _ := mesh.Resolve("db.example.com", merge.Client{Namespace: "a"}); got.Owner != listed.Ref {
+		t.Errorf("the owner is %v, want %v", got.Owner, listed.Ref)
+	}
+}

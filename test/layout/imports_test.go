@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,6 +60,24 @@ func TestTheRuleRefusesEachWrongDirection(t *testing.T) {
 	} {
 		if allowed(edge[0], edge[1]) {
 			t.Errorf("%s may import %s", edge[0], edge[1])
+		}
+	}
+}
+
+func TestTheDocNamesEveryInternalPackage(t *testing.T) {
+	doc, err := os.ReadFile(filepath.Join(root, "docs/architecture.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, parent := range []string{"internal", "pilot/internal", "cni/internal"} {
+		entries, err := os.ReadDir(filepath.Join(root, parent))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, entry := range entries {
+			if named := regexp.MustCompile("`(" + parent + "/)?" + entry.Name() + "[`/]"); !named.Match(doc) {
+				t.Errorf("docs/architecture.md does not say what %s/%s is for", parent, entry.Name())
+			}
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
-	"github.com/fairway-mesh/fairway/pilot/internal/secrets"
+	"github.com/fairway-mesh/fairway/pilot/internal/secretsource"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
 	"github.com/fairway-mesh/fairway/registry/kube"
@@ -81,7 +81,7 @@ func (f *inspectorFlags) readCredentials(ctx context.Context, m *mesh.Mesh) erro
 		return err
 	}
 	for demand := m.Demand(); demand.Pending; demand = m.Demand() {
-		records, err := secrets.ReadOnce(ctx, core, demand.Credentials)
+		records, err := secretsource.ReadOnce(ctx, core, demand.Credentials)
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/istiod"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
-	"github.com/fairway-mesh/fairway/pilot/internal/secrets"
+	"github.com/fairway-mesh/fairway/pilot/internal/secretsource"
 )
 
 // addGatewaySources adds what gateways need of the cluster besides its configuration.
@@ -48,11 +48,11 @@ func (s *server) addCredentials() error {
 	if err != nil {
 		return err
 	}
-	config := secrets.Config{Core: core, Reviews: authorization.SubjectAccessReviews(), Demand: s.mesh.Demand}
+	config := secretsource.Config{Core: core, Reviews: authorization.SubjectAccessReviews(), Demand: s.mesh.Demand}
 	for _, name := range []string{ca.PluggedInSecret, ca.SelfSignedSecret, ca.StateSecret} {
 		config.Signing = append(config.Signing, credential.Name{Kind: credential.KindSecret, Namespace: s.Namespace, Name: name})
 	}
-	source, fetched := secrets.New(config), make(chan struct{})
+	source, fetched := secretsource.New(config), make(chan struct{})
 	s.feed.Add(source, feed.Policy{})
 	s.gates = append(s.gates, fetched)
 	s.tasks = append(s.tasks, func(ctx context.Context) error {

@@ -29,17 +29,26 @@ type Kind struct {
 	OnDemand []string
 	// SendAll are those among them that it may ask for by one name and be sent under another.
 	SendAll []string
-	// Awaited are the types of which it is only ever told to ask for what will come.
+	// Awaited are the types of which a missing resource is left pending, rather than reported as removed.
 	Awaited []string
+	// Required are the types without which it serves nothing, so it is not synced until it has asked for them.
+	Required []string
 }
+
+// Envoy asks for its listeners only once its clusters have warmed, so one that is stuck there has accepted all
+// that it was sent.
+var envoyTypes = []string{xds.ClusterType, xds.ListenerType}
 
 // Kinds has every kind of proxy.
 var Kinds = map[proxy.Kind]Kind{
-	proxy.Sidecar:   {New: of(sidecar.New)},
-	proxy.Router:    {New: of(gateway.New), Awaited: []string{xds.SecretType}},
+	proxy.Sidecar:   {New: of(sidecar.New), Required: envoyTypes},
+	proxy.Router:    {New: of(gateway.New), Required: envoyTypes, Awaited: []string{xds.SecretType}},
 	proxy.Proxyless: {New: of(proxyless.New), OnDemand: proxyless.Types},
-	proxy.Ztunnel:   {New: of(ztunnel.New), OnDemand: []string{ambientapi.AddressType}, SendAll: []string{ambientapi.AddressType}},
-	proxy.DNS:       {New: of(nametable.New)},
+	proxy.Ztunnel: {
+		New: of(ztunnel.New), Required: []string{ambientapi.AddressType, ambientapi.AuthorizationType},
+		OnDemand: []string{ambientapi.AddressType}, SendAll: []string{ambientapi.AddressType},
+	},
+	proxy.DNS: {New: of(nametable.New)},
 }
 
 func of[G Generator](construct func(*view.Views) G) func(*view.Views) Generator {

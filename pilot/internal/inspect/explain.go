@@ -106,7 +106,7 @@ func (e *explainer) explain() {
 		e.addRoutes(e.Hostname)
 	}
 	if e.AliasFor = service.Owner.AliasFor; e.AliasFor != "" {
-		service = e.Registry.Follow(e.ctx, e.Hostname, e.client)
+		service = e.Registry.ResolveTarget(e.ctx, e.Hostname, e.client)
 	}
 	if service != nil {
 		e.describe(service)

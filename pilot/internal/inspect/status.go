@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/feed"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -52,14 +52,6 @@ const (
 	Rejecting State = "rejecting" // it lacks something that it refused, or that could not be encoded
 )
 
-// required are the types without which a kind of proxy serves nothing. Envoy asks for its listeners
-// only once its clusters have warmed, so one that is stuck there has accepted all that it was sent.
-var required = map[proxy.Kind][]string{
-	proxy.Sidecar: {xds.ClusterType, xds.ListenerType},
-	proxy.Router:  {xds.ClusterType, xds.ListenerType},
-	proxy.Ztunnel: {ambientapi.AddressType, ambientapi.AuthorizationType},
-}
-
 func stateOf(node proxy.Node, stream xds.StreamStatus) State {
 	anyIs := func(state xds.SyncState) bool {
 		return slices.ContainsFunc(stream.Types, func(t xds.TypeStatus) bool { return t.State == state })
@@ -70,7 +62,7 @@ func stateOf(node proxy.Node, stream xds.StreamStatus) State {
 	switch {
 	case anyIs(xds.Rejected) || len(stream.Failures) > 0:
 		return Rejecting
-	case anyIs(xds.Pending) || len(stream.Types) == 0 || slices.ContainsFunc(required[node.Kind], unrequested):
+	case anyIs(xds.Pending) || len(stream.Types) == 0 || slices.ContainsFunc(generate.Kinds[node.Kind].Required, unrequested):
 		return Pending
 	}
 	return Synced

@@ -101,7 +101,7 @@ func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) 
 	if routing {
 		refs, _ = routingObjects(host, t.client)
 	}
-	service := t.Registry.Follow(t.ctx, hostname, aggregate.Client{Namespace: t.client.Namespace, Imports: t.client.Imports})
+	service := t.Registry.ResolveTarget(t.ctx, hostname, aggregate.Client{Namespace: t.client.Namespace, Imports: t.client.Imports})
 	if service == nil {
 		return refs
 	}

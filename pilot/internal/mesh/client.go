@@ -3,6 +3,8 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -39,6 +41,10 @@ func (m *Mesh) Attach(ctx context.Context, stream *xds.Stream) (detach func(), e
 	c := &client{mesh: m, stream: stream}
 	if c.node, err = proxy.Parse(stream.Node()); err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	if _, served := generate.Kinds[c.node.Kind]; !served {
+		return nil, status.Errorf(codes.InvalidArgument, "node %q: type %q is not supported: Fairway serves %v",
+			stream.Node().GetId(), c.node.Kind, slices.Sorted(maps.Keys(generate.Kinds)))
 	}
 	if credential, found := proxy.CredentialFrom(ctx); found {
 		if err := c.verify(credential); err != nil {

@@ -56,6 +56,12 @@ func TestNoStreamIsServedBeforeTheFirstListingIsProcessed(t *testing.T) {
 	}
 }
 
+func TestAKindWithoutAGeneratorIsRefused(t *testing.T) {
+	if _, code := open(t, meshOf(t), podNode("a", "new", ofKind("ingress"))); code != codes.InvalidArgument {
+		t.Errorf("got %v, want %v", code, codes.InvalidArgument)
+	}
+}
+
 func TestANodeMayStateOnlyWhatItsCredentialProves(t *testing.T) {
 	m := meshOf(t, webPod("web-1", "10.1.0.1", true), object("WorkloadEntry", "a/vm", "address: 127.0.0.1, serviceAccount: vm"))
 	client := proxy.Credential{Namespace: "a", ServiceAccount: "client", Cluster: meshtest.Cluster}

@@ -39,7 +39,7 @@ func (m *Mesh) edit(edit func(*State)) {
 	}
 }
 
-// A reload catches up outside the lock until so few edits are left, or it has tried so often.
+// A reload catches up outside the lock until at most smallBacklog edits are left, or for maxCatchUps rounds.
 const (
 	smallBacklog = 16
 	maxCatchUps  = 8
@@ -47,7 +47,6 @@ const (
 
 // reload builds the next state outside the lock, with all that its followers need, and then swaps it in.
 func (m *Mesh) reload(config *meshconfig.Config) {
-	seen := time.Now()
 	inputs, backlog := m.startReload()
 	next := newState(config, m.options, inputs)
 	for range maxCatchUps {
@@ -61,7 +60,8 @@ func (m *Mesh) reload(config *meshconfig.Config) {
 			break
 		}
 	}
-	m.change(seen, func() {
+	// The change dates from the swap, since a proxy that connected meanwhile got the old config first.
+	m.change(time.Now(), func() {
 		for _, edit := range append(backlog, *m.backlog...) {
 			edit(next)
 		}

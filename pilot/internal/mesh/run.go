@@ -9,8 +9,8 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 )
 
-// sweepInterval is the least time that derived values outlive their last client, and so how long a
-// reconnecting proxy is sure to find its view still there.
+// sweepInterval is about how long derived values outlive their last client, so that a proxy which
+// reconnects finds its view still there.
 const sweepInterval = 5 * time.Second
 
 // Run applies what the feed and the config watcher report until ctx ends. It never waits to batch

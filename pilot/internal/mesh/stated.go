@@ -9,7 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// statedProblems derives which of the problems that records state are the mesh's business.
+// statedProblems derives the validation problems that sources report, less those outside discoverySelectors.
 type statedProblems struct {
 	services *aggregate.Registry
 

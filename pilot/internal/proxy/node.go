@@ -21,6 +21,10 @@ const (
 	DNS       Kind = "dns" // the sidecar agent's DNS proxy
 )
 
+// byGenerator reports whether a client of the kind has a sidecar's node id, and names its kind in the
+// GENERATOR metadata. Any other kind is the first part of the id.
+func (k Kind) byGenerator() bool { return k == Proxyless || k == DNS }
+
 // Interception says how traffic reaches a sidecar.
 type Interception string
 
@@ -59,7 +63,7 @@ type Node struct {
 // ID returns the node id.
 func (n Node) ID() string {
 	role, ip := Sidecar, ""
-	if n.Kind == Ztunnel || n.Kind == Router {
+	if n.Kind != "" && !n.Kind.byGenerator() {
 		role = n.Kind
 	}
 	if len(n.IPs) > 0 {

@@ -123,15 +123,14 @@ func parse(id []string, meta metadata) (Node, error) {
 	return n, cmp.Or(kindErr, ipErr)
 }
 
+// parseKind takes any other role for a kind, since package generate has the list of those that are served.
 func parseKind(role, generator string) (Kind, error) {
 	switch {
-	case Kind(role) == Ztunnel, Kind(role) == Router:
+	case role == "", Kind(role).byGenerator():
+		return "", fmt.Errorf("type %q is not supported: the id must have the form %s", role, idFormat)
+	case Kind(role) != Sidecar, generator == "":
 		return Kind(role), nil
-	case Kind(role) != Sidecar:
-		return "", fmt.Errorf("type %q is not supported: Fairway serves %s, %s and %s", role, Sidecar, Router, Ztunnel)
-	case generator == "":
-		return Sidecar, nil
-	case Kind(generator) == Proxyless, Kind(generator) == DNS:
+	case Kind(generator).byGenerator():
 		return Kind(generator), nil
 	}
 	return "", fmt.Errorf("%s %q is not supported: leave it out for Envoy, or use %s", keyGenerator, generator, Proxyless)
@@ -173,7 +172,7 @@ func (n Node) Proto() *corev3.Node {
 	set(keyNodeName, n.NodeName, true)
 	set(keyIPs, strings.Join(ips, ","), true)
 	set(keyInterception, string(n.Interception), true)
-	set(keyGenerator, string(n.Kind), n.Kind == Proxyless || n.Kind == DNS)
+	set(keyGenerator, string(n.Kind), n.Kind.byGenerator())
 	set(keyDNSCapture, "true", n.DNSCapture)
 	set(keyIdleTimeout, n.Connections.IdleTimeout.String(), n.Connections.HasIdleTimeout)
 	set(keyHTTP10, "1", n.Connections.HTTP10)

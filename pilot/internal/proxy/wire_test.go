@@ -34,7 +34,7 @@ func TestBadNodesAreRefusedWithTheCause(t *testing.T) {
 	for want, node := range map[string]*corev3.Node{
 		"must have the form":    {Id: "envoy"},
 		"limit of 1024 bytes":   {Id: id + strings.Repeat("x", maxIDLen)},
-		`type "waypoint"`:       {Id: "waypoint~10.0.0.1~a.shop~shop.svc.cluster.local"},
+		`type "grpc"`:           {Id: "grpc~10.0.0.1~a.shop~shop.svc.cluster.local"},
 		"not an IP address":     {Id: "sidecar~pod~a.shop~shop.svc.cluster.local"},
 		"no namespace":          {Id: "sidecar~10.0.0.1~a~"},
 		`NAMESPACE is "bank"`:   nodeWith(id, keyNamespace, "bank"),

@@ -13,7 +13,8 @@ import (
 // V is whatever else tells a generator's clients apart.
 //
 // A view with a base starts from the base's sum, and derives only the hostnames for which the base
-// names its namespace or one of its labels as an exception.
+// names its namespace or one of its labels as an exception. An exception is a namespace or label whose
+// clients may get other config for that hostname.
 type HostFold[V, H comparable, S any] struct {
 	spec HostFoldSpec[V, H, S]
 

@@ -12,7 +12,7 @@ import (
 )
 
 // A Resolver looks up hosts for a view. With each lookup it notes the clients that could get another
-// answer, so whatever is derived through it alone is safe to share with a view's overlays.
+// answer, so whatever is derived through it alone is safe to share with the views that have this one as their base.
 type Resolver struct {
 	*Views
 	Ctx        *incr.Ctx
@@ -37,10 +37,10 @@ func (r Resolver) Resolve(hostname string) *aggregate.Service {
 	return r.Registry.Resolve(r.Ctx, hostname, r.View.Services)
 }
 
-// Follow returns where traffic goes when a route names a host.
-func (r Resolver) Follow(hostname string) Destination {
+// ResolveTarget returns where traffic goes when a route names a host.
+func (r Resolver) ResolveTarget(hostname string) Destination {
 	r.noteOwners(hostname)
-	return r.destinationOf(r.Registry.Follow(r.Ctx, hostname, r.View.Services))
+	return r.destinationOf(r.Registry.ResolveTarget(r.Ctx, hostname, r.View.Services))
 }
 
 // wildcardOver returns the narrowest wildcard service that covers a hostname.

@@ -60,7 +60,7 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 		}
 		routing.Target = r.wildcardOver(hostname)
 	case routing.Owner.Owner.Resolution == registry.ResolveAlias:
-		routing.Target = r.Follow(hostname)
+		routing.Target = r.ResolveTarget(hostname)
 		target := routing.Target.Service
 		if target == nil || r.Resolve(target.Hostname) != target {
 			return routing, false
@@ -135,7 +135,7 @@ func (v *Views) followRoutes(c *incr.Ctx, key routedKey) *routedDestinations {
 		if named[host] {
 			continue
 		}
-		to := resolver.Follow(host)
+		to := resolver.ResolveTarget(host)
 		named[host], destinations = true, append(destinations, namedDestination{host, to})
 		if to.Service != nil && !reached[to] {
 			reached[to], upstreams = true, append(upstreams, v.UpstreamOf(key.view, to))

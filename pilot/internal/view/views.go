@@ -12,7 +12,7 @@
 //
 //  1. [Views.ContextOf] finds the sidecar's pod, and from it the view {shop, imports */*}. Its base is
 //     the same view for a client of no namespace, which the sidecars of all namespaces share.
-//  2. The base has one item for each hostname. For cart.shop.svc.cluster.local, [Views.RoutingOf] asks
+//  2. The base has one item for each hostname. For cart.shop.svc.cluster.local, [Resolver.RoutingOf] asks
 //     the registry who owns the name, and the config store for its VirtualService and DestinationRule.
 //  3. The sidecar generator turns that [Routing] into a virtual host or a listener, and adds the
 //     [Views.Clusters] and [Views.Assignments] of its [Upstream].

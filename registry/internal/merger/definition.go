@@ -67,7 +67,9 @@ func (r *Registry) newDefinition(ref registry.Ref, service *registry.Service) *D
 	d := &Definition{Ref: ref, Service: service, id: objectID(ref), exportTo: service.ExportTo}
 	switch {
 	case d.Class == registry.ClassOther:
-		d.order = slices.Index(r.options.SourceOrder, ref.Source)
+		if d.order = slices.Index(r.options.SourceOrder, ref.Source); d.order < 0 {
+			d.order = len(r.options.SourceOrder)
+		}
 	case d.Class == registry.ClassKubernetes && ref.Source != r.options.LocalCluster:
 		d.order = 1
 	}

@@ -24,15 +24,15 @@ func (c Client) sees(d *Definition, hostname string) bool {
 
 // claims is what is known about a hostname, whoever the client is.
 type claims struct {
-	hostname    string
-	definitions []*Definition // the best first; if it is crowded, only the Kubernetes Services
-	crowded     bool          // see crowded.go
-	holder      *Definition   // the Kubernetes Service that reserves the name, if any
-	standsIn    bool          // see [Registry.listsPrivateAddress]
+	hostname     string
+	definitions  []*Definition // the best first; if it is crowded, only the Kubernetes Services
+	crowded      bool          // see crowded.go
+	holder       *Definition   // the Kubernetes Service that reserves the name, if any
+	listsPrivate bool          // see [Registry.listsPrivateAddress]
 }
 
 func (all claims) equal(other claims) bool {
-	return all.holder == other.holder && all.standsIn == other.standsIn && all.crowded == other.crowded &&
+	return all.holder == other.holder && all.listsPrivate == other.listsPrivate && all.crowded == other.crowded &&
 		slices.Equal(all.definitions, other.definitions)
 }
 
@@ -48,7 +48,7 @@ func (r *Registry) gatherClaims(c *incr.Ctx, hostname string) claims {
 	} else {
 		all.holder = r.globalHolder(c, hostname)
 	}
-	all.standsIn = r.listsPrivateAddress(c, all.definitions)
+	all.listsPrivate = r.listsPrivateAddress(c, all.definitions)
 	return all
 }
 
@@ -99,7 +99,7 @@ func (r *Registry) Resolve(c *incr.Ctx, hostname string, client Client) *Service
 		Declaration: Declaration{winners[0].Ref.Namespace, hostname}, kubernetes: winners[0].Kubernetes(),
 		members: memberList(winners), cluster: cmp.Or(client.Cluster, r.options.LocalCluster),
 	}
-	if all.standsIn || all.crowded && r.listsPrivateAddress(c, winners) {
+	if all.listsPrivate || all.crowded && r.listsPrivateAddress(c, winners) {
 		key.client = client.Namespace
 	}
 	return r.services.Get(c, key)
@@ -110,7 +110,7 @@ func (r *Registry) Resolve(c *incr.Ctx, hostname string, client Client) *Service
 func (r *Registry) Exceptions(c *incr.Ctx, hostname string) []string {
 	all := r.claims.Get(c, hostname)
 	isAlias := func(d *Definition) bool { return d.Resolution == registry.ResolveAlias }
-	if all.standsIn || all.crowded || slices.ContainsFunc(all.definitions, isAlias) {
+	if all.listsPrivate || all.crowded || slices.ContainsFunc(all.definitions, isAlias) {
 		return []string{AllNamespaces}
 	}
 	namespaces := r.localNamespaces(c, hostname)
@@ -165,9 +165,9 @@ func (d *Definition) MergesInto(lead *Definition) bool {
 // maxAliasChain bounds a chain of ExternalName Services, and so ends a loop.
 const maxAliasChain = 8
 
-// Follow returns the service that gets a client's traffic when a route or an alias names hostname,
+// ResolveTarget returns the service that gets a client's traffic when a route or an alias names hostname,
 // or nil. The client need not import a service that is named in this way.
-func (r *Registry) Follow(c *incr.Ctx, hostname string, client Client) *Service {
+func (r *Registry) ResolveTarget(c *incr.Ctx, hostname string, client Client) *Service {
 	for range maxAliasChain {
 		s := r.Resolve(c, hostname, client)
 		if s == nil && client.Imports != nil {

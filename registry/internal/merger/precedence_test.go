@@ -189,7 +189,7 @@ func TestAliasesAreFollowedUpToALimit(t *testing.T) {
 		}))
 		target = name + ".a.svc.cluster.local"
 		f.graph.Query(func(c *incr.Ctx) {
-			if s := f.Follow(c, target, merger.Client{}); (s != nil && s.Hostname == webHost) != (length <= 7) {
+			if s := f.ResolveTarget(c, target, merger.Client{}); (s != nil && s.Hostname == webHost) != (length <= 7) {
 				t.Errorf("a chain of %d leads to %v", length, s)
 			}
 		})

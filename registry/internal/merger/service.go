@@ -58,7 +58,7 @@ type serviceKey struct {
 	kubernetes  bool   // the members are Kubernetes Services
 	members     string // see memberList
 	cluster     string // the client's
-	client      string // its namespace, only where claims.standsIn
+	client      string // its namespace, only where claims.listsPrivate
 }
 
 const memberSeparator = "\n"

@@ -100,7 +100,7 @@ func (r Resolver) refuse(service gatewaystate.Object, ref gatewayrules.BackendRe
 
 // reach checks the service behind a host, and returns its port.
 func (r Resolver) reach(host string, ref gatewayrules.BackendRef) (uint16, *Fault) {
-	service := r.Store.Registry.Follow(r.Ctx, host, aggregate.Client{Namespace: r.Client})
+	service := r.Store.Registry.ResolveTarget(r.Ctx, host, aggregate.Client{Namespace: r.Client})
 	if service == nil {
 		return 0, NewFault(gatewayv1.RouteReasonBackendNotFound, ref.Field, host, "no service that namespace "+r.Client+" can see has this name",
 			"correct the name, or add a Service or ServiceEntry for it").As(registry.Warning)

@@ -130,7 +130,7 @@ type BackendTLS struct {
 	// The server's certificate must have one of these names, of which there is at least one.
 	DNSNames, URIs []string
 
-	System bool // the system's CAs are trusted, rather than the policy's
+	System bool              // the system's CAs are trusted, rather than the policy's
 	CAs    []credential.Name // the good ones, and those still being fetched
 
 	// Fault is set if the policy cannot be honoured. Unless it is pending, the backend must get no traffic.

@@ -63,7 +63,7 @@ func foreignService(check *configstore.Checker, rule *Object, host string, holde
 func checkDestinations(check *configstore.Checker, rule *Object) {
 	client := configstore.Client{Namespace: exportOf(check.Config, rule).Audience(rule.Namespace)}
 	for field, d := range destinations(rule.Spec) {
-		service := check.Registry.Follow(check.Ctx, d.GetHost(), aggregate.Client{Namespace: client.Namespace})
+		service := check.Registry.ResolveTarget(check.Ctx, d.GetHost(), aggregate.Client{Namespace: client.Namespace})
 		number := uint16(d.GetPort().GetNumber())
 		switch {
 		case service == nil:

@@ -70,7 +70,7 @@ func checkServers(check *configstore.Checker, rule *Object) {
 // checkResolvable reports the destinations that only a sidecar can reach, by the address that its application dialled.
 func checkResolvable(check *configstore.Checker, rule *Object, gateway string) {
 	for to := range Routes(check.Ctx, check.Store, rule, gateway).Destinations() {
-		service := check.Registry.Follow(check.Ctx, to.Host, aggregate.Client{Namespace: rule.Namespace})
+		service := check.Registry.ResolveTarget(check.Ctx, to.Host, aggregate.Client{Namespace: rule.Namespace})
 		if service != nil && service.Owner.Resolution == registry.ResolveNone && !service.Owner.Kubernetes() {
 			check.Warn("spec", to.Host, "has the resolution NONE, so gateway "+gateway+" has no address to send its traffic to", "give the ServiceEntry the resolution DNS or STATIC")
 		}

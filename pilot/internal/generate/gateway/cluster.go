@@ -84,7 +84,7 @@ func (g *Generator) newClusterFold() *incr.Fold[proxyContext, cluster.Name, clus
 }
 
 func (g *Generator) resourcesOfCluster(c *incr.Ctx, p proxyContext, id string, name cluster.Name) clusterResources {
-	to := g.Resolver(c, p.located).Follow(name.Hostname)
+	to := g.Resolver(c, p.located).ResolveTarget(name.Hostname)
 	if to.Service == nil {
 		return clusterResources{}
 	}

@@ -59,7 +59,7 @@ func (p *compiler) context() route.Context {
 }
 
 func (p *compiler) target(d routemodel.Destination) route.Target {
-	name, to := cluster.Name{Port: d.Port, Subset: d.Subset, Hostname: d.Host}, p.Follow(d.Host)
+	name, to := cluster.Name{Port: d.Port, Subset: d.Subset, Hostname: d.Host}, p.ResolveTarget(d.Host)
 	if to.Service != nil {
 		name.Hostname = to.Service.Hostname
 		if name.Port == 0 && len(to.Service.Ports) == 1 {

@@ -120,7 +120,7 @@ func (g *Generator) build(c *incr.Ctx, key namedKey) *xds.Resource {
 	if key.typeURL == xds.RouteType {
 		return clientRoutes(resolver, name)
 	}
-	destination := resolver.Follow(name.Hostname)
+	destination := resolver.ResolveTarget(name.Hostname)
 	if destination.Service == nil {
 		return nil
 	}

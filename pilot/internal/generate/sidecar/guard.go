@@ -103,7 +103,8 @@ func (b *rankedBuilder) guardNames(c *incr.Ctx) {
 	}
 }
 
-// guardHost takes those of a Service's names for unknown that no virtual host has.
+// guardHost adds a virtual host for those of a Service's domains that have none. It treats them as unknown
+// destinations: passed through, or blocked under REGISTRY_ONLY.
 func (b *rankedBuilder) guardHost(hostname string, names []string) {
 	if own, _ := b.allParts.Get(hostname); own != nil && own.host != nil && own.kubernetes() {
 		return

@@ -31,7 +31,7 @@ type hostKey struct {
 	sameNamespace bool                // the client is in that of the host's Kubernetes Service
 	shortNames    intern.List[string] // of a host that is no Service, but is named like one
 	routedPorts   intern.List[uint16] // on which its VirtualService routes it, whatever ports it has
-	unserved      bool                // the key is for such a port, which the host's owner lacks
+	unserved      bool                // the key is for one of routedPorts that the Service does not declare
 }
 
 func (g *Generator) hostKeyOf(r view.Resolver, routing view.Routing, t traits) hostKey {

@@ -22,13 +22,14 @@ type listenerPart struct {
 	chains []listener.Chain
 	// nameChains tell the host from others that have the same address, if there are any.
 	nameChains []listener.Chain
-	// wholePort is where a TCP port without an address sends its connections.
+	// wholePort has the tcp_proxy targets of a TCP port that has no address, and so takes every connection to the port.
 	wholePort []route.WeightedTarget
 
 	host *virtualHost
 	// podRoute takes the requests for a headless Service's pods that name no host. See unknown.go.
 	podRoute string
-	// guarded marks a virtual host that is dialled only on addresses that can be given guards.
+	// guarded marks a virtual host whose every IP can have an IP_port listener of its own (guard.go), so that
+	// a TCP service may take 0.0.0.0_port.
 	guarded bool
 	// passive marks a virtual host that is served only if another part makes the listener speak HTTP.
 	passive bool

@@ -5,7 +5,9 @@
 //	hostname ─► hostResources ─┬─► clusters and assignments ─────────────────────────────┐
 //	(outbound.go)              └─► hostListeners ─► listenerPart ─┬─► on its own address ─┼─► outbound
 //	                               (host.go, port.go, chains.go)  └─► sharedListener ─────┘
-//	                                                                  (shared.go, guard.go, unknown.go)
+//
+// sum.go and group.go group the parts by listener. For a shared one, ranked.go settles clashes and builds
+// the listener, with guard.go and unknown.go, and shared.go assembles its route configuration.
 //
 // Each proxy lays its inbound config (inbound.go), and what depends on its node, over that.
 package sidecar

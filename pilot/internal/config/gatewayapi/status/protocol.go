@@ -20,7 +20,7 @@ func (v *verdict) checkProtocols(backends gatewayapi.Resolver, passthrough bool)
 		if fault != nil {
 			continue
 		}
-		service := v.s.Registry.Follow(v.c, to.Host, aggregate.Client{Namespace: backends.Client})
+		service := v.s.Registry.ResolveTarget(v.c, to.Host, aggregate.Client{Namespace: backends.Client})
 		if grpc && !service.Port(to.Port).Protocol.IsHTTP2() {
 			v.warn(ref.Field+".port", fmt.Sprint(to.Port), service.Hostname+" does not declare HTTP/2 on this port, so the gateway speaks HTTP/1.1 to it",
 				"give the port the appProtocol grpc or kubernetes.io/h2c")

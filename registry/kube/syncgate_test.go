@@ -31,7 +31,7 @@ func (b batches) expect(t *testing.T, want ...int) {
 func afterOutage(t *testing.T, test func(t *testing.T, sink batches, first, second *part)) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := make(batches, 10)
-		m := newMerger("test", sink)
+		m := newSyncGate("test", sink)
 		defer m.close()
 		first, second := m.add(), m.add()
 		first.Synced()

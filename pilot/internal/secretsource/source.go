@@ -1,9 +1,9 @@
-// Package secrets is the source of the Secrets and ConfigMaps that configuration refers to, and of
+// Package secretsource is the source of the Secrets and ConfigMaps that configuration refers to, and of
 // the cluster's word on which accounts are entitled to Secrets.
 //
 // It follows each object by name, and only while the mesh reads it. So nothing else of the cluster's
 // Secrets ever reaches this process, and a Role may grant single names.
-package secrets
+package secretsource
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package secrets
+package secretsource
 
 import (
 	"crypto"
