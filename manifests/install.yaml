@@ -20674,3 +20674,8 @@ webhooks:
         resources: [authorizationpolicies, peerauthentications]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      - apiGroups: [telemetry.istio.io]
+        apiVersions: ["*"]
+        resources: [telemetries]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced

@@ -44,3 +44,5 @@ security.istio.io:
 telemetry.istio.io:
   read:
   - telemetries
+  validated:
+  - telemetries

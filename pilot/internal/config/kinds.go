@@ -18,6 +18,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/telemetry"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/registry"
@@ -33,6 +34,7 @@ func Kinds(domain string) []kinds.Kind {
 		virtualservice.Kind.Reader(domain),
 		istiogateway.Kind.Reader(domain),
 		sidecarscope.Kind.Reader(domain),
+		telemetry.Kind.Reader(domain),
 		peerauthn.Kind.Reader(domain),
 		authzpolicy.Kind.Reader(domain),
 
@@ -40,7 +42,6 @@ func Kinds(domain string) []kinds.Kind {
 		unimplemented(networking, "EnvoyFilter", "envoyfilters", "v1alpha3"),
 		unimplemented(networking, "ProxyConfig", "proxyconfigs", "v1beta1"),
 		unimplemented(security, "RequestAuthentication", "requestauthentications", configstore.SecurityVersions...),
-		unimplemented("telemetry.istio.io", "Telemetry", "telemetries", "v1", "v1alpha1"),
 		unimplemented(extensions, "WasmPlugin", "wasmplugins", "v1alpha1"),
 		unimplemented(extensions, "TrafficExtension", "trafficextensions", "v1alpha1"),
 	)

@@ -40,7 +40,7 @@ func (l Local) Check(context.Context) (Findings, error) {
 	listed := listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
 		config := registry.Ref{Kind: KindMeshConfig, Name: "mesh"}
-		all := map[registry.Ref][]registry.Problem{config: s.ConfigProblems}
+		all := map[registry.Ref][]registry.Problem{config: slices.Concat(s.ConfigProblems, s.Store.ProviderProblems(c))}
 		maps.Copy(all, problems)
 		f.Problems = append(append(f.Problems, listProblems(all, []registry.Ref{config})...), listed...)
 		f.Differences = difference.In(&difference.Mesh{Inputs: s.Inputs, Ctx: c, Problems: all, Conflicts: f.Conflicts})

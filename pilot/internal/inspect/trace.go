@@ -13,6 +13,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/registry"
@@ -48,7 +49,7 @@ func (l Local) builtFrom(node proxy.Node, f *fault) (refs []registry.Ref) {
 }
 
 // ofMeshConfig reports whether the fault is in a resource that no object shapes, or its message
-// names the access log's file, which only the proxy can try to open.
+// names an access log's file, which only the proxy can try to open.
 func (f *fault) ofMeshConfig(s *mesh.State) bool {
 	for _, fixed := range cluster.Fallbacks(s.Config) {
 		if f.typeURL == xds.ClusterType && slices.Contains(f.suspects(), fixed.GetName()) {
@@ -56,7 +57,9 @@ func (f *fault) ofMeshConfig(s *mesh.State) bool {
 		}
 	}
 	return f.typeURL == xds.ListenerType && slices.Contains(f.suspects(), virtualOutbound) ||
-		s.Config.AccessLogFile != "" && slices.Contains(words(f.message), s.Config.AccessLogFile)
+		slices.ContainsFunc(append([]*meshconfig.Provider{s.Config.AccessLog}, s.Config.Providers...), func(p *meshconfig.Provider) bool {
+			return p != nil && p.FileLog != nil && slices.Contains(words(f.message), p.FileLog.Path)
+		})
 }
 
 const virtualOutbound = "virtualOutbound"

@@ -26,7 +26,8 @@ var celFunctions = []string{
 // Envoy's parser gives up a little deeper than this.
 const maxCELDepth = 24
 
-func celExpression(source string) (fault *Fault) {
+// CheckCEL returns the first fault of a CEL expression, or nil.
+func CheckCEL(source string) (fault *Fault) {
 	p, _ := parser.NewParser(parser.Macros(parser.HasMacro), parser.MaxRecursionDepth(maxCELDepth)) // only a bad option fails
 	parsed, issues := p.Parse(common.NewTextSource(source))
 	if all := issues.GetErrors(); len(all) > 0 {

@@ -59,7 +59,7 @@ var operators = bySpacedNames(map[string]syntax{
 	"METADATA":                                 {needsArgument: true, takesLength: true, argument: metadataPath},
 	"FILTER_STATE UPSTREAM_FILTER_STATE":       {needsArgument: true, takesLength: true, argument: filterState},
 	"COMMON_DURATION":                          {needsArgument: true, argument: timePoints},
-	"CEL TYPED_CEL":                            {needsArgument: true, takesLength: true, argument: celExpression},
+	"CEL TYPED_CEL":                            {needsArgument: true, takesLength: true, argument: CheckCEL},
 	"GRPC_STATUS":                              {argument: options("CAMEL_STRING SNAKE_STRING NUMBER")},
 	"PATH":                                     {takesLength: true, argument: options("WQ NQ", "ORIG PATH ORIG_OR_PATH")},
 	"QUERY_PARAMS":                             {takesLength: true, argument: options("ORIG DECODED")},

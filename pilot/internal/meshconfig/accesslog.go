@@ -12,8 +12,8 @@ import (
 
 func (b *builder) accessLog(m *mesh.MeshConfig) {
 	b.AccessLogFile, b.AccessLogFormat = m.GetAccessLogFile(), m.GetAccessLogFormat()
-	if b.AccessLogFile != "" && !canNameAFile(b.AccessLogFile) {
-		b.invalid("accessLogFile", b.AccessLogFile, "not a path that a file can have", "write /dev/stdout, or a file in a folder that every proxy can write to")
+	if b.AccessLogFile != "" {
+		b.checkLogPath("accessLogFile", b.AccessLogFile)
 	}
 	check := logformat.CheckText
 	switch encoding := m.GetAccessLogEncoding(); encoding {
@@ -23,11 +23,24 @@ func (b *builder) accessLog(m *mesh.MeshConfig) {
 	default:
 		b.invalid("accessLogEncoding", encoding.String(), "not a value of this field", "write TEXT or JSON")
 	}
-	if b.AccessLogFormat == "" {
+	b.checkFormat("accessLogFormat", b.AccessLogFormat, check)
+	if b.AccessLogFile != "" {
+		b.AccessLog = &Provider{Field: "accessLogFile", FileLog: b.ownLog(b.AccessLogFile)}
+	}
+}
+
+func (b *builder) checkFormat(field, format string, check func(string) *logformat.Fault) {
+	if format == "" {
 		return
 	}
-	if fault := check(b.AccessLogFormat); fault != nil {
-		b.invalid("accessLogFormat", "", fault.Reason, fault.Remedy)
+	if fault := check(format); fault != nil {
+		b.invalid(field, "", fault.Reason, fault.Remedy)
+	}
+}
+
+func (b *builder) checkLogPath(field, file string) {
+	if !canNameAFile(file) {
+		b.invalid(field, file, "not a path that a file can have", "write /dev/stdout, or a file in a folder that every proxy can write to")
 	}
 }
 

@@ -42,6 +42,12 @@ type Config struct {
 	AccessLogFile     string // empty for no access log
 	AccessLogFormat   string // empty for the default; a JSON object under EncodingJSON
 	AccessLogEncoding Encoding
+	AccessLog         *Provider // those three as a provider, or nil
+
+	Providers         []*Provider
+	DefaultProviders  DefaultProviders
+	Tracing           Tracing
+	NoPrometheusMerge bool
 
 	Limits Limits
 
@@ -75,6 +81,9 @@ const (
 // DNS domain, when no file changes them.
 func Default(namespace, domain string) *Config {
 	return &Config{
+		Providers:                      new(Config).builtInProviders(),
+		DefaultProviders:               DefaultProviders{Metrics: []string{PrometheusProvider}},
+		Tracing:                        Tracing{Sampling: defaultSampling},
 		RootNamespace:                  namespace,
 		TrustDomain:                    "cluster.local",
 		DefaultServiceExportTo:         registry.ExportTo{"*"},

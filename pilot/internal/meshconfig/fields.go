@@ -139,7 +139,7 @@ func (b *builder) traffic(m *mesh.MeshConfig) {
 func (b *builder) gateways(m *mesh.MeshConfig) {
 	topology := m.GetDefaultConfig().GetGatewayTopology()
 	b.TrustedProxies = topology.GetNumTrustedProxies()
-	b.unimplemented(m.GetDefaultConfig(), "defaultConfig", "gatewayTopology")
+	b.unimplemented(m.GetDefaultConfig(), "defaultConfig", "gatewayTopology", "tracing", "meshId")
 	b.unimplemented(topology, "defaultConfig.gatewayTopology", "numTrustedProxies")
 }
 

@@ -41,6 +41,7 @@ func Parse(name string, data []byte, defaults *Config) (*Config, error) {
 	b.traffic(&written)
 	b.accessLog(&written)
 	b.gateways(&written)
+	b.telemetry(&written, document.JSON)
 	if len(b.errors) > 0 {
 		return nil, &manifest.Error{Problems: document.Locate(b.errors)}
 	}
@@ -65,6 +66,7 @@ var implemented = []string{
 	"discoverySelectors", "defaultServiceExportTo", "defaultVirtualServiceExportTo", "defaultDestinationRuleExportTo", "serviceSettings",
 	"outboundTrafficPolicy", "connectTimeout", "protocolDetectionTimeout", "enableAutoMtls", "localityLbSetting", "pathNormalization",
 	"accessLogFile", "accessLogFormat", "accessLogEncoding", "defaultConfig",
+	"extensionProviders", "defaultProviders", "enableTracing", "enablePrometheusMerge",
 }
 
 // A builder lays a file's fields over the defaults.
@@ -75,6 +77,10 @@ type builder struct {
 
 func (b *builder) invalid(field, value, reason, remedy string) {
 	b.errors = append(b.errors, registry.Problem{Severity: registry.Invalid, Field: field, Value: value, Reason: reason, Remedy: remedy})
+}
+
+func (b *builder) warn(field, value, reason, remedy string) {
+	b.Problems = append(b.Problems, registry.Problem{Severity: registry.Warning, Field: field, Value: value, Reason: reason, Remedy: remedy})
 }
 
 func (b *builder) unsupported(field, remedy string) {

@@ -54,7 +54,9 @@ func TestSettings(t *testing.T) {
 		RegistryOnly: true, ConnectTimeout: 90 * time.Second, ProtocolDetectionTimeout: 100 * time.Millisecond, PathNormalization: NormalizeMergeSlashes,
 		AccessLogFile: "/dev/stdout", AccessLogEncoding: EncodingJSON, AccessLogFormat: `{"status": "%RESPONSE_CODE%"}`,
 		TrustedProxies: 2, Limits: defaults().Limits, clusterLocal: defaults().clusterLocal,
+		DefaultProviders: defaults().DefaultProviders, Tracing: defaults().Tracing,
 	}
+	want.AccessLog, want.Providers = &Provider{Field: "accessLogFile", FileLog: want.ownLog("/dev/stdout")}, want.builtInProviders()
 	if got := parse(t, everySetting); !got.Equal(want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
@@ -95,9 +97,9 @@ func TestTheMostSpecificClusterLocalPatternDecides(t *testing.T) {
 }
 
 func TestUnimplementedSettingsAreReported(t *testing.T) {
-	got := fmt.Sprint(parse(t, "trustDomain: a\nenableTracing: true\ncaCertificates:\n- spiffeBundleUrl: https://example.com\n").Problems)
+	got := fmt.Sprint(parse(t, "trustDomain: a\ningressClass: other\ncaCertificates:\n- spiffeBundleUrl: https://example.com\n").Problems)
 	want := "[mesh:4: caCertificates[0]: Fairway does not implement this setting; this root is not trusted: give it as pem alone" +
-		" mesh:2: enableTracing: Fairway does not implement this setting; it has no effect, so remove it]"
+		" mesh:2: ingressClass: Fairway does not implement this setting; it has no effect, so remove it]"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -55,6 +55,7 @@ type Node struct {
 	Connections  Connections
 	// TrustedProxies is how many proxies stand before a gateway. If nil, the mesh config says.
 	TrustedProxies *uint32
+	Tracing        Tracing
 
 	// Verified says that a credential has proved the namespace and the account. It is never on the wire.
 	Verified bool

@@ -76,6 +76,7 @@ func Parse(node *corev3.Node) (Node, error) {
 		return Node{}, fmt.Errorf("node %q: %w", node.GetId(), err)
 	}
 	at := node.GetLocality()
+	n.readTracing(node)
 	n.Locality = registry.Locality{Region: at.GetRegion(), Zone: at.GetZone(), Subzone: at.GetSubZone()}
 	return n, nil
 }
@@ -188,9 +189,10 @@ func (n Node) Proto() *corev3.Node {
 		topology := metadata{keyTrustedProxies: structpb.NewNumberValue(float64(*n.TrustedProxies))}
 		meta[keyProxyConfig] = metadata{keyTopology: topology.value()}.value()
 	}
+	n.Tracing.write(meta)
 	node := &corev3.Node{
 		Id:       n.ID(),
-		Cluster:  cmp.Or(n.Labels["app"], n.Name) + "." + n.Namespace,
+		Cluster:  n.ServiceName(),
 		Metadata: &structpb.Struct{Fields: meta},
 	}
 	if n.Locality != (registry.Locality{}) {

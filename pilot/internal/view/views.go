@@ -26,12 +26,14 @@ package view
 import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/telemetry"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/observe"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
@@ -55,6 +57,9 @@ type Views struct {
 	assignments  *incr.Memo[upstreamKey, resources.List]
 	secrets      *incr.Memo[secretKey, encodedSecret]
 	podAddresses *incr.Memo[*aggregate.Service, Pods]
+	telemetry    *incr.Memo[telemetry.Settings, *observe.Telemetry]
+	providers    *incr.Memo[ProviderKey, ProviderSets]
+	provider     *incr.Memo[providerKey, providerResources]
 }
 
 // New returns the views of a mesh. It derives nothing until a client needs it.
@@ -66,6 +71,9 @@ func New(g *incr.Graph, inputs Inputs) *Views {
 	v.assignments = incr.NewMemo(g, v.buildAssignments, resources.List.Equal)
 	v.secrets = incr.NewMemo(g, v.buildSecret, encodedSecret.equal)
 	v.podAddresses = incr.NewMemo(g, v.listPodAddresses, Pods.equal)
+	v.telemetry = incr.NewMemo(g, v.translateTelemetry, incr.Same)
+	v.providers = incr.NewMemo(g, v.gatherProviders, incr.Same)
+	v.provider = incr.NewMemo(g, v.buildProvider, providerResources.equal)
 	return v
 }
 

@@ -63,7 +63,7 @@ func (g *Generator) buildChains(c *incr.Ctx, key chainKey) serverChains {
 }
 
 func (g *Generator) httpFilters(key chainKey) listener.Filters {
-	return g.builder.With(key.connections).GatewayHTTP(key.edge(), key.socket, tableName(key.Bound), key.GRPCWeb)
+	return g.builder.With(key.own).GatewayHTTP(key.edge(), key.socket, tableName(key.Bound), key.GRPCWeb)
 }
 
 // chain encodes one for some server names, or without any for all.
@@ -120,7 +120,7 @@ func (g *Generator) routedChains(c *incr.Ctx, key chainKey) (chains []chain) {
 	taken := map[string]bool{}
 	for _, o := range objects {
 		for _, r := range g.l4Routes.Get(c, routeKeyOf(key.view, key.Server, o)).routes {
-			filters, clusters := g.builder.With(key.connections).GatewayTCP(key.edge(), r.forwarding), intern.Of(r.clusters)
+			filters, clusters := g.builder.With(key.own).GatewayTCP(key.edge(), r.forwarding), intern.Of(r.clusters)
 			if key.Protocol == gateway.TCP || key.Protocol == gateway.TLSTerminate && key.API == gateway.Istio {
 				return g.wholeServer(key, filters, clusters)
 			}

@@ -27,7 +27,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
-	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/secret"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
@@ -81,16 +81,17 @@ func New(v *view.Views) *Generator {
 
 // Follow implements generate.Generator.
 func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
-	var secrets resources.Union
+	var allClusters, assignments, secrets resources.Union
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)
 		listeners, clusters := g.listeners.Get(c, context.listenerKey), g.clusters.Get(c, context)
+		providers := g.ProviderResources(c, view.ProviderKey{View: context.located, Node: context.node, Services: context.providers, Holder: context.holder})
 		return xds.Snapshot{}.
-			With(xds.ClusterType, clusters.clusters).
-			With(xds.EndpointType, clusters.assignments).
+			With(xds.ClusterType, allClusters.Of(providers.Clusters, clusters.clusters)).
+			With(xds.EndpointType, assignments.Of(providers.Assignments, clusters.assignments)).
 			With(xds.ListenerType, listeners.listeners).
 			With(xds.RouteType, g.tables.Get(c, context.site).routes).
-			With(xds.SecretType, secrets.Of(listeners.secrets, clusters.secrets))
+			With(xds.SecretType, secrets.Of(listeners.secrets, clusters.secrets, providers.Secrets))
 	}
 }
 
@@ -113,7 +114,7 @@ type front struct {
 	holder         secret.Holder
 	policies       intern.List[*authzpolicy.Object]
 	trustedProxies uint32
-	connections    proxy.Connections
+	own            listener.Workload
 }
 
 // A proxyContext is all that tells one gateway's config from another's.
@@ -122,6 +123,7 @@ type proxyContext struct {
 	located           *view.View
 	node              string
 	clientCertificate credential.Name
+	providers         intern.List[meshconfig.ProviderService]
 }
 
 func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
@@ -131,10 +133,14 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 
 	context := proxyContext{located: found.View, node: found.NodeName}
 	context.site = site{view: g.Get(c, anywhere), gatewayLabel: found.Workload.Labels[gatewaystate.NameLabel]}
+	telemetry := g.TelemetryOf(c, &p.Node, found.Workload)
 	context.front = front{
 		holder: g.HolderOf(p), policies: authzpolicy.For(c, g.Store, found.Workload),
-		trustedProxies: *cmp.Or(p.TrustedProxies, &g.Config.TrustedProxies), connections: p.Connections,
+		trustedProxies: *cmp.Or(p.TrustedProxies, &g.Config.TrustedProxies),
+		own:            listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client},
 	}
+	providers := telemetry.Services()
+	context.providers = intern.Of(providers)
 	if context.gatewayLabel == "" {
 		context.selection = istiogateway.SelectionOf(c, g.Store, found.Workload)
 		return context

@@ -57,7 +57,7 @@ func (g *Generator) hostKeyOf(r view.Resolver, routing view.Routing, t traits) h
 }
 
 func (g *Generator) buildHostListeners(c *incr.Ctx, key hostKey) *hostListeners {
-	built, listeners := new(hostListeners), g.listeners.With(key.connections)
+	built, listeners := new(hostListeners), g.listeners.With(key.own)
 	build := func(key *hostKey, port aggregate.Port) {
 		for _, binding := range key.bindings(port.Number) {
 			b := portBuilder{Router: g.Router(&key.Routing, port.Number), generator: g, listeners: listeners, ctx: c, key: key, built: built, declared: port}

@@ -24,16 +24,16 @@ import (
 // An inboundKey holds all that inbound config depends on. It does not name the workload, so replicas share one.
 type inboundKey struct {
 	view.Server
-	client      cluster.Client
-	ports       intern.List[listener.Port]
-	redirected  bool
-	connections proxy.Connections
+	client     cluster.Client
+	ports      intern.List[listener.Port]
+	redirected bool
+	own        listener.Workload
 }
 
-func (g *Generator) inboundKeyOf(c *incr.Ctx, node *proxy.Node, context view.Context) inboundKey {
+func (g *Generator) inboundKeyOf(c *incr.Ctx, node *proxy.Node, context view.Context, own listener.Workload) inboundKey {
 	return inboundKey{
 		Server: g.ServerOf(c, context.Workload), client: context.View.Client,
-		ports: intern.Of(g.inboundPorts(c, node, context)), redirected: node.Interception == proxy.Redirect, connections: node.Connections,
+		ports: intern.Of(g.inboundPorts(c, node, context)), redirected: node.Interception == proxy.Redirect, own: own,
 	}
 }
 
@@ -43,7 +43,7 @@ type inbound struct{ clusters, listeners xds.Set }
 func (g *Generator) buildInbound(_ *incr.Ctx, key inboundKey) *inbound {
 	in, ports := new(inbound), key.ports.Slice()
 	server := listener.Server{Families: key.client.Families, NoSDS: key.client.NoSDS, Authentication: key.Authentication, Policies: key.Authorization.Slice()}
-	for _, l := range g.listeners.With(key.connections).Inbound(server, ports, key.redirected) {
+	for _, l := range g.listeners.With(key.own).Inbound(server, ports, key.redirected) {
 		in.listeners = in.listeners.With(resources.Encode(l.GetName(), l))
 	}
 	if key.redirected {

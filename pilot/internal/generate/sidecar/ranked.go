@@ -47,7 +47,7 @@ type rankedBuilder struct {
 
 // buildRanked returns nil for a listener that would serve nothing.
 func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
-	b := rankedBuilder{Generator: g, rankedKey: key, listeners: g.listeners.With(key.connections), bestFirst: rank(key.parts), domains: map[string]bool{}}
+	b := rankedBuilder{Generator: g, rankedKey: key, listeners: g.listeners.With(key.own), bestFirst: rank(key.parts), domains: map[string]bool{}}
 	for _, part := range b.bestFirst {
 		b.chains = append(b.chains, part.chains...)
 		if len(b.bestFirst) > 1 {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
-	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/xds"
@@ -58,12 +57,12 @@ type fallback struct {
 	socket       listener.Socket
 	routes       string // the name of its route configuration, if it speaks HTTP
 	registryOnly bool
-	connections  proxy.Connections
+	own          listener.Workload
 }
 
 // chains routes HTTP by name, and takes anything else for unknown.
 func (f fallback) chains(b *listener.Builder) []listener.Chain {
-	b = b.With(f.connections)
+	b = b.With(f.own)
 	chains := []listener.Chain{{Filters: b.Unknown(f.registryOnly)}}
 	if f.routes != "" {
 		chains = append(chains, listener.Chain{Match: listener.Match{HTTP: true}, Filters: b.HTTP(f.socket.Name(), f.routes), ByDestination: true})
@@ -72,7 +71,7 @@ func (f fallback) chains(b *listener.Builder) []listener.Chain {
 }
 
 func (g *Generator) buildShared(c *incr.Ctx, v *sidecarView, _ string, group *listenerGroup) sharedListener {
-	key := rankedKey{fallback: fallback{socket: group.socket, registryOnly: v.Scope.RegistryOnly, connections: v.connections}, parts: group.ranked}
+	key := rankedKey{fallback: fallback{socket: group.socket, registryOnly: v.Scope.RegistryOnly, own: v.own}, parts: group.ranked}
 	key.allGuarded = group.unguarded == 0
 	if group.speakingHTTP > 0 {
 		key.routes = v.routesName(group.socket)

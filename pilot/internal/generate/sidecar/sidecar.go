@@ -15,6 +15,7 @@ package sidecar
 import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
@@ -81,9 +82,10 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 		if out.perNode {
 			onNode = g.onNode.Get(c, nodeKey{context.view, context.node})
 		}
+		providers := g.ProviderResources(c, view.ProviderKey{View: context.view.View, Node: context.node, Services: context.providers})
 		return xds.Snapshot{}.
-			With(xds.ClusterType, clusters.Of(context.inbound.clusters, onNode.Clusters, out.clusters)).
-			With(xds.EndpointType, assignments.Of(onNode.Assignments, out.assignments)).
+			With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, onNode.Clusters, out.clusters)).
+			With(xds.EndpointType, assignments.Of(providers.Assignments, onNode.Assignments, out.assignments)).
 			With(xds.ListenerType, listeners.Of(context.inbound.listeners, out.listeners)).
 			With(xds.RouteType, out.routes).
 			With(xds.SecretType, g.secrets.Get(c, p))
@@ -92,25 +94,31 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 
 // A proxyContext is all that tells one sidecar's config from another's.
 type proxyContext struct {
-	view    *sidecarView
-	node    string
-	inbound *inbound
+	view      *sidecarView
+	node      string
+	inbound   *inbound
+	providers intern.List[meshconfig.ProviderService]
 }
 
 func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS})
-	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, connections: p.Connections}
+	telemetry := g.TelemetryOf(c, &p.Node, context.Workload)
+	asClient := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client}
+	asServer := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Server}
+	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, own: asClient}
+	providers := telemetry.Services()
 	return proxyContext{
-		view:    g.sidecarViews.Get(c, viewKey{context.View, traits}),
-		node:    context.NodeName,
-		inbound: g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context)),
+		view:      g.sidecarViews.Get(c, viewKey{context.View, traits}),
+		node:      context.NodeName,
+		inbound:   g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer)),
+		providers: intern.Of(providers),
 	}
 }
 
 // traits are what a sidecar's outbound config depends on besides its view.
 type traits struct {
 	redirected, dnsCapture bool
-	connections            proxy.Connections
+	own                    listener.Workload
 }
 
 type viewKey struct {

@@ -28,7 +28,7 @@ func (g *Generator) emptyResources(v *view.View, t traits) *viewResources {
 		sum.clusters.Set = sum.clusters.Set.With(resources.Encode(fallback.GetName(), fallback))
 	}
 	if t.redirected {
-		l := g.listeners.With(t.connections).VirtualOutbound(v.Client.Families, v.Scope.RegistryOnly)
+		l := g.listeners.With(t.own).VirtualOutbound(v.Client.Families, v.Scope.RegistryOnly)
 		sum.listeners = sum.listeners.With(resources.Encode(l.GetName(), l))
 	}
 	return sum

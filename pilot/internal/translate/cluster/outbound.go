@@ -87,8 +87,12 @@ func (p Spec) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignme
 	if len(names.GetEndpoints()) == 0 {
 		return // a DNS cluster may not be empty, but a static one may
 	}
+	resolveNames(c, names, p.Client.Families, p.Service.Owner.Resolution == registry.ResolveDNSRoundRobin)
+}
+
+func resolveNames(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment, families proxy.Families, roundRobin bool) {
 	config := &dnsv3.DnsCluster{
-		AllAddressesInSingleEndpoint: p.Service.Owner.Resolution == registry.ResolveDNSRoundRobin,
+		AllAddressesInSingleEndpoint: roundRobin,
 		RespectDnsTtl:                true,
 		DnsRefreshRate:               durationpb.New(time.Minute),
 		DnsJitter:                    durationpb.New(100 * time.Millisecond),
@@ -96,7 +100,7 @@ func (p Spec) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignme
 		DnsLookupFamily:              commondnsv3.DnsLookupFamily_V4_PREFERRED,
 		TypedDnsResolverConfig:       resolver,
 	}
-	switch p.Client.Families {
+	switch families {
 	case proxy.Families{IPv4: true}:
 		config.DnsLookupFamily = commondnsv3.DnsLookupFamily_V4_ONLY
 	case proxy.Families{IPv6: true}:

@@ -76,6 +76,7 @@ type Spec struct {
 	port       registry.Port
 	undeclared bool // the port's protocol is a guess
 	labels     registry.Labels
+	provider   string // its name, if the proxy calls it on its own behalf
 }
 
 // Specs yields every cluster of the upstream.
@@ -155,7 +156,7 @@ func (p Spec) Discovery() Discovery {
 	case !p.canSecure():
 		return Nowhere
 	// A gateway's connections are addressed to the gateway itself.
-	case !p.Client.Proxyless && !p.Client.Gateway && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
+	case !p.Client.Proxyless && !p.Client.Gateway && p.provider == "" && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
 		return ByOriginalDestination
 	case resolution == registry.ResolveDNS || resolution == registry.ResolveDNSRoundRobin:
 		return ByDNS

@@ -5,7 +5,6 @@ package listener
 import (
 	"cmp"
 
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
@@ -25,6 +24,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/observe"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
@@ -32,19 +32,25 @@ import (
 // A Builder builds the listeners of one mesh.
 type Builder struct {
 	mesh        *meshconfig.Config
-	accessLog   []*accesslogv3.AccessLog
+	telemetry   *observe.Telemetry
 	connections proxy.Connections
 }
 
 // NewBuilder returns a builder for a mesh's settings.
 func NewBuilder(mesh *meshconfig.Config) *Builder {
-	return &Builder{mesh: mesh, accessLog: accessLog(mesh)}
+	return &Builder{mesh: mesh, telemetry: new(observe.Telemetry)}
 }
 
-// With returns the builder for a workload that has settings of its own.
-func (b *Builder) With(connections proxy.Connections) *Builder {
+// A Workload is what a proxy's listeners of one direction have of its own settings. It can be part of a key.
+type Workload struct {
+	Connections proxy.Connections
+	Telemetry   *observe.Telemetry
+}
+
+// With returns the builder for a workload.
+func (b *Builder) With(w Workload) *Builder {
 	own := *b
-	own.connections = connections
+	own.connections, own.telemetry = w.Connections, w.Telemetry
 	return &own
 }
 
@@ -80,7 +86,9 @@ func (b *Builder) manager(statPrefix string, phases filters.HTTP) *hcmv3.HttpCon
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:                   statPrefix,
 		HttpFilters:                  phases.List(),
-		AccessLog:                    b.accessLog,
+		AccessLog:                    b.telemetry.HTTPLogs,
+		Tracing:                      b.telemetry.Tracer,
+		RequestIdExtension:           b.telemetry.RequestID,
 		UseRemoteAddress:             wrapperspb.Bool(false),
 		UpgradeConfigs:               upgrades,
 		HttpProtocolOptions:          &corev3.Http1ProtocolOptions{IgnoreHttp_11Upgrade: otherUpgrades, AcceptHttp_10: b.connections.HTTP10},
@@ -131,7 +139,7 @@ func (b *Builder) TCP(f Forwarding) Filters {
 	tcp := &tcpproxyv3.TcpProxy{
 		StatPrefix:                      first.Cluster,
 		ClusterSpecifier:                &tcpproxyv3.TcpProxy_Cluster{Cluster: first.Cluster},
-		AccessLog:                       b.accessLog,
+		AccessLog:                       b.telemetry.TCPLogs,
 		IdleTimeout:                     cmp.Or(f.Connections.GetTcp().GetIdleTimeout(), b.idleTimeout()),
 		MaxDownstreamConnectionDuration: f.Connections.GetTcp().GetMaxConnectionDuration(),
 	}

@@ -93,6 +93,10 @@ func Object(kind, id, spec string) string {
 	namespace, name, _ := strings.Cut(id, "/")
 	version := "networking.istio.io/v1"
 	switch kind {
+	case "Telemetry":
+		version = "telemetry.istio.io/v1"
+	case "ProxyConfig":
+		version = "networking.istio.io/v1beta1"
 	case "Service":
 		version = "v1"
 	case "PeerAuthentication", "AuthorizationPolicy":

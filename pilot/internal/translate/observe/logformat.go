@@ -1,15 +1,10 @@
-package listener
+package observe
 
 import (
 	"strings"
 
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	filev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/file/v3"
 	"google.golang.org/protobuf/types/known/structpb"
-
-	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 // logFields are the default log's, in the order and under the keys that parsers of Istio's expect.
@@ -41,25 +36,14 @@ var logFields = []struct{ before, key, operator, after string }{
 	{"", "route_name", "ROUTE_NAME", ""},
 }
 
-func accessLog(mesh *meshconfig.Config) []*accesslogv3.AccessLog {
-	if mesh.AccessLogFile == "" {
-		return nil
-	}
-	format := logLine(mesh.AccessLogFormat)
-	if mesh.AccessLogEncoding == meshconfig.EncodingJSON {
-		format = logObject(mesh.AccessLogFormat)
-	}
-	file := &filev3.FileAccessLog{Path: mesh.AccessLogFile, AccessLogFormat: &filev3.FileAccessLog_LogFormat{LogFormat: format}}
-	return []*accesslogv3.AccessLog{{Name: "envoy.access_loggers.file", ConfigType: &accesslogv3.AccessLog_TypedConfig{TypedConfig: typed.Any(file)}}}
-}
-
-func logLine(format string) *corev3.SubstitutionFormatString {
+// logText returns a text format, or for none the default, without a line's end.
+func logText(format string) string {
 	if format == "" {
 		for _, f := range logFields {
 			format += f.before + "%" + f.operator + "%" + f.after + " "
 		}
 	}
-	return typed.TextFormat(strings.TrimRight(format, " \n") + "\n")
+	return strings.TrimRight(format, " \n")
 }
 
 func logObject(format string) *corev3.SubstitutionFormatString {

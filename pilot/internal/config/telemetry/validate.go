@@ -1,0 +1,106 @@
+package telemetry
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	telemetryv1 "istio.io/api/telemetry/v1alpha1"
+	selectors "istio.io/api/type/v1beta1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/pilot/internal/logformat"
+	"github.com/fairway-mesh/fairway/registry"
+)
+
+// maxSpecBytes is small because every filter chain of a proxy repeats the tags and filters.
+const maxSpecBytes = 16 << 10
+
+func checkSpec(f validate.Field) (Spec, bool) {
+	spec := Spec{Telemetry: f.Spec.(*telemetryv1.Telemetry)}
+	if !f.AtMost(proto.Size(spec.Telemetry), maxSpecBytes, "bytes") {
+		return spec, false
+	}
+	f.At("selector.matchLabels").Labels(spec.GetSelector().GetMatchLabels())
+	if spec.TargetRef != nil {
+		spec.Targets = checkTarget(f.At("targetRef"), spec.TargetRef)
+	}
+	for i, ref := range spec.TargetRefs {
+		spec.Targets = append(spec.Targets, checkTarget(f.At("targetRefs").Item(i), ref)...)
+	}
+	targeted := spec.TargetRef != nil || len(spec.TargetRefs) > 0
+	if targeted && len(spec.GetSelector().GetMatchLabels()) > 0 {
+		f.At("selector").ClashesWith("targetRefs")
+	}
+	for i, tracing := range spec.Tracing {
+		checkTracing(f.At("tracing").Item(i), tracing)
+	}
+	for i, logging := range spec.AccessLogging {
+		checkLogging(f.At("accessLogging").Item(i), logging)
+	}
+	for i, metrics := range spec.Metrics {
+		checkProviderNames(f.At("metrics").Item(i), metrics.GetProviders())
+		checkMetrics(f.At("metrics").Item(i), metrics)
+	}
+	// Without its selector or its targets, it would apply to the whole namespace.
+	widened := targeted && len(spec.Targets) == 0 || slices.ContainsFunc(f.Unreadable, func(p registry.Problem) bool {
+		return strings.HasPrefix(p.Field, "spec.selector.")
+	})
+	return spec, f.Servable() && !widened
+}
+
+// checkTarget returns the target, unless no proxy can be behind it.
+func checkTarget(f validate.Field, ref *selectors.PolicyTargetReference) []configstore.Target {
+	if ref.Kind != gatewaystate.KindGateway && ref.Kind != gatewaystate.KindGatewayClass {
+		f.Unsupported(ref.Kind+" "+ref.Name, "this target has no effect", "target a Gateway, or select the workloads with a selector")
+		return nil
+	}
+	if ref.Group != gatewayv1.GroupName {
+		f.At("group").Invalid(ref.Group, "not the Gateway API's group", "write "+gatewayv1.GroupName+", or select an Istio Gateway's pods with a selector")
+	}
+	if ref.Name == "" {
+		f.At("name").Missing("name the " + ref.Kind)
+	}
+	if ref.Namespace != "" && ref.Namespace != f.Meta.Namespace {
+		f.At("namespace").Invalid(ref.Namespace, "not the Telemetry's own", "put the Telemetry in the Gateway's namespace")
+	}
+	return []configstore.Target{{Kind: ref.Kind, Name: gatewaystate.LabelValue(ref.Name)}}
+}
+
+func checkProviderNames(f validate.Field, providers []*telemetryv1.ProviderRef) {
+	for i, provider := range providers {
+		if provider.GetName() == "" {
+			f.At("providers").Item(i).At("name").Missing("name one of the mesh config's extensionProviders")
+		}
+	}
+}
+
+func checkTracing(f validate.Field, tracing *telemetryv1.Tracing) {
+	checkProviderNames(f, tracing.GetProviders())
+	if len(tracing.GetProviders()) > 1 {
+		f.At("providers").Item(1).Unsupported(tracing.Providers[1].GetName(), "only the first provider gets spans", "name one, and let its collector pass them on")
+	}
+	f.At("randomSamplingPercentage").Percent(tracing.GetRandomSamplingPercentage().GetValue())
+	for _, name := range slices.Sorted(maps.Keys(tracing.GetCustomTags())) {
+		if fault := spanTag(name, tracing.CustomTags[name]).Check(); fault != nil {
+			f.At("customTags").At(name).Invalid("", fault.Reason, fault.Remedy)
+		}
+	}
+}
+
+func checkLogging(f validate.Field, logging *telemetryv1.AccessLogging) {
+	checkProviderNames(f, logging.GetProviders())
+	if expression := logging.GetFilter().GetExpression(); expression != "" {
+		checkExpression(f.At("filter.expression"), expression)
+	}
+}
+
+func checkExpression(f validate.Field, expression string) {
+	if fault := logformat.CheckCEL(expression); fault != nil {
+		f.Invalid(expression, fault.Reason, fault.Remedy)
+	}
+}
