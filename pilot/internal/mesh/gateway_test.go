@@ -70,6 +70,21 @@ spec:
 spec: {targetRefs: [{group: "", kind: Service, name: $APP}], validation: {hostname: web.example.com, caCertificateRefs: [{group: "", kind: Secret, name: cert-1}]}}`,
 }
 
+var backendServices = []string{
+	object("Service", "a/web", "clusterIP: 10.96.0.1, selector: {app: web}, ports: [{name: http, port: 80}]"),
+	object("Service", "a/db", "clusterIP: 10.96.0.2, selector: {app: db}, ports: [{name: http, port: 80}]"),
+}
+
+// oneOfEach returns an object of each template, in the local cluster, and applies them to the world's own records.
+func (w *world) oneOfEach(templates []string) (records []registry.Record) {
+	for _, template := range templates {
+		record := inSource(meshtest.Records(w.t, w.expand(template))[0], meshtest.Cluster)
+		w.records[record.Ref] = record
+		records = append(records, record)
+	}
+	return records
+}
+
 func TestGatewaysHoldWhatAColdStartWouldSend(t *testing.T) {
 	ca := testpki.NewAuthority(t)
 	one, two := ca.Issue("x.example.com"), ca.Issue("x.example.com")
@@ -84,6 +99,10 @@ func TestGatewaysHoldWhatAColdStartWouldSend(t *testing.T) {
 			live.Watch(f.node, nil, func(snapshot xds.Snapshot) { held[i] = snapshot })
 		}
 		for step := range 200 {
+			if step%40 == 0 {
+				// Left to chance, a route's whole chain from class to Service is seldom there at once.
+				live.Apply(feed.Batch{Records: w.oneOfEach(slices.Concat(backendServices, bothAPIs))})
+			}
 			live.Apply(feed.Batch{Records: w.batch()})
 			if w.random.IntN(5) == 0 {
 				live.Sweep()
