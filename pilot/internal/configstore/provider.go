@@ -20,7 +20,7 @@ func (s *Store) ProviderService(c *incr.Ctx, named meshconfig.ProviderService, n
 			return nil
 		}
 	}
-	return s.Registry.Follow(c, named.Hostname, client)
+	return s.Registry.ResolveTarget(c, named.Hostname, client)
 }
 
 // ProviderFault says why the proxies of a namespace cannot reach a provider, if they cannot. The empty
