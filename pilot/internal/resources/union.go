@@ -28,6 +28,9 @@ func (u *Union) Of(layers ...xds.Set) xds.Set {
 			largest = i
 		}
 	}
+	if total == layers[largest].Len() && !u.Started() {
+		return layers[largest] // nothing to join, or to remember
+	}
 	before, start := u.layers, u.result
 	if len(before) != len(layers) || total-layers[largest].Len() <= fewResources {
 		before, start = make([]xds.Set, len(layers)), layers[largest]

@@ -43,7 +43,6 @@ type Generator struct {
 	unknownHosts  *incr.Memo[unknownKey, *xds.Part]
 	guards        *incr.Fold[guardKey, *aggregate.Definition, resources.List, xds.Set]
 	outbound      *incr.Memo[*sidecarView, outbound]
-	secrets       *incr.Memo[*view.Proxy, xds.Set]
 	inbound       *incr.Memo[inboundKey, *inbound]
 }
 
@@ -67,7 +66,6 @@ func New(v *view.Views) *Generator {
 	g.unknownHosts = incr.NewMemo(graph, buildUnknownHost, (*xds.Part).Equal)
 	g.guards = resources.NewFold(graph, g.guardedServices, g.addressGuards)
 	g.outbound = incr.NewMemo(graph, g.gatherOutbound, incr.Same)
-	g.secrets = incr.NewMemo(graph, g.secretsOf, incr.Same)
 	g.inbound = incr.NewMemo(graph, g.buildInbound, incr.Never)
 	return g
 }
@@ -75,6 +73,7 @@ func New(v *view.Views) *Generator {
 // Follow implements generate.Generator.
 func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	var clusters, assignments, listeners resources.Union
+	var snapshot xds.Snapshot // kept, since it is cheaper to replace one set than to add them all
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)
 		out := g.outbound.Get(c, context.view)
@@ -83,12 +82,13 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 			onNode = g.onNode.Get(c, nodeKey{context.view, context.node})
 		}
 		providers := g.ProviderResources(c, view.ProviderKey{View: context.view.View, Node: context.node, Services: context.providers})
-		return xds.Snapshot{}.
+		snapshot = snapshot.
 			With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, onNode.Clusters, out.clusters)).
 			With(xds.EndpointType, assignments.Of(providers.Assignments, onNode.Assignments, out.assignments)).
 			With(xds.ListenerType, listeners.Of(context.inbound.listeners, out.listeners)).
 			With(xds.RouteType, out.routes).
-			With(xds.SecretType, g.secrets.Get(c, p))
+			With(xds.SecretType, context.secrets)
+		return snapshot
 	}
 }
 
@@ -97,6 +97,7 @@ type proxyContext struct {
 	view      *sidecarView
 	node      string
 	inbound   *inbound
+	secrets   xds.Set
 	providers intern.List[meshconfig.ProviderService]
 }
 
@@ -112,6 +113,7 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 		node:      context.NodeName,
 		inbound:   g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer)),
 		providers: intern.Of(providers),
+		secrets:   g.secretsOf(c, p, context.View),
 	}
 }
 
