@@ -1,6 +1,8 @@
 # Go compiles every dependency again for each set of build flags, so there are
 # only two sets here: static, for what is shipped, and checked, for tests.
-STATIC := CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath"
+# gRPC's tracing page needs html/template, with which the linker must keep every
+# exported method. That would make the programs two fifths larger.
+STATIC := CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath -tags=grpcnotrace"
 RACE ?= $(if $(shell command -v "$$(go env CC)"),1,0)
 ifeq ($(RACE),1)
 CHECKED := CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -trimpath -race"
