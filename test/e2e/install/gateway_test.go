@@ -26,9 +26,7 @@ func (c cluster) gateways(t *testing.T) {
 	c.applyFile(t, "shop", "gateway-api.yaml")
 	c.applyFile(t, "shop", "ingress.yaml")
 	c.applyFile(t, "shop", "egress.yaml")
-	c.Kubectl(t, "wait", "-n", "shop", "gtw/edge", "--for=condition=Programmed", "--timeout="+harness.Patience.String())
-	edge := c.Kubectl(t, "get", "-n", "shop", "gtw/edge", "-o=jsonpath={.status.addresses[0].value}:443")
-	ingress := c.Kubectl(t, "get", "-n", system, "service/istio-ingressgateway", "-o=jsonpath={.status.loadBalancer.ingress[0].ip}:443")
+	edge, ingress := c.gatewayAddress(t, "edge")+":443", c.balancerAddress(t, system, "istio-ingressgateway")+":443"
 
 	t.Run("HTTPS reaches a STRICT Service through each API", func(t *testing.T) {
 		for address, account := range map[string]string{edge: "shop/sa/edge-fairway", ingress: system + "/sa/istio-ingressgateway"} {
@@ -43,6 +41,8 @@ func (c cluster) gateways(t *testing.T) {
 	})
 	t.Run("a proxy gets a key only once it is entitled", func(t *testing.T) { c.entitleEgress(t, authority) })
 	t.Run("no request is lost", func(t *testing.T) { c.changeGatewaysWithoutLoss(t, edge, ingress) })
+	t.Run("Bookinfo's gateway files work unchanged", c.serveBookinfo)
+	t.Run("Istio's gateway chart works unchanged", c.installIstiosChart)
 	t.Run("a Gateway's pods go with it", func(t *testing.T) {
 		c.Kubectl(t, "delete", "-n", "shop", "-f", "test/e2e/install/testdata/gateway-api.yaml", "-f", "test/e2e/install/testdata/egress.yaml", "--wait=false")
 		harness.Eventually(t, "the Gateway's objects to go", func() error {
@@ -52,6 +52,19 @@ func (c cluster) gateways(t *testing.T) {
 			return nil
 		})
 	})
+}
+
+// gatewayAddress waits for a Gateway of the namespace "shop" to be programmed.
+func (c cluster) gatewayAddress(t *testing.T, name string) string {
+	t.Helper()
+	c.Kubectl(t, "wait", "-n", "shop", "gtw/"+name, "--for=condition=Programmed", "--timeout="+harness.Patience.String())
+	return c.Kubectl(t, "get", "-n", "shop", "gtw/"+name, "-o=jsonpath={.status.addresses[0].value}")
+}
+
+// balancerAddress is for a Service that Helm has waited for.
+func (c cluster) balancerAddress(t *testing.T, namespace, service string) string {
+	t.Helper()
+	return c.Kubectl(t, "get", "-n", namespace, "service/"+service, "-o=jsonpath={.status.loadBalancer.ingress[0].ip}")
 }
 
 func (c cluster) entitleEgress(t *testing.T, authority *testpki.Authority) {
