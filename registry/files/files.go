@@ -44,16 +44,12 @@ func New(options Options) registry.Source {
 // Load reads the files once, and returns all that they hold, sorted. What does not parse is a record
 // of [KindFile] and hides nothing else. An error means that Path itself cannot be read.
 func Load(options Options) ([]registry.Record, error) {
-	found, err := list(options.Path)
-	if err != nil {
+	l := NewLoader(options)
+	l.inputs = []*input{{path: options.Path}}
+	if _, err := l.Refresh(); err != nil {
 		return nil, err
 	}
-	states := map[string]fileState{}
-	for path, v := range newParser(options).refresh(nil, found) {
-		states[path] = fileState{version: v, good: v.objects}
-	}
-	empty := index{}
-	return empty.update(empty.after(nil, states)), nil
+	return l.Records(), nil
 }
 
 type source struct{ options Options }

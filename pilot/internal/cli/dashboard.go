@@ -36,7 +36,7 @@ func dashboardCommand() *cobra.Command {
 			_, err = inspector.Status(cmd.Context())
 		}
 		if err != nil {
-			return exitError{exitUnanswered, err}
+			return unanswered(err, "")
 		}
 		listener, err := net.Listen("tcp", *address)
 		if err != nil {

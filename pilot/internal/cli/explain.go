@@ -22,10 +22,14 @@ func explainCommand() *cobra.Command {
 	flags.register(cmd)
 	flags.offline.register(cmd)
 	from := cmd.Flags().String("from", "default", "the client's namespace")
+	cmd.ValidArgsFunction = completeFirst(flags.complete(listHosts))
 	return question[inspect.Explanation]{
 		source: flags.inspector,
 		ask: func(cmd *cobra.Command, inspector inspect.Inspector, args []string) (inspect.Explanation, error) {
 			return inspector.Explain(cmd.Context(), args[0], *from)
+		},
+		inNamespace: func(args []string, namespace string) string {
+			return "fairway explain " + args[0] + " --from " + namespace
 		},
 		text: text.Explanation,
 		verdict: func(e inspect.Explanation) error {

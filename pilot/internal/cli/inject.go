@@ -1,8 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
-	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +14,9 @@ import (
 
 func injectCommand() *cobra.Command {
 	var (
-		f               inject.Flags
-		file, namespace string
+		f         inject.Flags
+		paths     []string
+		namespace string
 	)
 	cmd := &cobra.Command{
 		Use:   "inject -f FILE",
@@ -29,36 +31,45 @@ through. It needs no cluster.`,
 			if err != nil {
 				return exitError{exitUsage, err}
 			}
-			var content []byte
-			switch file {
-			case "":
+			if len(paths) == 0 || slices.Contains(paths, "") {
 				return exitError{exitUsage, errors.New("name a manifest with -f, or use -f - for standard input")}
-			case "-":
-				file = "stdin"
-				content, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), manifest.MaxSize+1))
-			default:
-				content, err = manifest.ReadFile(file)
 			}
-			if err != nil {
-				return err
+			var manifests [][]byte
+			for _, path := range paths {
+				injected, err := injectFile(cmd, settings, path)
+				if err != nil {
+					return err
+				}
+				manifests = append(manifests, injected)
 			}
-			injected, warnings, err := settings.File(file, content)
-			if err != nil {
-				return err
-			}
-			for _, warning := range warnings {
-				cmd.PrintErrln("warning:", warning)
-			}
-			_, err = cmd.OutOrStdout().Write(injected)
+			_, err = cmd.OutOrStdout().Write(bytes.Join(manifests, []byte("---\n")))
 			return err
 		},
 	}
 	flags := cmd.Flags()
 	f.Register(flags)
-	flags.StringVarP(&file, "filename", "f", "", "the manifest, or - for standard input")
+	flags.StringArrayVarP(&paths, "filename", "f", nil, "the manifest, or - for standard input; may be repeated")
 	flags.StringVar(&namespace, "fairwayNamespace", "istio-system", "the control plane's namespace")
 	flags.StringVar(&f.Settings.Domain, "domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringVar(&f.Settings.Cluster, "clusterID", "", "the pods' cluster, if not the control plane's own")
 	flags.StringVar(&f.Settings.RootConfigMap, "rootCertConfigMap", controller.DefaultConfigMap, "the ConfigMap with the mesh's roots")
 	return cmd
+}
+
+func injectFile(cmd *cobra.Command, settings inject.Settings, path string) (injected []byte, err error) {
+	var content []byte
+	if path == standardInput {
+		path = stdinName
+		content, err = readStandardInput(cmd)
+	} else {
+		content, err = manifest.ReadFile(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	injected, warnings, err := settings.File(path, content)
+	for _, warning := range warnings {
+		cmd.PrintErrln("warning:", warning)
+	}
+	return injected, err
 }

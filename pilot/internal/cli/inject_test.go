@@ -1,12 +1,18 @@
 package cli
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
 
 func TestInjectCommand(t *testing.T) {
 	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: web, annotations: {sidecar.istio.io/later: x}}, spec: {containers: [{name: app}]}}"
+	other := filepath.Join(t.TempDir(), "other.yaml")
+	if err := os.WriteFile(other, []byte("{apiVersion: v1, kind: Namespace, metadata: {name: other}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		args           string
 		code           int
@@ -14,6 +20,7 @@ func TestInjectCommand(t *testing.T) {
 	}{
 		{"-f - --fairwayNamespace=mesh", 0, "--discoveryAddr=fairway.mesh.svc:15012", "warning: stdin:1: Pod web: annotation sidecar.istio.io/later"},
 		{"-f - --sidecarLimits=cpu=2", 0, `cpu: "2"`, ""},
+		{"-f " + other + " -f -", 0, "name: other\n---\napiVersion: v1\nkind: Pod", ""},
 		{"", exitUsage, "", "name a manifest with -f"},
 		{"-f - --sidecarLimits=cpu", exitUsage, "", `--sidecarLimits "cpu"`},
 		{"-f - --imagePullPolicy=sometimes", exitUsage, "", "Always, IfNotPresent or Never"},

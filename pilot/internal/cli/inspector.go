@@ -53,8 +53,8 @@ func (f *inspectorFlags) cluster() (*rest.Config, error) {
 
 // inspector returns that of the files if any are named, and otherwise that of a running control plane.
 func (f *inspectorFlags) inspector(cmd *cobra.Command) (inspect.Inspector, error) {
-	if f.offline.path != "" {
-		return f.load(cmd.Context())
+	if len(f.offline.paths) > 0 {
+		return f.load(cmd)
 	}
 	if len(f.servers) > 0 {
 		return debugapi.Direct(f.servers...), nil
@@ -74,11 +74,15 @@ type question[Answer any] struct {
 	source  func(*cobra.Command) (inspect.Inspector, error)
 	ask     func(cmd *cobra.Command, inspector inspect.Inspector, args []string) (Answer, error)
 	text    func(Answer) string
-	verdict func(Answer) error // not nil for an unwelcome answer
+	json    func(Answer) Answer // what of it is printed as JSON; nil for all
+	verdict func(Answer) error  // not nil for an unwelcome answer
+	// inNamespace returns the command line for someone who took --namespace for their workload's. It may be nil.
+	inNamespace func(args []string, namespace string) string
 }
 
 func (q question[Answer]) attach(cmd *cobra.Command) *cobra.Command {
 	output := cmd.Flags().StringP("output", "o", "text", "form of the answer: text or json")
+	completeFlag(cmd, "output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *output != "text" && *output != "json" {
 			return exitError{exitUsage, fmt.Errorf("--output %q: use text or json", *output)}
@@ -91,9 +95,16 @@ func (q question[Answer]) attach(cmd *cobra.Command) *cobra.Command {
 		if _, classified := errors.AsType[exitError](err); classified {
 			return err
 		} else if err != nil {
-			return exitError{exitUnanswered, err}
+			var instead string
+			if namespace := cmd.Flag("namespace"); namespace.Changed && q.inNamespace != nil {
+				instead = q.inNamespace(args, namespace.Value.String())
+			}
+			return unanswered(err, instead)
 		}
 		if *output == "json" {
+			if q.json != nil {
+				answer = q.json(answer)
+			}
 			encoder := json.NewEncoder(cmd.OutOrStdout())
 			encoder.SetIndent("", "  ")
 			err = encoder.Encode(answer)
@@ -103,6 +114,16 @@ func (q question[Answer]) attach(cmd *cobra.Command) *cobra.Command {
 		return cmp.Or(err, q.verdict(answer))
 	}
 	return cmd
+}
+
+// unanswered adds a remedy to an error that says that there is no control plane: another command line, if one is given.
+func unanswered(err error, instead string) error {
+	if _, notFound := errors.AsType[*debugapi.NotFoundError](err); notFound && instead != "" {
+		err = fmt.Errorf("%w\n--namespace names the control plane's namespace. For a workload's, write: %s", err, instead)
+	} else if notFound {
+		err = fmt.Errorf("%w\nName its namespace with --namespace, or one on this machine with --server", err)
+	}
+	return exitError{exitUnanswered, err}
 }
 
 // arguments demands exactly that many.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
+	"github.com/fairway-mesh/fairway/internal/manifest"
 	"github.com/fairway-mesh/fairway/internal/release"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
@@ -25,13 +27,15 @@ import (
 
 // offlineFlags describe a mesh that the command works out for itself, with no control plane.
 type offlineFlags struct {
-	path, meshConfig, domain string
-	limits                   meshconfig.Limits
+	paths              []string
+	meshConfig, domain string
+	limits             meshconfig.Limits
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVarP(&f.path, "filename", "f", "", "file or folder of manifests to read; with --kubeconfig or --context, as if applied to that cluster")
+	flags.StringArrayVarP(&f.paths, "filename", "f", nil,
+		"file or folder of manifests to read, or - for standard input; may be repeated; with --kubeconfig or --context, as if applied to that cluster")
 	flags.StringVar(&f.meshConfig, "meshConfig", "", "mesh config file to assume, where no control plane is asked")
 	flags.StringVar(&f.domain, "domain", "cluster.local", "DNS domain to assume, where no control plane is asked")
 	f.limits.Register(flags)
@@ -39,30 +43,76 @@ func (f *offlineFlags) register(cmd *cobra.Command) {
 
 const offlineCluster = "Kubernetes"
 
+// standardInput stands for it after -f, and stdinName in messages.
+const standardInput, stdinName = "-", "stdin"
+
+func readStandardInput(cmd *cobra.Command) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(cmd.InOrStdin(), manifest.MaxSize+1))
+}
+
+// loader returns that of the files, once it has read them.
+func (f *offlineFlags) loader(cmd *cobra.Command) (*files.Loader, error) {
+	loader := files.NewLoader(files.Options{Domain: f.domain, Kinds: mesh.Kinds(f.domain)})
+	for _, path := range f.paths {
+		var err error
+		switch path {
+		case "":
+			err = exitError{exitUsage, errors.New("-f is empty: name a file or a folder, or - for standard input")}
+		case standardInput:
+			var content []byte
+			content, err = readStandardInput(cmd)
+			loader.AddContent(stdinName, content)
+		default:
+			err = loader.Add(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	_, err := loader.Refresh()
+	return loader, err
+}
+
 // load reads the files, the cluster if there are none, or both if the cluster is named too.
-func (f *inspectorFlags) load(ctx context.Context) (inspect.Inspector, error) {
-	domain := f.offline.domain
-	config, err := meshconfig.NewWatcher(f.offline.meshConfig, meshconfig.Default(f.namespace, domain).WithLimits(f.offline.limits), slog.New(slog.DiscardHandler))
+func (f *inspectorFlags) load(cmd *cobra.Command) (inspect.Inspector, error) {
+	loader, err := f.offline.loader(cmd)
 	if err != nil {
 		return nil, err
 	}
-	var stored, written []registry.Record
-	fromCluster := f.offline.path == "" || f.kubeconfig != "" || f.context != ""
+	config, err := f.readMeshConfig()
+	if err != nil {
+		return nil, err
+	}
+	return f.build(cmd.Context(), config, loader.Records())
+}
+
+func (f *inspectorFlags) readMeshConfig() (*meshconfig.Config, error) {
+	defaults := meshconfig.Default(f.namespace, f.offline.domain).WithLimits(f.offline.limits)
+	watcher, err := meshconfig.NewWatcher(f.offline.meshConfig, defaults, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	return watcher.Current(), nil
+}
+
+func (f *inspectorFlags) readsCluster() bool {
+	return len(f.offline.paths) == 0 || f.kubeconfig != "" || f.context != ""
+}
+
+// build works out the mesh of some files' records, laid over the cluster's if that is to be read.
+func (f *inspectorFlags) build(ctx context.Context, config *meshconfig.Config, written []registry.Record) (local inspect.Local, err error) {
+	var stored []registry.Record
+	domain, fromCluster := f.offline.domain, f.readsCluster()
 	if fromCluster {
 		if stored, err = f.listCluster(ctx); err != nil {
-			return nil, err
+			return local, err
 		}
 	}
-	if f.offline.path != "" {
-		if written, err = files.Load(files.Options{Path: f.offline.path, Domain: domain, Kinds: mesh.Kinds(domain)}); err != nil {
-			return nil, err
-		}
-	}
-	m := mesh.New(config.Current(), mesh.Options{LocalCluster: offlineCluster, Domain: domain, FetchesCredentials: fromCluster})
+	m := mesh.New(config, mesh.Options{LocalCluster: offlineCluster, Domain: domain, FetchesCredentials: fromCluster})
 	m.Apply(feed.Batch{Records: applied(stored, written), Ready: true})
 	if fromCluster {
 		if err := f.readCredentials(ctx, m); err != nil {
-			return nil, err
+			return local, err
 		}
 	}
 	return inspect.Local{Mesh: m, Describe: func() inspect.Replica {

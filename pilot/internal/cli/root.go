@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairway-mesh/fairway/internal/release"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -24,6 +26,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 	root := &cobra.Command{
 		Use:           "fairway",
 		Short:         "An Istio-compatible service-mesh control plane",
+		Version:       release.Version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -37,6 +40,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 		explainCommand(),
 		injectCommand(),
 		statusCommand(),
+		versionCommand(),
 	)
 	root.SetArgs(args)
 	root.SetIn(streams.In)
@@ -46,15 +50,39 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 		return exitError{exitUsage, fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())}
 	})
 
+	refuseUnknownTopics(root)
+	understood := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
-	_, _ = fmt.Fprintln(streams.Err, "fairway:", err)
+	_, _ = fmt.Fprintln(streams.Err, "fairway:", strings.TrimSpace(err.Error()))
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
 	}
+	if !understood {
+		return exitUsage
+	}
 	return exitFailure
+}
+
+// refuseUnknownTopics mends cobra's own commands, which answer a mistaken argument with help and success.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 const (

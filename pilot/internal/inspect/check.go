@@ -37,14 +37,15 @@ const KindMeshConfig = "MeshConfig"
 func (l Local) Check(context.Context) (Findings, error) {
 	f := Findings{Problems: []Problem{}, Conflicts: append([]aggregate.Conflict{}, l.Mesh.Conflicts()...)}
 	problems := l.Mesh.Problems()
-	listed := listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
 		config := registry.Ref{Kind: KindMeshConfig, Name: "mesh"}
 		all := map[registry.Ref][]registry.Problem{config: slices.Concat(s.ConfigProblems, s.Store.ProviderProblems(c))}
 		maps.Copy(all, problems)
-		f.Problems = append(append(f.Problems, listProblems(all, []registry.Ref{config})...), listed...)
+		f.Problems = append(f.Problems, listProblems(all, []registry.Ref{config})...)
 		f.Differences = difference.In(&difference.Mesh{Inputs: s.Inputs, Ctx: c, Problems: all, Conflicts: f.Conflicts})
+		addEmptySubsets(c, s, problems)
 	})
+	f.Problems = append(f.Problems, listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))...)
 	for _, problem := range f.Problems {
 		f.count(problem.Severity != registry.Warning)
 	}

@@ -10,7 +10,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/served"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/xds"
 )
 
 // A ProxyConfig is what one stream has been sent.
@@ -49,4 +51,31 @@ func (l Local) Config(_ context.Context, name string) ([]ProxyConfig, error) {
 		configs = append(configs, config)
 	}
 	return configs, nil
+}
+
+// Served returns the listeners, routes, clusters and endpoints, and apart from them all other resources.
+func (c ProxyConfig) Served() (config served.Config, others []Resource) {
+	for _, r := range c.Resources {
+		if resource := r.encoded(); resource == nil {
+			others = append(others, r)
+		} else {
+			config.Snapshot = config.With(resource.TypeURL(), config.Get(resource.TypeURL()).With(resource))
+		}
+	}
+	return config, others
+}
+
+// encoded returns nil for a resource of another type, or with an extension that only a later release knows.
+func (r Resource) encoded() *xds.Resource {
+	var body anypb.Any
+	err := protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(r.Body, &body)
+	if err != nil || !slices.Contains([]string{xds.ListenerType, xds.RouteType, xds.ClusterType, xds.EndpointType}, body.GetTypeUrl()) {
+		return nil
+	}
+	message, err := body.UnmarshalNew()
+	if err != nil {
+		return nil
+	}
+	resource, _ := xds.Encode(r.Name, message) // it has just been decoded
+	return resource
 }

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
+	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -19,6 +21,8 @@ type Replica struct {
 	Version string `json:"version,omitempty"`
 	Ready   bool   `json:"ready"`
 	Leader  string `json:"leader,omitempty"` // as this replica sees it
+	// Unreachable says that it gave no answer, so nothing is known of its sources and proxies.
+	Unreachable bool `json:"unreachable,omitempty"`
 	// Faults are those of the replica itself, such as a mesh config that no longer parses.
 	Faults  []string            `json:"faults,omitempty"`
 	Sources []feed.SourceStatus `json:"sources"`
@@ -32,9 +36,10 @@ func (r Replica) Healthy() bool {
 		!slices.ContainsFunc(r.Proxies, func(p Proxy) bool { return p.State == Rejecting })
 }
 
-// A Proxy is one stream.
+// A Proxy is one client, with all its streams.
 type Proxy struct {
-	Name       string      `json:"name"` // "pod.namespace"
+	Name       string      `json:"name"`               // "pod.namespace"
+	Workload   string      `json:"workload,omitempty"` // its Deployment or other controller, as "name.namespace"
 	Kind       proxy.Kind  `json:"kind"`
 	Variant    xds.Variant `json:"variant"`
 	Since      time.Time   `json:"since"`
@@ -86,10 +91,22 @@ func (l Local) Status(context.Context) ([]Replica, error) {
 		}
 	}
 
+	workloads := make([]string, len(all))
+	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
+		for i := range all {
+			if w := s.WorkloadOf(c, &all[i].node); w.Owner != "" {
+				workloads[i] = w.Owner + "." + w.Ref.Namespace
+			}
+		}
+	})
+
 	replica := l.Describe()
 	replica.Proxies = []Proxy{}
-	for _, c := range all {
-		p := Proxy{Name: proxyName(c.node), Kind: c.node.Kind, Variant: c.stream.Variant, Since: c.stream.Since, State: stateOf(c.node, c.stream)}
+	for i, c := range all {
+		p := Proxy{
+			Name: proxyName(c.node), Workload: workloads[i], Kind: c.node.Kind,
+			Variant: c.stream.Variant, Since: c.stream.Since, State: stateOf(c.node, c.stream),
+		}
 		for _, f := range c.faults {
 			f.changed = cmp.Or(f.changed, broughtBy[f.faultKey])
 			p.Rejections = append(p.Rejections, l.trace(c.node, c.stream.Since, f))
@@ -97,7 +114,9 @@ func (l Local) Status(context.Context) ([]Replica, error) {
 		replica.Proxies = append(replica.Proxies, p)
 	}
 	slices.SortStableFunc(replica.Proxies, func(a, b Proxy) int { return strings.Compare(a.Name, b.Name) })
-	return []Replica{replica}, nil
+	replicas := []Replica{replica}
+	JoinStreams(replicas)
+	return replicas, nil
 }
 
 func (l Local) streams(yield func(proxy.Node, xds.StreamStatus) bool) {

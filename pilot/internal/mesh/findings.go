@@ -143,7 +143,7 @@ func (m *Mesh) OnFindings(listener func(registry.Ref)) (cancel func()) {
 	}
 }
 
-// Problems returns those of every object that has any. The caller must not modify the lists.
+// Problems returns those of every object that has any. The caller may modify the map, but not the lists.
 func (m *Mesh) Problems() map[registry.Ref][]registry.Problem {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -67,7 +67,7 @@ func TestStatusAndConfigSpanReplicas(t *testing.T) {
 		t.Errorf("config in full:\n%s", out)
 	}
 	out, _, _ = fairway(t, "config", "content", servers)
-	golden.Compare(t, "testdata/config.txt", regexp.MustCompile(`(?m) +\S{22}$`).ReplaceAllString(out, ""))
+	golden.Compare(t, "testdata/config.txt", out)
 	if _, code, _ := fairway(t, "config", "absent", servers); code != 1 {
 		t.Errorf("for an unknown proxy, exit code %d", code)
 	}

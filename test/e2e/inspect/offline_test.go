@@ -78,6 +78,10 @@ func TestCheckReadsAClusterThatHasNoFairway(t *testing.T) {
 		t.Errorf("with the entry replaced by a file, exit code %d:\n%s", code, out)
 	}
 
+	expect(t, "config web -n "+namespace+" --kubeconfig "+cluster.Kubeconfig, 3, "write: fairway config web."+namespace)
+	expect(t, "explain web -n "+namespace+" --kubeconfig "+cluster.Kubeconfig, 3, "write: fairway explain web --from "+namespace)
+	expect(t, "config web --kubeconfig "+cluster.Kubeconfig, 3, "no control plane in namespace istio-system", "--server")
+
 	powerless := cluster.WriteKubeconfig(t, cluster.Address, cluster.Token(t, namespace, "nobody"))
 	if _, code, err := fairway(t, "check", "--kubeconfig", powerless); code != 3 || !strings.Contains(err.Error(), "forbidden") {
 		t.Errorf("with no right to list, exit code %d: %v", code, err)

@@ -61,7 +61,7 @@ func foreignService(check *configstore.Checker, rule *Object, host string, holde
 }
 
 func checkDestinations(check *configstore.Checker, rule *Object) {
-	client := configstore.Client{Namespace: exportOf(check.Config, rule).Audience(rule.Namespace)}
+	client := configstore.Client{Namespace: Audience(check.Config, rule)}
 	for field, d := range destinations(rule.Spec) {
 		service := check.Registry.ResolveTarget(check.Ctx, d.GetHost(), aggregate.Client{Namespace: client.Namespace})
 		number := uint16(d.GetPort().GetNumber())

@@ -35,6 +35,14 @@ func boundTo(spec Spec, gateway string) bool {
 	return slices.Contains(spec.GetGateways(), gateway)
 }
 
+// Gateways returns those that a rule is bound to, which may include the [Mesh].
+func Gateways(rule *Object) []string {
+	if len(rule.Spec.GetGateways()) == 0 && boundTo(rule.Spec, Mesh) {
+		return []string{Mesh}
+	}
+	return rule.Spec.GetGateways()
+}
+
 func gatewayKey(gateway string) configstore.Key {
 	return configstore.Key{Index: "gateway", Name: gateway}
 }

@@ -69,6 +69,11 @@ func exportOf(config *meshconfig.Config, rule *Object) registry.ExportTo {
 	return configstore.ExportOr(rule.Spec.GetExportTo(), config.DefaultVirtualServiceExportTo)
 }
 
+// Audience returns a namespace whose clients see a rule.
+func Audience(config *meshconfig.Config, rule *Object) string {
+	return exportOf(config, rule).Audience(rule.Namespace)
+}
+
 // For returns a client's rule for a host, or nil: the most specific one that it imports, then one
 // exported to its namespace in particular, then the oldest.
 func For(host configstore.Host, client configstore.Client) *Object {

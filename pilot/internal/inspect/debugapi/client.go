@@ -53,10 +53,11 @@ func (c *Client) Status(ctx context.Context) (all []inspect.Replica, err error) 
 	for _, a := range answers {
 		if all = append(all, a.values...); a.err != nil {
 			name, _, _ := strings.Cut(a.replica, ":")
-			all = append(all, inspect.Replica{Name: name, Faults: []string{a.err.Error()}})
+			all = append(all, inspect.Replica{Name: name, Unreachable: true, Faults: []string{a.err.Error()}})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b inspect.Replica) int { return strings.Compare(a.Name, b.Name) })
+	inspect.JoinStreams(all)
 	return all, err
 }
 

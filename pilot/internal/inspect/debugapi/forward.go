@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -33,6 +34,16 @@ func InCluster(config *rest.Config, namespace string) (*Client, error) {
 	return &Client{http: &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DialContext: c.dial}}, replicas: c.replicas}, nil
 }
 
+// A NotFoundError says that a namespace has no control plane that the user can see.
+type NotFoundError struct {
+	Namespace string
+	Cause     error
+}
+
+func (e *NotFoundError) Error() string {
+	return fmt.Sprintf("found no control plane in namespace %s: %v", e.Namespace, e.Cause)
+}
+
 type cluster struct {
 	config    *rest.Config
 	core      coreclient.CoreV1Interface
@@ -44,7 +55,9 @@ func (c cluster) replicas(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	pods, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: podSelector, FieldSelector: "status.phase=Running"})
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		return nil, &NotFoundError{c.namespace, err}
+	} else if err != nil {
 		return nil, fmt.Errorf("looking for the control plane: %w", err)
 	}
 	var found []string
@@ -58,8 +71,7 @@ func (c cluster) replicas(ctx context.Context) ([]string, error) {
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("no pod with the label %s runs in namespace %s: name another with --namespace, or a control plane on this machine with --server",
-			podSelector, c.namespace)
+		return nil, &NotFoundError{c.namespace, fmt.Errorf("no pod with the label %s runs there", podSelector)}
 	}
 	return found, nil
 }

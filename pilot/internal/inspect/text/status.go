@@ -14,7 +14,11 @@ func Status(replicas []inspect.Replica) string {
 	p.row("REPLICA", "VERSION", "READY", "PROXIES", "LEADER")
 	var faults, rejections [][]string
 	for _, r := range replicas {
-		p.row(r.Name, cmp.Or(r.Version, "-"), map[bool]string{true: "yes", false: "no"}[r.Ready], fmt.Sprint(len(r.Proxies)), cmp.Or(r.Leader, "-"))
+		ready, proxies := map[bool]string{true: "yes", false: "no"}[r.Ready], fmt.Sprint(len(r.Proxies))
+		if r.Unreachable {
+			ready, proxies = "unknown", "unknown"
+		}
+		p.row(r.Name, cmp.Or(r.Version, "-"), ready, proxies, cmp.Or(r.Leader, "-"))
 		if len(r.Faults) > 0 {
 			faults = append(faults, append([]string{r.Name}, r.Faults...))
 		}
@@ -61,17 +65,4 @@ func describeRejection(proxy string, r inspect.Rejection) []string {
 		advice = "the cause is not known, so read the resource with 'fairway config " + proxy + " -o json'"
 	}
 	return append(lines, remedy(advice+"; until then the proxy keeps its last good config"))
-}
-
-// Config lists the resources that a proxy is sent.
-func Config(configs []inspect.ProxyConfig) string {
-	p := newPage()
-	for _, config := range configs {
-		p.section(config.Proxy + " (" + string(config.Kind) + ")")
-		p.row("  TYPE", "NAME", "VERSION")
-		for _, r := range config.Resources {
-			p.row("  "+r.Type, r.Name, r.Version)
-		}
-	}
-	return p.String()
 }

@@ -49,6 +49,12 @@ func (p Spec) members(backends Backends) (members []*aggregate.Endpoint) {
 	return members
 }
 
+// SelectsNone reports whether the cluster needs endpoints, and none of its service's, ready or not, is in its subset.
+func (p Spec) SelectsNone(endpoints []aggregate.Endpoint) bool {
+	return p.Discovery() != ByOriginalDestination &&
+		!slices.ContainsFunc(endpoints, func(e aggregate.Endpoint) bool { return e.ServicePort == p.Name.Port && p.inSubset(&e) })
+}
+
 // A group is the endpoints of one priority in one locality.
 type group struct {
 	priority  int
