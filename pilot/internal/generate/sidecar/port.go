@@ -50,7 +50,7 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 	common := b.newPart(shared)
 	if b.protocol.IsHTTP() || b.protocol == registry.ProtocolAuto {
 		common.host = b.virtualHost(addresses)
-		common.passive = b.Target.Service == nil || addressed && !b.protocol.IsHTTP()
+		common.passive = b.Target.Service == nil || addressed && len(ranges) == 0 && !b.protocol.IsHTTP()
 		common.guarded = b.key.unserved || addressed && b.Target.Service.Owner.Kubernetes()
 	}
 	if b.protocol.IsHTTP() && addressed && !b.byNameOnly() && b.Owner.Owner.Headless() {

@@ -76,3 +76,12 @@ func TestASidecarObjectNarrowsTheScopeWhileItExists(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnEntryWithARangeAndNoProtocolIsRoutedByNameOnAnyAddress(t *testing.T) {
+	v := viewtest.New(t, viewtest.Object("ServiceEntry", "shop/office",
+		"hosts: [office.example.com], addresses: [203.0.113.0/24], ports: [{name: any, number: 7001}]"))
+	held := v.Watch(sidecar.New(v.Views).Follow(v.NewProxy(meshtest.Sidecar("shop"), nil)))
+	if !held().Has(xds.RouteType, "7001", "outbound|7001||office.example.com") {
+		t.Errorf("the port's routes lack it; there are %q", held().Names(xds.RouteType))
+	}
+}
