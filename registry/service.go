@@ -28,6 +28,8 @@ type Service struct {
 	Endpoints []Endpoint
 	// Selector picks workloads of the service's namespace as further endpoints. Empty picks none.
 	Selector Labels
+	// Absolute are those Hostnames that a proxy looks up without its DNS search domains.
+	Absolute []string
 
 	SubjectAltNames []string // server identities to accept besides those of the endpoints
 	ServiceAccounts []string // likewise, as accounts of the service's namespace

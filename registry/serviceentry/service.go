@@ -31,6 +31,7 @@ func convertServiceEntry(object kinds.Object) (registry.Value, []registry.Proble
 		ExportTo:        c.exportTo(spec.GetExportTo(), object.Meta.Namespace),
 		Endpoints:       c.endpoints(spec),
 		Selector:        c.selector(spec),
+		Absolute:        absoluteHosts(spec),
 		SubjectAltNames: c.subjectAltNames(spec.GetSubjectAltNames()),
 		Distribution:    c.Distribution(object.Meta.Annotations),
 	}
@@ -93,6 +94,16 @@ func (c *checker) hosts(spec *networking.ServiceEntry) []string {
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+// absoluteHosts returns those that are looked up in DNS, and written with a final dot.
+func absoluteHosts(spec *networking.ServiceEntry) (hosts []string) {
+	for _, text := range spec.GetHosts() {
+		if resolvesNames(spec) && strings.HasSuffix(text, ".") {
+			hosts = append(hosts, convert.Hostname(text))
+		}
+	}
+	return hosts
 }
 
 func (c *checker) addresses(spec *networking.ServiceEntry) []netip.Prefix {

@@ -107,6 +107,9 @@ func (all *endpointCollector) addDeclared(d *Definition) {
 	declared := d.Endpoints
 	if len(declared) == 0 && len(d.Selector) == 0 && d.Class == registry.ClassEntry && !strings.HasPrefix(all.service.Hostname, "*") {
 		declared = []registry.Endpoint{{Address: all.service.Hostname}} // add keeps it only under DNS resolution
+		if slices.Contains(d.Absolute, all.service.Hostname) {
+			declared[0].Address += "."
+		}
 	}
 	for _, e := range declared {
 		all.add(d, Endpoint{
