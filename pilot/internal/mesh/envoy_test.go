@@ -21,6 +21,7 @@ func TestEnvoyAcceptsWhateverTheObjectsSay(t *testing.T) {
 	}
 	seeds(t, len(nodes), func(t *testing.T, w *world) {
 		pod, m := harness.NewPod(t), meshtest.New(meshtest.Config(t, "accessLogFile: /dev/null"))
+		serveDNS(t, pod, anyName)
 		address, server := serve(t, m, pod.Listen(t, "127.0.0.1:0"))
 		target, err := bootstrap.ParseServer(address)
 		harness.Must(t, err)

@@ -1,7 +1,6 @@
 package mesh_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/miekg/dns"
+	"google.golang.org/grpc"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -58,52 +57,37 @@ func (l *liveMesh) apply(t *testing.T, manifests ...string) []registry.Record {
 }
 
 // listen serves xDS on a listener, or with nil on a new one.
-func (l *liveMesh) listen(t *testing.T, listener net.Listener) string {
+func (l *liveMesh) listen(t *testing.T, listener net.Listener, options ...grpc.ServerOption) string {
 	t.Helper()
-	address, server := serve(t, l.Mesh, listener)
+	address, server := serve(t, l.Mesh, listener, options...)
 	l.servers = append(l.servers, server)
 	return address
 }
-
-// ownResolver sends Envoy's lookups to [serveDNS].
-const ownResolver = `{"name": "envoy.network.dns_resolver.cares", "typed_config": {
-	"@type": "type.googleapis.com/envoy.extensions.network.dns_resolver.cares.v3.CaresDnsResolverConfig",
-	"resolvers": [{"socket_address": {"address": "127.0.0.1", "port_value": 53}}], "dns_resolver_options": {"no_default_search_domain": true}}}`
 
 // startEnvoy runs one in a pod of its own, with the agent's SDS server. It may reject config.
 func (l *liveMesh) startEnvoy(t *testing.T, node proxy.Node) *harness.Envoy {
 	t.Helper()
 	pod := harness.NewPod(t)
-	serveDNS(t, pod)
-	target, err := bootstrap.ParseServer(l.listen(t, pod.Listen(t, "127.0.0.1:0")))
+	serveDNS(t, pod, anyName)
+	envoy := l.launchEnvoy(t, pod, node)
+	envoy.AwaitReady(t)
+	return envoy
+}
+
+// launchEnvoy does not wait for it to be ready.
+func (l *liveMesh) launchEnvoy(t *testing.T, pod *harness.Pod, node proxy.Node) *harness.Envoy {
+	t.Helper()
+	var options []grpc.ServerOption
+	if node.Verified {
+		options = append(options, proving(proxy.Credential{Namespace: node.Namespace, ServiceAccount: node.ServiceAccount}))
+	}
+	target, err := bootstrap.ParseServer(l.listen(t, pod.Listen(t, "127.0.0.1:0"), options...))
 	harness.Must(t, err)
 	config, err := bootstrap.Envoy{Node: node, XDS: target, SDSSocket: serveSecrets(t)}.JSON()
 	harness.Must(t, err)
-	var fields map[string]json.RawMessage
-	harness.Must(t, json.Unmarshal(config, &fields))
-	fields["typed_dns_resolver_config"] = json.RawMessage(ownResolver)
-	return harness.StartEnvoy(t, harness.EnvoyOptions{
-		Bootstrap: string(marshal(t, fields)), Pod: pod, AllowRejections: true, Args: []string{"--drain-time-s", "1", "--log-level", "warn"},
+	return harness.LaunchEnvoy(t, harness.EnvoyOptions{
+		Bootstrap: string(config), Pod: pod, AllowRejections: true, Args: []string{"--drain-time-s", "1", "--log-level", "warn"},
 	})
-}
-
-// serveDNS runs a pod's DNS server, which gives every name a loopback address. A lookup that
-// finds none may never end in Envoy, and its cluster then warms for ever.
-func serveDNS(t *testing.T, pod *harness.Pod) {
-	t.Helper()
-	server := &dns.Server{Handler: dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
-		reply := new(dns.Msg).SetReply(question)
-		if q := question.Question[0]; q.Qtype == dns.TypeA {
-			reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: q.Name, Rrtype: q.Qtype, Class: q.Qclass, Ttl: 60}, A: net.IPv4(127, 0, 0, 1)}}
-		}
-		_ = w.WriteMsg(reply)
-	})}
-	harness.Must(t, pod.Do(func() (err error) {
-		server.PacketConn, err = net.ListenPacket("udp", "127.0.0.1:53")
-		return err
-	}))
-	go server.ActivateAndServe() //nolint:errcheck // It ends with its socket.
-	t.Cleanup(func() { _ = server.PacketConn.Close() })
 }
 
 type fixedIdentity identity.Material

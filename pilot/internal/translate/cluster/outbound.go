@@ -79,8 +79,15 @@ func (p Spec) portOverride() uint16 {
 
 // resolver takes a new UDP socket now and then. One socket stays with one DNS server behind a
 // ClusterIP, even after that server is gone.
+//
+// It gives up within 7 s, where Envoy's defaults take up to 75. A cluster warms until its lookup
+// ends, and holds up the proxy's start meanwhile. Not to wait at all (wait_for_warm_on_init) would
+// fail the requests that come before the answer, after every change to the cluster too.
 var resolver = &corev3.TypedExtensionConfig{
-	Name: "envoy.network.dns_resolver.cares", TypedConfig: typed.Any(&caresv3.CaresDnsResolverConfig{UdpMaxQueries: wrapperspb.UInt32(100)}),
+	Name: "envoy.network.dns_resolver.cares",
+	TypedConfig: typed.Any(&caresv3.CaresDnsResolverConfig{
+		UdpMaxQueries: wrapperspb.UInt32(100), QueryTimeoutSeconds: wrapperspb.UInt64(1), QueryTries: wrapperspb.UInt32(3),
+	}),
 }
 
 func (p Spec) useDNS(c *clusterv3.Cluster, names *endpointv3.ClusterLoadAssignment) {
