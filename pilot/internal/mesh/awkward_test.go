@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
-	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -34,7 +35,41 @@ func TestEveryKindHasValidExamplesToMutate(t *testing.T) {
 	}
 }
 
-// Each step gives Envoy the examples with a few awkward values in them, of those that Fairway accepts.
+// triedProxies get the mutated objects. Their features show that the examples reach them.
+var triedProxies = []struct {
+	node     proxy.Node
+	features []string
+}{
+	{
+		podNode("a", "pod-1", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }),
+		[]string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "/nonexistent/a.sock", "127.0.0.9"},
+	},
+	{
+		podNode("a", "istio-gateway", asGateway("app", "web")),
+		[]string{"kubernetes://ec", "file-cert:", "/teapot", "envoy.filters.http.rbac", "127.0.0.8", "through.example.org", "RING_HASH"},
+	},
+	{
+		podNode("a", "front", func(n *proxy.Node) {
+			asGateway(gatewaystate.NameLabel, "front")(n)
+			n.IPs, n.ServiceAccount = dualStack, "front-fairway"
+		}),
+		[]string{"kubernetes-gateway://a/ec", "near.example.org", "near.example.com", "/shop.Cart/Add", "tls.example.com", "outbound|5432||queue"},
+	},
+}
+
+// gatewaySecrets are those that the examples name.
+func gatewaySecrets(t *testing.T) (records []registry.Record) {
+	t.Helper()
+	ca := testpki.NewAuthority(t)
+	for _, name := range []string{"ec", "other", "ca"} {
+		pair := ca.Issue("b.example.com")
+		records = append(records, meshtest.Records(t, fmt.Sprintf(
+			"kind: Secret\napiVersion: v1\nmetadata: {name: %s, namespace: a}\nstringData: {ca.crt: %q, tls.crt: %q, tls.key: %q}", name, ca.Cert, pair.Cert, pair.Key))...)
+	}
+	return records
+}
+
+// Each step gives each Envoy the examples with a few awkward values in them, of those that Fairway accepts.
 func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 	const steps, mutationsPerStep = 60, 12
 	seeds(t, 2, func(t *testing.T, w *world) {
@@ -47,13 +82,16 @@ func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 		if len(examples) != len(m.examples) {
 			t.Fatal("an example is not valid")
 		}
+		live.put(gatewaySecrets(t)...)
 		live.replace(examples)
-		envoy := live.startEnvoy(t, podNode("a", "pod-1", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }))
-		first := live.settled(t, envoy)[0]
-		dump := envoy.ConfigDump(t)
-		for _, feature := range []string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "/nonexistent/a.sock", "127.0.0.9"} {
-			if !strings.Contains(dump, feature) {
-				t.Fatalf("the examples do not give Envoy %s: %+v", feature, first)
+		var envoy *harness.Envoy
+		for _, tried := range triedProxies {
+			envoy = live.startEnvoy(t, tried.node)
+			status, dump := live.settled(t, envoy), envoy.ConfigDump(t)
+			for _, feature := range tried.features {
+				if !strings.Contains(dump, feature) {
+					t.Fatalf("the examples do not give %s %s: %+v", tried.node.Name, feature, status)
+				}
 			}
 		}
 
@@ -72,14 +110,12 @@ func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 				}
 			}
 			live.replace(records)
-			var rejections []inspect.Rejection
 			for _, p := range live.settled(t, envoy) {
-				rejections = append(rejections, p.Rejections...)
-			}
-			for _, rejection := range rejections {
-				// Only the proxy knows which addresses it has.
-				if !strings.Contains(rejection.Message, "cannot bind") {
-					t.Errorf("%s: %.600s\nafter:\n%s", rejection.Type, rejection.Message, strings.Join(mutations, "\n"))
+				for _, rejection := range p.Rejections {
+					// Only the proxy knows which addresses it has.
+					if !strings.Contains(rejection.Message, "cannot bind") {
+						t.Errorf("%s, %s: %.600s\nafter:\n%s", p.Name, rejection.Type, rejection.Message, strings.Join(mutations, "\n"))
+					}
 				}
 			}
 		}

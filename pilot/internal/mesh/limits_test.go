@@ -241,8 +241,9 @@ func TestObjectsThatEnvoyWouldRejectAreLeftOut(t *testing.T) {
 		object("DestinationRule", "a/priorities", "host: web, trafficPolicy: {outlierDetection: {}, loadBalancer: {localityLbSetting: {failoverPriority: "+
 			repeated("key#=a", 139)+"}}}"),
 		object("ServiceEntry", "a/socket", `hosts: [socket.example.com], ports: [{name: http, number: 80, protocol: HTTP}],
-  resolution: STATIC, endpoints: [{address: "unix:///a\0b"}]`))
-	want := []string{"priorities spec.trafficPolicy.loadBalancer.localityLbSetting.failoverPriority", "socket spec.endpoints[0].address"}
+  resolution: STATIC, endpoints: [{address: "unix:///a\0b"}]`),
+		object("VirtualService", "A/capital", "hosts: [web], http: [{directResponse: {status: 418}}]"))
+	want := []string{"capital spec.hosts[0]", "priorities spec.trafficPolicy.loadBalancer.localityLbSetting.failoverPriority", "socket spec.endpoints[0].address"}
 	if diff := cmp.Diff(want, unserved(l.Mesh)); diff != "" {
 		t.Errorf("reported (-want +got):\n%s", diff)
 	}

@@ -34,6 +34,9 @@ func (f Field) Host(written string) string {
 	if name == "*" || strings.Contains(written, ".") {
 		return name
 	}
+	if len(validation.IsDNS1123Label(f.Meta.Namespace)) > 0 { // only a file can have such a namespace
+		f.Invalid(written, "a short name needs a namespace that is a DNS label", "correct metadata.namespace, or write the whole host name")
+	}
 	return f.ServiceHostname(name, f.Meta.Namespace)
 }
 

@@ -7,7 +7,7 @@ spec:
   - {name: plain, port: {number: 8001, name: http, protocol: HTTP}, hosts: ["./*.example.com"], tls: {httpsRedirect: true}}
   - {port: {number: 8002, name: tcp, protocol: TCP}, bind: 127.0.0.8, hosts: ["*"]}
   - {port: {number: 8443, name: through, protocol: TLS}, hosts: ["*.example.org"], tls: {mode: PASSTHROUGH}}
-  - {port: {number: 8443, name: secret, protocol: TLS}, hosts: [b.example.com], tls: {mode: OPTIONAL_MUTUAL, credentialNames: [rsa, ec], caCertCredentialName: ca}}
+  - {port: {number: 8443, name: secret, protocol: TLS}, hosts: [b.example.com], tls: {mode: OPTIONAL_MUTUAL, credentialNames: [ec, other], caCertCredentialName: ca}}
   - port: {number: 8443, name: files, protocol: HTTPS}
     hosts: [front.example.com]
     tls:

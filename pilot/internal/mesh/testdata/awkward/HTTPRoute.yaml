@@ -2,7 +2,7 @@ apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute
 metadata: {name: near, namespace: b}
 spec:
-  parentRefs: [{name: front, namespace: a, sectionName: http}, {group: "", kind: Service, name: near, port: 80}]
+  parentRefs: [{name: front, namespace: a, sectionName: http}, {name: front, namespace: a, port: 443}, {group: "", kind: Service, name: near, port: 80}]
   hostnames: [near.example.org]
   rules:
   - name: everything

@@ -3,7 +3,7 @@ kind: VirtualService
 metadata: {name: web, namespace: a}
 spec:
   hosts: [web, front.example.com]
-  gateways: [mesh]
+  gateways: [mesh, front]
   exportTo: ["*"]
   http:
   - name: everything
@@ -67,3 +67,16 @@ spec:
     route: [{destination: {host: dns.example.com}}]
   tcp: [{route: [{destination: {host: static.example.com}}]}]
   http: [{route: [{destination: {host: static.example.com}}]}]
+---
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: front, namespace: a}
+spec:
+  hosts: [through.example.org, b.example.com]
+  gateways: [a/front]
+  tls:
+  - match: [{sniHosts: [through.example.org], port: 8443, gateways: [front]}]
+    route: [{destination: {host: dns.example.com, subset: mutual, port: {number: 443}}}]
+  tcp:
+  - match: [{port: 8002}, {port: 8443}]
+    route: [{destination: {host: web, port: {number: 5432}}, weight: 1}, {destination: {host: static.example.com, port: {number: 5432}}, weight: 2}]
