@@ -32,6 +32,8 @@ const (
 	toCart = "route: [{destination: {host: cart}}]"
 )
 
+var gateway = object("Gateway", "x", `selector: {app: edge}, servers: [{port: {name: http, number: 80, protocol: HTTP}, hosts: ["*"]}]`)
+
 // plain is an everyday mesh.
 var plain = object("Service", "cart", "clusterIP: 10.96.0.1, ports: [{name: http, port: 80}]") +
 	object("ServiceEntry", "maps", "hosts: [maps.example.com], "+http80) +
@@ -55,7 +57,7 @@ var examples = map[string]string{
 	"grpc-web":              object("Service", "x", "clusterIP: 10.96.0.2, ports: [{name: grpc-web, port: 80}]"),
 	"tcp-entry-beside-http": entry("ports: [{name: tcp, number: 80, protocol: TCP}]"),
 	"entry-addresses":       entry("addresses: [192.0.2.1, 192.0.2.2], " + http80),
-	"detection-in-range":    entry("addresses: [192.0.2.0/24], ports: [{name: any, number: 7000}]"),
+	"address-ranges":        entry("addresses: [192.0.2.0/24], ports: [{name: any, number: 7000}]"),
 	"tls-by-name":           entry("resolution: DNS, ports: [{name: tls, number: 443, protocol: TLS}]"),
 	"dns-retry":             entry("resolution: DNS, " + http80),
 
@@ -79,6 +81,11 @@ var examples = map[string]string{
 	"retry-budget":            rule("retryBudget: {percent: 10}"),
 	"tls-origination":         rule("tls: {mode: SIMPLE}"),
 
-	"egress-ports": object("Sidecar", "x", `egress: [{port: {name: http, number: 80, protocol: HTTP}, hosts: ["*/*"]}]`),
-	"empty-header": object("AuthorizationPolicy", "x", `rules: [{when: [{key: "request.headers[user]", values: ["*"]}]}]`),
+	"port-without-tls": rule("tls: {mode: SIMPLE}, portLevelSettings: [{port: {number: 80}}]"),
+	"workload-mtls":    object("PeerAuthentication", "x", "selector: {matchLabels: {app: a}}, portLevelMtls: {80: {mode: DISABLE}}"),
+	"inbound-pool":     object("Sidecar", "x", "egress: [{hosts: [ops/*]}]") + rule("connectionPool: {tcp: {maxConnections: 1}}"),
+	"gateway-requests": gateway,
+	"gateway-servers":  gateway,
+	"egress-ports":     object("Sidecar", "x", `egress: [{port: {name: http, number: 80, protocol: HTTP}, hosts: ["*/*"]}]`),
+	"empty-header":     object("AuthorizationPolicy", "x", `rules: [{when: [{key: "request.headers[user]", values: ["*"]}]}]`),
 }

@@ -106,6 +106,17 @@ func sharing[K comparable](keys func(host) []K, clash func(a, b host, key K) boo
 	}
 }
 
+// objectsOf leaves out the hostnames, for a row that changes other hosts' traffic too.
+func objectsOf(find finder) finder {
+	return func(m *Mesh) []Place {
+		places := find(m)
+		for i := range places {
+			places[i].Hostname = ""
+		}
+		return places
+	}
+}
+
 // either finds what any of some finders does.
 func either(finders ...finder) finder {
 	return func(m *Mesh) (places []Place) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 )
@@ -101,4 +102,32 @@ func testsHeaderPresence(_ *Mesh, o *authzpolicy.Object) bool {
 			return strings.HasPrefix(c.GetKey(), "request.headers[") && slices.Contains(slices.Concat(c.GetValues(), c.GetNotValues()), "*")
 		})
 	})
+}
+
+func dropsTLSOnAPort(_ *Mesh, o *destinationrule.Object) bool {
+	all := trafficPolicies(o)
+	return slices.ContainsFunc(all, func(p *networking.TrafficPolicy) bool { return p.GetTls() != nil }) &&
+		slices.ContainsFunc(all, func(p *networking.TrafficPolicy) bool {
+			return slices.ContainsFunc(p.GetPortLevelSettings(), func(own *networking.TrafficPolicy_PortTrafficPolicy) bool { return own.GetTls() == nil })
+		})
+}
+
+func overturnsNamespace(m *Mesh, o *peerauthn.Object) bool {
+	if len(o.Spec.GetSelector().GetMatchLabels()) == 0 {
+		return false
+	}
+	peers := peerauthn.In(m.Ctx, m.Store, o.Namespace)
+	workload, off := peers.Under(o), peers.Under(nil).Mode == peerauthn.Disable
+	return (workload.Mode == peerauthn.Disable) != off ||
+		slices.ContainsFunc(workload.Exceptions(), func(port uint16) bool { return (workload.On(port) == peerauthn.Disable) != off })
+}
+
+// mayHideOwnPool finds the Sidecars that do not import all of their namespace, if any rule has a pool.
+func mayHideOwnPool(m *Mesh) []Place {
+	if len(policies(func(p policy) bool { return p.GetConnectionPool() != nil })(m)) == 0 {
+		return nil
+	}
+	return objects(func(m *Mesh, o *sidecarscope.Object) bool {
+		return !sidecarscope.ScopeOf(m.Ctx, m.Store, o, o.Namespace).Imports(o.Namespace, "*")
+	})(m)
 }

@@ -91,6 +91,11 @@ func leadsToAlias(m *Mesh, o *virtualservice.Object) bool {
 
 func hasTLSRoutes(m *Mesh, o *virtualservice.Object) bool { return len(m.meshRoutes(o).TLS) > 0 }
 
+func matchesSubnets(m *Mesh, o *virtualservice.Object) bool {
+	routes := m.meshRoutes(o)
+	return slices.ContainsFunc(slices.Concat(routes.TLS, routes.TCP), func(r routemodel.L4Rule) bool { return len(r.Subnets) > 0 })
+}
+
 func writesSpecialValue(r *networking.HTTPRoute) bool {
 	edits := []*networking.Headers{r.GetHeaders()}
 	for _, share := range r.GetRoute() {

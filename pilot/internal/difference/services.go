@@ -69,8 +69,8 @@ func hasSeveralHTTPAddresses(_ *Mesh, h host) bool {
 	return !h.Kubernetes() && len(h.Addresses) > 1 && h.hasPort(mayBeHTTP)
 }
 
-func detectsProtocolInRange(_ *Mesh, h host) bool {
-	return h.speaks(registry.ProtocolAuto) && slices.ContainsFunc(h.Addresses, func(a netip.Prefix) bool { return !a.IsSingleIP() })
+func hasRange(_ *Mesh, h host) bool {
+	return slices.ContainsFunc(h.Addresses, func(a netip.Prefix) bool { return !a.IsSingleIP() })
 }
 
 // mayGetAutomaticTLSAddress does not ask whether it has one: files and a new cluster have none yet.

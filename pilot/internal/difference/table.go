@@ -80,9 +80,10 @@ var Table = []Row{
 		find: hosts(hasSeveralHTTPAddresses),
 	},
 	{
-		ID: "detection-in-range", Case: "A ServiceEntry has an address range and a port without a protocol",
-		Istiod: "treats HTTP to that range as TCP, and on a shared port may lose other traffic", Fairway: "detects the protocol, as on a single address",
-		find: hosts(detectsProtocolInRange),
+		ID: "address-ranges", Case: "A ServiceEntry or a route has an address range",
+		Istiod:  "takes for unknown what the narrowest range does not match, and detects no protocol inside a range",
+		Fairway: "offers it to the port's other hosts, and detects the protocol",
+		find:    either(objectsOf(hosts(hasRange)), objects(matchesSubnets)),
 	},
 	{
 		ID: "tls-by-name", Case: "A TLS port of a ServiceEntry has an automatic address, or shares its address with another host",
@@ -91,8 +92,9 @@ var Table = []Row{
 	},
 	{
 		ID: "dns-retry", Case: "The lookup of a ServiceEntry's host fails",
-		Istiod: "has it tried again after a minute", Fairway: "has it tried again after a second, and backs off to a minute",
-		find: hosts(resolvesByDNS),
+		Istiod:  "waits up to 75 s for an answer, and has it tried again after a minute",
+		Fairway: "waits up to 7 s, has it tried again after a second, and backs off to a minute",
+		find:    hosts(resolvesByDNS),
 	},
 
 	// VirtualService.
@@ -156,8 +158,8 @@ var Table = []Row{
 	},
 	{
 		ID: "hashing", Case: "A rule has `consistentHash`",
-		Istiod:  "retries on another endpoint if the host has no VirtualService, and lets a ring grow to 8 million entries",
-		Fairway: "always keeps a retry's affinity, and [limits](limits.md) the ring",
+		Istiod:  "retries on another endpoint if the host has no VirtualService, may lose a port's own key, and lets a ring grow to 8 million entries",
+		Fairway: "always uses the key, keeps a retry's affinity, and [limits](limits.md) the ring",
 		find:    policies(hashes),
 	},
 	{
@@ -188,12 +190,27 @@ var Table = []Row{
 	},
 	{
 		ID: "tls-origination", Case: "A rule has the TLS mode `SIMPLE` or `MUTUAL`, and lacks `sni` or `subjectAltNames`",
-		Istiod:  "sends no server name on TCP, and there, or with `sni` alone, accepts any name in the certificate",
+		Istiod:  "sends no server name on TCP. There, or with `sni` alone, it accepts any name in the certificate. Of an entry's endpoints with a service account it requires that identity",
 		Fairway: "sends the host's name, and requires the name that it sent",
 		find:    policies(originatesTLSWithoutNames),
 	},
+	{
+		ID: "port-without-tls", Case: "A rule has a TLS mode, and settings for a port that leave it out",
+		Istiod: "sends plaintext on that port, unless the mode is `ISTIO_MUTUAL`", Fairway: "uses automatic mutual TLS there",
+		find: objects(dropsTLSOnAPort),
+	},
 
-	// Sidecar and AuthorizationPolicy.
+	// Sidecar and the security policies.
+	{
+		ID: "workload-mtls", Case: "A PeerAuthentication with a selector turns mutual TLS on where its namespace has it off, or the reverse",
+		Istiod: "may have clients go by the namespace's mode, so that their connections fail", Fairway: "has them go by the workload's",
+		find: objects(overturnsNamespace),
+	},
+	{
+		ID: "inbound-pool", Case: "A Sidecar does not import its own Service, and a rule gives that a connection pool",
+		Istiod: "leaves the pool out of the server's sidecar", Fairway: "applies it there too",
+		find: mayHideOwnPool,
+	},
 	{
 		ID: "egress-ports", Case: "A Sidecar's egress listener names a port or an address, or is not captured",
 		Istiod:  "may still serve that port through the listener without one, and takes any name on a bound listener",
@@ -204,6 +221,19 @@ var Table = []Row{
 		ID: "empty-header", Case: "An AuthorizationPolicy tests a header for `*`",
 		Istiod: "lets an empty value match", Fairway: "does not, as the API says",
 		find: objects(testsHeaderPresence),
+	},
+
+	// Gateways.
+	{
+		ID: "gateway-requests", Case: "A gateway takes HTTP from outside",
+		Istiod:  "keeps a caller's `Forwarded` and `X-Forwarded-*` headers, and lets a stream idle for ever",
+		Fairway: "removes them unless `numTrustedProxies` is set, removes `x-envoy-*`, and ends a stream that is idle for an hour",
+		find:    gateways,
+	},
+	{
+		ID: "gateway-servers", Case: "An Istio Gateway repeats a TLS host, or selects the pods of a Gateway API Gateway",
+		Istiod: "leaves out the whole server, and applies it to those pods", Fairway: "leaves out only that host, and never applies it to them",
+		find: istioGateways,
 	},
 
 	// Every sidecar.

@@ -26,10 +26,11 @@ func check(t *testing.T, fairway *harness.Discovery) []report {
 }
 
 // explanation returns the row of the table that accounts for a difference, if check has reported it
-// for one of the hosts concerned or for no host in particular.
+// for one of the hosts concerned or for no host in particular. An inbound port belongs to no one host.
 func explanation(d difference, reported []report) string {
 	for _, r := range reported {
-		if shows := symptoms[r.ID]; shows != nil && (r.Hostname == "" || slices.Contains(d.hosts, r.Hostname)) && shows(d) {
+		concerned := r.Hostname == "" || d.probe.inbound || slices.Contains(d.hosts, r.Hostname)
+		if shows := symptoms[r.ID]; shows != nil && concerned && shows(d) {
 			return r.ID
 		}
 	}

@@ -70,6 +70,9 @@ func (e *envoy) describe(key outcomeKey) *outcome {
 	l, chain := proto.CloneOf(key.listener), proto.CloneOf(key.chain)
 	// What chose the chain has had its effect.
 	l.Address, l.FilterChains, l.DefaultFilterChain, l.ListenerFilters = nil, nil, nil, nil
+	if bind := l.GetBindToPort(); bind != nil && !bind.GetValue() { // another listener accepts its connections
+		l.MaxConnectionsToAcceptPerSocketEvent = e.listeners["virtualOutbound"].GetMaxConnectionsToAcceptPerSocketEvent()
+	}
 	chain.FilterChainMatch, chain.Filters = nil, nil
 	o.settings.add("listener", l)
 	if chain.GetTransportSocket() != nil {

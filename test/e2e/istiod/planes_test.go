@@ -58,12 +58,16 @@ type client struct {
 	pod
 	interception string
 	dnsCapture   bool
+	settings     map[string]string // further node metadata
 }
 
 func (m mesh) clients() []client {
-	clients := []client{{web, "REDIRECT", true}, {cart, "REDIRECT", false}, {tool, "REDIRECT", false}}
+	clients := []client{
+		{web, "REDIRECT", true, nil}, {cart, "REDIRECT", false, nil},
+		{tool, "REDIRECT", false, map[string]string{"IDLE_TIMEOUT": "30m", "HTTP10": "1"}},
+	}
 	if strings.Contains(m.objects, "app: batch") { // without redirection it needs a Sidecar to name its ports
-		clients = append(clients, client{batch, "NONE", false})
+		clients = append(clients, client{batch, "NONE", false, nil})
 	}
 	return clients
 }
@@ -79,6 +83,9 @@ func fetch(t *testing.T, address string, c client) *envoy {
 		"INSTANCE_IPS": c.ip, "INTERCEPTION_MODE": c.interception, "DNS_CAPTURE": fmt.Sprint(c.dnsCapture),
 	})
 	harness.Must(t, err)
+	for key, value := range c.settings {
+		metadata.Fields[key] = structpb.NewStringValue(value)
+	}
 	node := &corev3.Node{Id: fmt.Sprintf("sidecar~%s~%s.%s~%[3]s.svc.cluster.local", c.ip, c.name, c.namespace), Metadata: metadata}
 	return newEnvoy(t, xdstest.Fetch(t, xdstest.Options{Address: address, Node: node, Variant: xds.StateOfTheWorld}))
 }

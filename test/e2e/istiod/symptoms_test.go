@@ -23,9 +23,9 @@ var symptoms = map[string]symptom{
 	"grpc-web":              field(`^filters\[grpc_web\]`),
 	"tcp-entry-beside-http": oneOf(outbound(unknownHTTP+`|^waits`, `^(HTTP|TCP) outbound`), field(`^use_downstream_protocol_config`)),
 	"entry-addresses":       all(outbound(unknownHTTP, `^HTTP `), func(d difference) bool { return strings.HasPrefix(d.probe.name, "198.51.100.") }),
-	"detection-in-range":    all(outbound(`^TCP |closed`, `^(HTTP|TCP) `), toRange),
-	"tls-by-name":           oneOf(all(outbound(`^TCP |closed`, `^TCP outbound`), opens(withTLS)), outbound(`^TCP |closed`, `^waits`)),
-	"dns-retry":             field(`^dns_failure_refresh_rate`),
+	"address-ranges":        all(outbound(`^TCP |closed`, `^(HTTP|TCP) `), toRange),
+	"tls-by-name":           oneOf(all(outbound(`^TCP |closed`, `^TCP (outbound|missing)`), opens(withTLS)), outbound(`^TCP |closed`, `^waits`)),
+	"dns-retry":             field(`^dns_failure_refresh_rate|\.query_(timeout_seconds|tries)$`),
 
 	"second-virtual-service": outbound(`^(HTTP|TCP) `, `^(HTTP|TCP) `),
 	"host-under-wildcard":    outbound(`^HTTP outbound\|\d+\|\|\*`, `^HTTP `),
@@ -38,16 +38,19 @@ var symptoms = map[string]symptom{
 	"redirect-port":          field(`port_redirect$`),
 
 	"second-destination-rule": field(`^(lb_policy|connect_timeout)$`),
-	"hashing":                 field(`retry_host_predicate|host_selection_retry_max_attempts$|maximum_ring_size$`),
+	"hashing":                 field(`retry_host_predicate|host_selection_retry_max_attempts$|maximum_ring_size$|\.hash_policy\[`),
 	"locality-weights":        field(`locality_weighted_lb_config$`),
 	"failure-percentage":      field(`failure_percentage|always_eject_one_host$`),
 	"http2-settings":          field(`^(explicit_http_config|use_downstream_protocol_config)\.|alpn_protocols$`),
 	"tcp-limits":              field(`^tcp\.(idle_timeout|max_downstream_connection_duration)$`),
 	"retry-budget":            field(`\.retry_budget\.`),
-	"tls-origination":         all(field(`^tls\.(sni|auto_sni_san_validation)$|auto_san_validation$`), originatesTLS),
+	"tls-origination":         all(field(`^tls\.(sni|peers|auto_sni_san_validation)$|auto_san_validation$`), originatesTLS),
 
-	"egress-ports": oneOf(outbound(`.`, `.`), field(`ignore_port_in_host_matching$`)),
-	"empty-header": field(`^policies\[.*"user":""`),
+	"port-without-tls": all(field(`^(endpoints\[|tls\.)`), func(d difference) bool { return !d.theirs.has("tls.") }),
+	"workload-mtls":    all(field(`^(endpoints\[|tls\.)`), func(d difference) bool { return d.cluster != "" && d.theirs.has("tls.") != d.ours.has("tls.") }),
+	"inbound-pool":     func(d difference) bool { return strings.HasPrefix(d.cluster, "inbound|") && d.field != "application" },
+	"egress-ports":     oneOf(outbound(`.`, `.`), field(`ignore_port_in_host_matching$`)),
+	"empty-header":     field(`^policies\[.*"user":""`),
 
 	// Istio's own Envoy announces HTTP with a filter. Fairway does so in the cluster, and takes it back for TCP.
 	"stock-envoy": oneOf(announcesHTTP, field(`^filters\[set_filter_state\]\.on_new_connection`)),
