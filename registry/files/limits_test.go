@@ -30,8 +30,14 @@ func TestWhatIsSaidOfAFileIsBounded(t *testing.T) {
 			"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: [" + strings.Repeat("1,", manifest.MaxDocumentEntries) + "]",
 			1, "more than the limit of 1000000 fields and list items",
 		},
-		"wrong types":    {head + "  hosts: [" + strings.Repeat("1,", 2000) + "]", kinds.MaxUnreadable + 1, "a.yaml:5: spec.hosts: 1950 more of its fields cannot be read"},
-		"unknown fields": {head + numbered("  f%d: 1\n", 2000), kinds.MaxUnreadable + 1, "a.yaml:4: spec: 1950 more of its fields cannot be read"},
+		"a flat list of 15 MiB": {
+			"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: [" + strings.Repeat("1,", 15<<19) + "]", 1, "more than the limit of 1000000",
+		},
+		"4 MiB of wrong types":  {head + "  hosts: [" + strings.Repeat("1,", 4<<19) + "]", 1, "more than the limit of 1000000"},
+		"20,000 unknown fields": {head + numbered("  f%d: 1\n", 20_000), kinds.MaxUnreadable + 1, "19950 more of its fields cannot be read"},
+		"a key of 5 MB":         {head + "  ? " + strings.Repeat("k", 5e6) + "\n  : 1", 1, "kkk...: unknown field"},
+		"wrong types":           {head + "  hosts: [" + strings.Repeat("1,", 2000) + "]", kinds.MaxUnreadable + 1, "a.yaml:5: spec.hosts: 1950 more of its fields cannot be read"},
+		"unknown fields":        {head + numbered("  f%d: 1\n", 2000), kinds.MaxUnreadable + 1, "a.yaml:4: spec: 1950 more of its fields cannot be read"},
 		"unknown fields of a Service": {
 			"apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec:\n" + numbered("  f%d: 1\n", 2000), kinds.MaxUnreadable + 1, "spec: 1950 more",
 		},

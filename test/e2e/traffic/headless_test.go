@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -41,6 +42,16 @@ func (p *pair) testHeadless(t *testing.T) {
 			}
 		})
 	}
+	t.Run("under an alias", func(t *testing.T) {
+		p.apply(t, append(serviceOf("db", headless, pairPorts, ready), peerAuthentication("STRICT"),
+			object{kind: "Service", name: "store", spec: "{type: ExternalName, externalName: db.$NS.svc.cluster.local}"},
+			virtualService("{hosts: [db], http: [{headers: {request: {set: {via: db}}}, route: [{destination: {host: db}}]}]}"))...)
+		for _, host := range []string{"store", "store." + p.namespace + ".svc.cluster.local.", "server.store." + p.namespace} {
+			for _, port := range []int{httpPort, autoPort} {
+				equal(t, fmt.Sprint("the route of ", host, " on ", port), reply(t, p.call(p.server.IP, port, echo.Request{Host: host})).Header.Get("Via"), "db")
+			}
+		}
+	})
 	t.Run("but an address that only a slice lists stays unknown", func(t *testing.T) {
 		outside := harness.NewIP(t)
 		harness.StartBackend(t, harness.BackendOptions{Name: "outside", Address: harness.HostPort(outside, httpPort)})

@@ -100,6 +100,16 @@ func (p *pair) testHTTP(t *testing.T) {
 	}
 }
 
+func TestHTTP10BetweenSidecars(t *testing.T) {
+	p := startPair(t, "--http10")
+	p.apply(t, peerAuthentication("STRICT"), policy("{action: DENY, rules: ["+asking("paths: [/closed]")+"]}"))
+	for _, port := range []int{httpPort, autoPort} {
+		for path, want := range map[string]int{"/": http.StatusOK, "/closed": http.StatusForbidden} {
+			equal(t, fmt.Sprint(path, " on ", port), send(t, connect(t, p.client, p.clusterIP, port), "GET "+path+" HTTP/1.0\r\nHost: cart"), want)
+		}
+	}
+}
+
 func (p *pair) testServerFirst(t *testing.T) {
 	outsider := echo.Request{Protocol: echo.ServerFirst, Address: harness.HostPort(p.server.IP, greeterPort)}.Do
 	p.apply(t, policy("{rules: ["+from("serviceAccounts: [client]")+", "+from("ipBlocks: ["+harness.HostIP.String()+"]")+"]}"))

@@ -49,10 +49,15 @@ func TestTLSEntriesAreToldApartByName(t *testing.T) {
 	fails(t, s.dial(echo.TLS, inRange, tlsPort, "unlisted.example"))
 }
 
-func TestARangeWithoutAProtocolTakesTCP(t *testing.T) {
+func TestARangeWithoutAProtocolTakesTCPAndHTTP(t *testing.T) {
 	s := newService(t)
-	s.apply(t, s.entry("auto.range.example", "192.0.2.0/24", "", 4432, 1, tcpPort))
+	s.apply(t, s.entry("tcp.range.example", "192.0.2.0/24", "", 4432, 1, tcpPort), s.entry("http.range.example", "192.0.2.0/24", "", 4435, 2, httpPort))
 	settlesOn(t, s.dial(echo.TCP, "192.0.2.7", 4432, ""), "v2")
+	if got := harness.AwaitBackend(t, "v3", s.dial(echo.HTTP, "192.0.2.7", 4435, "any.example")); got.Header.Get("X-Request-Id") == "" {
+		t.Error("a request to the range was not proxied as HTTP")
+	}
+	settlesOn(t, s.dial(echo.HTTP, "198.51.100.7", 4435, "http.range.example"), "v3")
+	answers(t, s.dial(echo.HTTP, "198.51.100.7", 4435, "any.example"), http.StatusBadGateway)
 }
 
 func TestEverySpellingOfAHostIsRouted(t *testing.T) {
@@ -60,6 +65,7 @@ func TestEverySpellingOfAHostIsRouted(t *testing.T) {
 	vm := "vm." + clientNamespace + ".svc.cluster.local"
 	s.apply(t, destinationRule(versions),
 		s.entry("dotted.example", "", "HTTP", httpPort, 0, httpPort),
+		s.entry("Absolute.example.", "", "HTTP", httpPort, 2, httpPort),
 		s.entry("*.wild.example", "", "HTTP", httpPort, 1, httpPort),
 		s.entry(vm, "", "HTTP", httpPort, 2, httpPort),
 		s.entry("vm."+clientNamespace, "", "HTTP", httpPort, 0, httpPort),
@@ -76,6 +82,8 @@ func TestEverySpellingOfAHostIsRouted(t *testing.T) {
 	}{
 		{"dotted.example.", httpPort, "v1"},
 		{"DOTTED.example:8080", httpPort, "v1"},
+		{"absolute.example", httpPort, "v3"},
+		{"absolute.example.", httpPort, "v3"},
 		{"a.wild.example.", httpPort, "v2"},
 		{"vm", httpPort, "v3"},
 		{"vm." + clientNamespace + ".svc", httpPort, "v3"},

@@ -27,7 +27,8 @@ type pair struct {
 	revision              int
 }
 
-func startPair(t *testing.T) *pair {
+// startPair gives both agents the flags.
+func startPair(t *testing.T, flags ...string) *pair {
 	t.Helper()
 	m := sharedSecuredMesh(t)
 	m.forbidRejections(t)
@@ -41,8 +42,8 @@ func startPair(t *testing.T) *pair {
 	serveScript(t, p.server.Listen(t, harness.HostPort(p.server.IP, scriptPort)))
 	go serveDigests(p.server.Listen(t, harness.HostPort(p.server.IP, digestPort)))
 	p.write(t, p.namespace, p.objects()...)
-	m.startAgent(t, p.client, p.namespace, "client", "--ip="+p.client.IP.String())
-	m.startAgent(t, p.server, p.namespace, "server", "--ip="+p.server.IP.String())
+	m.startAgent(t, p.client, p.namespace, "client", append(flags, "--ip="+p.client.IP.String())...)
+	m.startAgent(t, p.server, p.namespace, "server", append(flags, "--ip="+p.server.IP.String())...)
 	return p
 }
 

@@ -102,16 +102,19 @@ func routing(routes string) object { return virtualService("\n\thosts: [echo]" +
 func to(subset string) string { return "route: [{destination: {host: echo, subset: " + subset + "}}]" }
 
 // apply replaces the service's rules, and waits until Envoy has them. It knows by a route of the
-// same file, since routes are the last thing that a change sends.
+// same file, since routes are the last thing that a change sends. Envoy applies them port by port.
 func (s *service) apply(t *testing.T, rules ...object) {
 	t.Helper()
 	s.revision++
 	s.write(t, s.namespace, slices.Concat(s.objects(), rules, []object{
-		serviceEntry(fmt.Sprintf(`{hosts: [$NS.example], ports: [{number: %d, name: http, protocol: HTTP}], resolution: STATIC}`, httpPort)).named("revision"),
+		serviceEntry(fmt.Sprintf(`{hosts: [$NS.example], resolution: STATIC,
+			ports: [{number: %d, name: http, protocol: HTTP}, {number: %d, name: grpc, protocol: HTTP}]}`, httpPort, grpcPort)).named("revision"),
 		virtualService(fmt.Sprintf(`{hosts: [$NS.example], http: [{directResponse: {status: 200, body: {string: '{"Name": "%d"}'}}}]}`, s.revision)).named("revision"),
 	})...)
-	marker := echo.Request{Address: harness.HostPort(harness.HostIP, httpPort), Host: s.namespace + ".example"}
-	harness.AwaitBackend(t, fmt.Sprint(s.revision), s.call(marker))
+	for _, port := range []int{httpPort, grpcPort} {
+		marker := echo.Request{Address: harness.HostPort(harness.HostIP, port), Host: s.namespace + ".example"}
+		harness.AwaitBackend(t, fmt.Sprint(s.revision), s.call(marker))
+	}
 }
 
 func (s *service) objects() []object {

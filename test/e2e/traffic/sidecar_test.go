@@ -30,6 +30,27 @@ func TestSidecarEgressPortsAndBinds(t *testing.T) {
 	answers(t, call(echo.HTTP, harness.HostPort(other.clusterIP, httpPort), other.host), http.StatusBadGateway) // the port has a listener of its own
 }
 
+func TestABoundListenerStandsForItsHostWhateverTheName(t *testing.T) {
+	const hosts = `captureMode: NONE, hosts: ["./echo.$NS.svc.cluster.local"]`
+	s := newService(t)
+	s.apply(t, destinationRule(versions), s.entry("auto.bound.example", "", "", 4436, 2, httpPort), routing(`
+	tls: [{match: [{sniHosts: [echo.$NS.svc.cluster.local]}], `+to("v2")+`}]
+	http: [{`+to("v1")+`}]`), sidecarRule(`
+	egress:
+	- {port: {number: 8443, protocol: TLS, name: tls}, bind: 127.0.0.7, `+hosts+`}
+	- {port: {number: 8080, protocol: HTTP, name: http}, bind: 127.0.0.7, `+hosts+`}
+	- {bind: 127.0.0.8, captureMode: NONE, hosts: [./auto.bound.example]}`))
+	pod := s.startSidecar(t, s.namespace).Pod
+	call := func(protocol echo.Protocol, address, host string) echo.Call {
+		return echo.Request{Protocol: protocol, Address: address, Host: host, Dial: pod.DialContext}.Do
+	}
+	reaches(t, call(echo.TLS, "127.0.0.7:8443", s.host), "v2")
+	awaitAll(t, call(echo.TLS, "127.0.0.7:8443", "localhost"), "v1", "v2", "v3")
+	reaches(t, call(echo.HTTP, "127.0.0.7:8080", s.host), "v1")
+	reaches(t, call(echo.HTTP, "127.0.0.8:4436", "auto.bound.example"), "v3")
+	reaches(t, call(echo.HTTP, "127.0.0.8:4436", "localhost"), "v3")
+}
+
 func TestSidecarHostsLimitProxylessClient(t *testing.T) {
 	other, s := serve(t), serve(t, sidecarRule(`{egress: [{hosts: ["./*"]}]}`))
 	bootstrap := harness.Fairway(t, "bootstrap", "grpc", "--xds="+s.xds, "--namespace="+s.namespace)
