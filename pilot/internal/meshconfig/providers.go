@@ -25,6 +25,7 @@ type Provider struct {
 	OTelLog    *OTelLog
 	OTelTracer *OTelTracer
 	Zipkin     *Zipkin
+	ExtAuthz   *ExtAuthz
 }
 
 // A ProviderService is a server that proxies call on their own behalf.
@@ -119,6 +120,10 @@ func (b *builder) provider(p *Provider, written *mesh.MeshConfig_ExtensionProvid
 		p.OTelTracer, p.Service = b.otelTracer(path, kind.Opentelemetry)
 	case *mesh.MeshConfig_ExtensionProvider_Zipkin:
 		p.Zipkin, p.Service = b.zipkin(path, kind.Zipkin)
+	case *mesh.MeshConfig_ExtensionProvider_EnvoyExtAuthzHttp:
+		p.ExtAuthz, p.Service = b.extAuthzHTTP(path, kind.EnvoyExtAuthzHttp)
+	case *mesh.MeshConfig_ExtensionProvider_EnvoyExtAuthzGrpc:
+		p.ExtAuthz, p.Service = b.extAuthzGRPC(path, kind.EnvoyExtAuthzGrpc)
 	default:
 		b.unsupported(path, "the provider does nothing: for traces and logs, use opentelemetry, zipkin, envoyOtelAls or envoyFileAccessLog")
 	}
