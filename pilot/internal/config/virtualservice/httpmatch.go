@@ -40,13 +40,17 @@ func checkHeaderMatches(f validate.Field, written map[string]*networking.StringM
 	}
 	matches := make(map[string]*networking.StringMatch, len(written))
 	for _, name := range slices.Sorted(maps.Keys(written)) {
-		f.HeaderName(name)
+		canonical := strings.ToLower(name)
+		if strings.HasPrefix(canonical, routemodel.ClaimPrefix) {
+			canonical = checkClaimName(f, name)
+		} else {
+			f.HeaderName(name)
+		}
 		checkValueMatch(f.At(name), written[name])
-		lower := strings.ToLower(name)
-		if _, taken := matches[lower]; taken {
+		if _, taken := matches[canonical]; taken {
 			f.Repeats(name)
 		}
-		matches[lower] = written[name]
+		matches[canonical] = written[name]
 	}
 	return matches
 }

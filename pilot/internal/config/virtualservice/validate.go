@@ -35,6 +35,7 @@ func checkSpec(f validate.Field) (Spec, bool) {
 		checkTCPRoute(f.At("tcp").Item(i), route)
 	}
 	checkMatchedGateways(f, vs)
+	checkClaimsAtGateways(f, vs)
 	return vs, f.Servable()
 }
 

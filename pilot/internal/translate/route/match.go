@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -37,7 +38,11 @@ func requestMatches(m routemodel.Match, proxyless bool) []*routev3.RouteMatch {
 		match.Headers = pseudoHeaderMatches(m)
 	}
 	for _, header := range m.Headers {
-		match.Headers = append(match.Headers, headerMatch(header.Name, header.StringMatch))
+		if header.Claim() != nil {
+			match.DynamicMetadata = append(match.DynamicMetadata, claimMatch(header))
+		} else {
+			match.Headers = append(match.Headers, headerMatch(header.Name, header.StringMatch))
+		}
 	}
 	for _, parameter := range m.Query {
 		match.QueryParameters = append(match.QueryParameters, queryMatch(parameter.Name, parameter.StringMatch))
@@ -45,6 +50,14 @@ func requestMatches(m routemodel.Match, proxyless bool) []*routev3.RouteMatch {
 
 	matches := []*routev3.RouteMatch{match}
 	for _, header := range m.WithoutHeaders {
+		if header.Claim() != nil {
+			mismatch := claimMatch(header)
+			mismatch.Invert = true
+			for _, match := range matches {
+				match.DynamicMetadata = append(match.DynamicMetadata, mismatch)
+			}
+			continue
+		}
 		ways := headerMismatches(header.Name, header.StringMatch, proxyless)
 		if len(matches) >= maxAlternatives {
 			ways = ways[:1]
@@ -58,7 +71,7 @@ func requestMatches(m routemodel.Match, proxyless bool) []*routev3.RouteMatch {
 // tell that a call meets m.
 func testableByGRPC(m routemodel.Match) bool {
 	for _, header := range slices.Concat(m.Headers, m.WithoutHeaders) {
-		if header.Name == "host" || strings.HasPrefix(header.Name, ":") || strings.HasSuffix(header.Name, "-bin") {
+		if header.Name == "host" || strings.HasPrefix(header.Name, ":") || strings.HasSuffix(header.Name, "-bin") || header.Claim() != nil {
 			return false
 		}
 	}
@@ -67,8 +80,15 @@ func testableByGRPC(m routemodel.Match) bool {
 
 func matchesEverything(m *routev3.RouteMatch) bool {
 	_, byPrefix := m.GetPathSpecifier().(*routev3.RouteMatch_Prefix)
-	return byPrefix && (m.GetPrefix() == "" || m.GetPrefix() == "/") &&
-		len(m.GetHeaders()) == 0 && len(m.GetQueryParameters()) == 0
+	return byPrefix && (m.GetPrefix() == "" || m.GetPrefix() == "/") && testsOnlyPath(m)
+}
+
+func testsOnlyPath(m *routev3.RouteMatch) bool {
+	return len(m.GetHeaders())+len(m.GetQueryParameters())+len(m.GetDynamicMetadata()) == 0
+}
+
+func claimMatch(m routemodel.NamedMatch) *matcherv3.MetadataMatcher {
+	return typed.Claim(m.Claim(), cmp.Or(stringMatch(m.StringMatch), typed.NotEmpty()))
 }
 
 func pathMatch(path routemodel.StringMatch) *routev3.RouteMatch {

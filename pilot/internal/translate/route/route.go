@@ -98,7 +98,7 @@ func Merge(lists ...[]*routev3.Route) []*routev3.Route {
 // CatchAll reports whether a route takes every request.
 func CatchAll(r *routev3.Route) bool {
 	m := r.GetMatch()
-	return matchesEverything(m) || m.GetSafeRegex().GetRegex() == ".*" && len(m.GetHeaders())+len(m.GetQueryParameters()) == 0
+	return matchesEverything(m) || m.GetSafeRegex().GetRegex() == ".*" && testsOnlyPath(m)
 }
 
 // Default returns the route of a service that no rule applies to.
