@@ -130,6 +130,16 @@ func (m *Mesh) Findings(ref registry.Ref) (problems []registry.Problem, lost []a
 	return m.problemsOf(ref), m.findings.lost[ref], stored && m.isReady() && m.selected(ref)
 }
 
+// Preview returns the problems that an object of the local cluster would have beside the others, for
+// the kinds that are checked at admission.
+func (m *Mesh) Preview(ref registry.Ref, value registry.Value) (problems []registry.Problem) {
+	ref.Source = m.options.LocalCluster
+	if m.isReady() {
+		m.Read(func(c *incr.Ctx, s *State) { problems = s.Store.Preview(c, ref, value) })
+	}
+	return problems
+}
+
 // OnFindings has listener told of each object whose findings may have changed, and of each change
 // to a ServiceEntry. It must not block.
 func (m *Mesh) OnFindings(listener func(registry.Ref)) (cancel func()) {

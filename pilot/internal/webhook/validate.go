@@ -12,23 +12,28 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
+// A Preview returns the problems that a value would have beside the mesh's other objects.
+type Preview func(registry.Ref, registry.Value) []registry.Problem
+
 // validator refuses what is invalid, and warns of what is unsupported or doubtful.
 //
 // An update is refused only for a problem that it brings. Otherwise an object that was stored before
 // the webhook could not be mended step by step, or lose a finalizer.
-func validator(known []kinds.Kind) judge {
+//
+// What shows only beside other objects is a warning, since those may be applied next.
+func validator(known []kinds.Kind, preview Preview) judge {
 	return func(request *admissionv1.AdmissionRequest) (verdict, error) {
 		i := slices.IndexFunc(known, func(k kinds.Kind) bool { return k.Group == request.Kind.Group && k.Name == request.Kind.Kind })
 		if i < 0 || request.Operation != admissionv1.Create && request.Operation != admissionv1.Update {
 			return verdict{}, nil
 		}
-		problems, err := problemsOf(known[i], request.Namespace, request.Object.Raw)
+		value, problems, err := convert(known[i], request.Namespace, request.Object.Raw)
 		if err != nil {
 			return verdict{}, err
 		}
 		var standing []registry.Problem
 		if request.Operation == admissionv1.Update {
-			standing, _ = problemsOf(known[i], request.Namespace, request.OldObject.Raw) // an unreadable one excuses nothing
+			_, standing, _ = convert(known[i], request.Namespace, request.OldObject.Raw) // an unreadable one excuses nothing
 		}
 		var refusals, warnings []string
 		for _, problem := range problems {
@@ -40,19 +45,24 @@ func validator(known []kinds.Kind) judge {
 		}
 		if refusals != nil {
 			err = errors.New(strings.Join(refusals, "\n"))
+		} else if preview != nil {
+			ref := registry.Ref{Kind: known[i].RefKind(), Namespace: request.Namespace, Name: request.Name}
+			for _, problem := range brief.Problems(preview(ref, value), brief.MaxProblems) {
+				warnings = append(warnings, problem.String())
+			}
 		}
 		return verdict{warnings: warnings}, err
 	}
 }
 
-func problemsOf(kind kinds.Kind, namespace string, raw []byte) ([]registry.Problem, error) {
+func convert(kind kinds.Kind, namespace string, raw []byte) (registry.Value, []registry.Problem, error) {
 	object, err := kind.Decode(raw)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if !kind.ClusterScoped {
 		object.Meta.Namespace = namespace
 	}
-	_, problems := kind.Convert(object)
-	return brief.Problems(problems, brief.MaxProblems), nil
+	value, problems := kind.Convert(object)
+	return value, brief.Problems(problems, brief.MaxProblems), nil
 }

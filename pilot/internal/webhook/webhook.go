@@ -27,6 +27,7 @@ const maxReview = 8 << 20
 type Config struct {
 	Injection inject.Settings
 	Kinds     []kinds.Kind // to validate; objects of other kinds are admitted
+	Preview   Preview      // may be nil
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -48,7 +49,7 @@ func NewHandler(config Config) http.Handler {
 		Help: "Admission reviews, by webhook and by whether the object was allowed, patched or refused.",
 	}, []string{"webhook", "result"})
 	routes := http.NewServeMux()
-	for name, judge := range map[string]judge{"inject": injector(config.Injection), "validate": validator(config.Kinds)} {
+	for name, judge := range map[string]judge{"inject": injector(config.Injection), "validate": validator(config.Kinds, config.Preview)} {
 		routes.Handle("POST /"+name, reviewer{
 			judge:   judge,
 			reviews: reviews.MustCurryWith(prometheus.Labels{"webhook": name}),
