@@ -20671,7 +20671,7 @@ webhooks:
         scope: Namespaced
       - apiGroups: [security.istio.io]
         apiVersions: ["*"]
-        resources: [authorizationpolicies, peerauthentications]
+        resources: [authorizationpolicies, peerauthentications, requestauthentications]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [telemetry.istio.io]

@@ -36,10 +36,11 @@ networking.istio.io:
 security.istio.io:
   read:
   - peerauthentications
-  - authorizationpolicies
   - requestauthentications
+  - authorizationpolicies
   validated:
   - peerauthentications
+  - requestauthentications
   - authorizationpolicies
 telemetry.istio.io:
   read:

@@ -17,6 +17,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/status"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/telemetry"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
@@ -28,7 +29,7 @@ import (
 // Kinds returns every kind, for a cluster with a DNS domain such as "cluster.local". The chart's
 // permissions and webhook rules are written from it.
 func Kinds(domain string) []kinds.Kind {
-	const networking, security, extensions = configstore.NetworkingGroup, configstore.SecurityGroup, "extensions.istio.io"
+	const networking, extensions = configstore.NetworkingGroup, "extensions.istio.io"
 	all := append(serviceentry.Kinds(),
 		destinationrule.Kind.Reader(domain),
 		virtualservice.Kind.Reader(domain),
@@ -36,12 +37,12 @@ func Kinds(domain string) []kinds.Kind {
 		sidecarscope.Kind.Reader(domain),
 		telemetry.Kind.Reader(domain),
 		peerauthn.Kind.Reader(domain),
+		requestauthn.Kind.Reader(domain),
 		authzpolicy.Kind.Reader(domain),
 
 		unimplemented(networking, "WorkloadGroup", "workloadgroups", configstore.NetworkingVersions...),
 		unimplemented(networking, "EnvoyFilter", "envoyfilters", "v1alpha3"),
 		unimplemented(networking, "ProxyConfig", "proxyconfigs", "v1beta1"),
-		unimplemented(security, "RequestAuthentication", "requestauthentications", configstore.SecurityVersions...),
 		unimplemented(extensions, "WasmPlugin", "wasmplugins", "v1alpha1"),
 		unimplemented(extensions, "TrafficExtension", "trafficextensions", "v1alpha1"),
 	)

@@ -8,6 +8,7 @@ import (
 	security "istio.io/api/security/v1beta1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 )
 
 const (
@@ -36,7 +37,12 @@ func TestAuthorizationPolicyFailsClosed(t *testing.T) {
 			"short account", "rules: [{from: [{source: {serviceAccounts: [cart, ops/admin]}}]}]",
 			"rules: [{from: [{source: {serviceAccounts: [shop/cart, ops/admin]}}]}]", nil,
 		},
-		{"custom", web + "action: CUSTOM, provider: {name: p}, " + admin, web + "action: DENY, provider: {name: p}, " + admin, []string{"unsupported spec.action"}},
+		{"custom without a provider", "action: CUSTOM, " + admin, "action: CUSTOM, " + admin, []string{"invalid spec.provider.name"}},
+		{
+			"custom by a token", `action: CUSTOM, provider: {name: p}, rules: [{from: [{source: {requestPrincipals: ["*"], namespaces: [a]}}]}]`,
+			"action: CUSTOM, provider: {name: p}, rules: [{from: [{source: {namespaces: [a]}}]}]", []string{"invalid spec.rules[0].from[0].source"},
+		},
+		{"a faulty audit refuses nothing", "action: AUDIT, rules: [{form: []}]", "action: AUDIT, rules: [{}]", []string{"unsupported spec.rules[0].form"}},
 		{"provider without custom", web + "provider: {name: p}, " + admin, web + "provider: {name: p}, " + denyAll, []string{"invalid spec.provider"}},
 		{"misspelt action", web + "action: Deny, " + admin, web + denyAll, []string{"invalid spec.action"}},
 		{"numbered action", web + "action: 9, " + admin, web + denyAll, []string{"invalid spec.action"}},
@@ -44,8 +50,8 @@ func TestAuthorizationPolicyFailsClosed(t *testing.T) {
 		{"target", "targetRefs: [{kind: Service, name: a}], " + admin, "targetRefs: [{kind: Service, name: a}], " + denyAll, []string{"unsupported spec.targetRefs[0]"}},
 		{"deny without rules", "action: DENY", "action: DENY", []string{"warning spec.rules"}},
 		{
-			"deny keeps its other conditions", `action: DENY, rules: [{from: [{source: {notRequestPrincipals: ["*"], namespaces: [a]}}]}]`,
-			"action: DENY, rules: [{from: [{source: {namespaces: [a]}}]}]", []string{"unsupported spec.rules[0].from[0].source.notRequestPrincipals"},
+			"deny keeps its other conditions", `action: DENY, rules: [{from: [{source: {notIpBlocks: [nowhere], namespaces: [a]}}]}]`,
+			"action: DENY, rules: [{from: [{source: {namespaces: [a]}}]}]", []string{"invalid spec.rules[0].from[0].source.notIpBlocks[0]"},
 		},
 	})
 }
@@ -53,7 +59,7 @@ func TestAuthorizationPolicyFailsClosed(t *testing.T) {
 func TestUntestableConditionsCountAgainstTheCaller(t *testing.T) {
 	for rule, problem := range map[string]string{
 		`from: [{}]`: "invalid from[0].source",
-		`from: [{source: {requestPrincipals: ["*"]}}]`:                    "unsupported from[0].source.requestPrincipals",
+		`from: [{source: {requestPrincipals: [/////////////////]}}]`:      "invalid from[0].source.requestPrincipals[0]",
 		`from: [{source: {principals: [""]}}]`:                            "invalid from[0].source.principals[0]",
 		`from: [{source: {notIpBlocks: [10.0.0.0/33]}}]`:                  "invalid from[0].source.notIpBlocks[0]",
 		`from: [{source: {serviceAccounts: ["shop/*"]}}]`:                 "invalid from[0].source.serviceAccounts[0]",
@@ -64,7 +70,9 @@ func TestUntestableConditionsCountAgainstTheCaller(t *testing.T) {
 		`when: [{key: source.ip}]`:                                        "invalid when[0]",
 		`when: [{key: source.namespce, values: [a]}]`:                     "invalid when[0].key",
 		`when: [{key: "request.headers[a b]", values: [a]}]`:              "invalid when[0].key",
-		`when: [{key: request.auth.audiences, values: [a]}]`:              "unsupported when[0].key",
+		`when: [{key: request.auth.claims.a, values: [a]}]`:               "invalid when[0].key",
+		`when: [{key: "request.auth.claims[a][]", values: [a]}]`:          "invalid when[0].key",
+		`when: [{key: experimental.a, values: [a]}]`:                      "unsupported when[0].key",
 		`to: [{operation: {hosts: [` + strings.Repeat("a", 1025) + `]}}]`: "invalid to[0].operation.hosts[0]",
 	} {
 		want := []string{strings.Replace(problem, " ", " spec.rules[0].", 1)}
@@ -81,10 +89,39 @@ func TestUntestableConditionsCountAgainstTheCaller(t *testing.T) {
 	}
 }
 
-func TestAuditPolicyIsOnlyReported(t *testing.T) {
-	value, problems := convert(t, "AuthorizationPolicy", "action: AUDIT, rules: [{}]")
-	if value != nil || !slices.Equal(problems, []string{"unsupported spec.action"}) {
-		t.Errorf("served: %t, problems: %q", value != nil, problems)
+func TestRequestAuthenticationFailsClosed(t *testing.T) {
+	const remote = `issuer: a, jwksUri: "https://id.example/keys", `
+	for rule, problem := range map[string]string{
+		"":                                              "invalid issuer",
+		"issuer: a":                                     "invalid issuer",
+		"issuer: a, jwksUri: 'file:///keys'":            "invalid jwksUri",
+		"issuer: a, jwks: nonsense":                     "invalid jwks",
+		remote + "jwks: '{}'":                           "invalid jwks",
+		remote + "audience: [a]":                        "unsupported audience",
+		remote + `audiences: [""]`:                      "invalid audiences[0]",
+		remote + "timeout: 0s":                          "invalid timeout",
+		remote + "presence: SOMETIMES":                  "invalid presence",
+		remote + "fromHeaders: [{}]":                    "invalid fromHeaders[0].name",
+		remote + "fromCookies: [a=b]":                   "invalid fromCookies[0]",
+		remote + "outputPayloadToHeader: Host":          "invalid outputPayloadToHeader",
+		remote + "outputPayloadToHeader: Authorization": "invalid outputPayloadToHeader",
+		remote + "outputClaimToHeaders: [{header: a}]":  "invalid outputClaimToHeaders[0].claim",
+		remote + "outputPayloadToHeader: a, outputClaimToHeaders: [{header: A, claim: b}]": "invalid outputClaimToHeaders[0].header",
+	} {
+		value, problems := convert(t, "RequestAuthentication", web+"jwtRules: [{"+remote+"}, {"+rule+"}]")
+		spec := value.(*requestauthn.Object).Spec
+		if want := []string{strings.Replace(problem, " ", " spec.jwtRules[1].", 1)}; !spec.Invalid || spec.GetSelector() == nil || !slices.Equal(problems, want) {
+			t.Errorf("%s: got %v with %q; want its workloads closed, with %q", rule, spec, problems, want)
+		}
+	}
+}
+
+func TestClaimsInRoutes(t *testing.T) {
+	const before, after = "hosts: [a], http: [{route: [{destination: {host: a}}], match: [{headers: {", ": {exact: a}}}]}]"
+	refusals{`"@request.auth.claims"`: "headers", `"@request.auth.claims.a..b"`: "headers", `"@request.auth.claims[a]b"`: "headers"}.
+		check(t, "VirtualService", "gateways: [edge], "+before, after, "spec.http[0].match[0].")
+	if _, problems := convert(t, "VirtualService", before+`"@request.auth.claims.a"`+after); !slices.Equal(problems, []string{"warning spec.http[0].match[0]"}) {
+		t.Errorf("a sidecar's route by a claim has the problems %q", problems)
 	}
 }
 

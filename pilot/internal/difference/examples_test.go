@@ -12,7 +12,7 @@ func object(kind, name, spec string) string {
 	if before, after, found := strings.Cut(name, "/"); found {
 		namespace, name = before, after
 	}
-	versions := map[string]string{"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1"}
+	versions := map[string]string{"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1", "RequestAuthentication": "security.istio.io/v1"}
 	return fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: %s}, spec: {%s}}\n",
 		cmp.Or(versions[kind], "networking.istio.io/v1"), kind, name, namespace, spec)
 }
@@ -88,4 +88,9 @@ var examples = map[string]string{
 	"gateway-servers":  gateway,
 	"egress-ports":     object("Sidecar", "x", `egress: [{port: {name: http, number: 80, protocol: HTTP}, hosts: ["*/*"]}]`),
 	"empty-header":     object("AuthorizationPolicy", "x", `rules: [{when: [{key: "request.headers[user]", values: ["*"]}]}]`),
+
+	"request-principal": object("AuthorizationPolicy", "x", "rules: [{from: [{source: {requestPrincipals: [issuer/a/b]}}]}]"),
+	"custom-audit":      object("AuthorizationPolicy", "x", "action: AUDIT, rules: [{}]"),
+	"token-keys":        object("RequestAuthentication", "x", `jwtRules: [{issuer: "https://id.example"}]`),
+	"unverified-tokens": object("RequestAuthentication", "x", `jwtRules: [{issuer: a, jwks: '{"keys": [{"kty": "oct", "k": "AA"}]}'}]`),
 }

@@ -222,6 +222,28 @@ var Table = []Row{
 		Istiod: "lets an empty value match", Fairway: "does not, as the API says",
 		find: objects(testsHeaderPresence),
 	},
+	{
+		ID: "request-principal", Case: "An AuthorizationPolicy tests a request principal",
+		Istiod: "takes the last slash of a value as the end of the issuer", Fairway: "matches the issuer and subject joined, so a subject may have slashes",
+		find: objects(testsRequestPrincipal),
+	},
+	{
+		ID: "custom-audit", Case: "A `CUSTOM` or `AUDIT` policy",
+		Istiod:  "asks a gRPC provider about TCP connections too, refuses requests whose provider has no service, and only marks what is audited",
+		Fairway: "refuses the TCP connections that a `CUSTOM` rule may match, takes such a provider as down, and [logs what is audited](authorization.md#audit-requests)",
+		find:    objects(delegatesOrAudits),
+	},
+	{
+		ID: "token-keys", Case: "A RequestAuthentication's keys are fetched",
+		Istiod: "fetches from private addresses too", Fairway: "does so only for [those in `--jwksAllow`](jwt.md#use-an-issuer-on-a-private-network)",
+		find: objects(fetchesKeys),
+	},
+	{
+		ID: "unverified-tokens", Case: "Any RequestAuthentication",
+		Istiod:  "ignores it on TCP ports, ztunnel and proxyless gRPC, and lets a good token excuse a bad one in another place",
+		Fairway: "refuses [what cannot be verified](jwt.md#where-a-token-cannot-be-verified), and every bad token",
+		find:    objects(verifiesTokens),
+	},
 
 	// Gateways.
 	{

@@ -40,6 +40,7 @@ type Options struct {
 
 	Limits   meshconfig.Limits
 	Security SecurityOptions
+	JWKS     JWKSOptions
 	Webhooks WebhookOptions
 }
 
@@ -67,6 +68,7 @@ func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.SelfCheckInterval, "selfCheckInterval", 30*time.Minute, "how often to compare one client's config with a fresh rebuild; 0 for never")
 	o.Limits.Register(flags)
 	o.Security.register(flags)
+	o.JWKS.register(flags)
 	o.Webhooks.register(flags)
 }
 

@@ -59,6 +59,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addRemoteClusters,
 		s.addMesh,
 		s.addGatewaySources,
+		s.addKeySource,
 		s.addXDS,
 		s.addCA,
 		s.addSecureGRPC,

@@ -11,6 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
@@ -133,6 +134,9 @@ func destinationEffect(rule *destinationrule.Object) string {
 func (e *explainer) addServerRules(w *aggregate.Workload) {
 	for _, policy := range peerauthn.In(e.ctx, e.Store, w.Ref.Namespace).Policies(w.Labels) {
 		e.addRule(policy.Ref, fmt.Sprintf("sets the servers' mutual TLS to %s", policy.Spec.GetMtls().GetMode()))
+	}
+	for policy := range requestauthn.For(e.ctx, e.Store, w).All() {
+		e.addRule(policy.Ref, "has the servers verify tokens")
 	}
 	for policy := range authzpolicy.For(e.ctx, e.Store, w).All() {
 		e.addRule(policy.Ref, fmt.Sprintf("is enforced at the servers (%s)", policy.Spec.GetAction()))

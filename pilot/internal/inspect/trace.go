@@ -10,12 +10,14 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 	"github.com/fairway-mesh/fairway/xds"
@@ -85,7 +87,7 @@ func (t tracer) behind(typeURL, name string) []registry.Ref {
 	if parsed, ok := cluster.ParseName(name); ok {
 		return t.behindHost(parsed.Hostname, typeURL == xds.RouteType)
 	}
-	if strings.Contains(strings.ToLower(name), "inbound") {
+	if strings.Contains(strings.ToLower(name), "inbound") || typeURL == jwtauthn.ExtensionType {
 		return t.behindServer()
 	}
 	host, _, _ := strings.Cut(name, "_")
@@ -124,6 +126,9 @@ func (t tracer) behindServer() (refs []registry.Ref) {
 		refs = append(refs, t.sidecar.Ref)
 	}
 	for _, policy := range peerauthn.In(t.ctx, t.Store, t.client.Namespace).Policies(t.client.Labels) {
+		refs = append(refs, policy.Ref)
+	}
+	for policy := range requestauthn.For(t.ctx, t.Store, t.server).All() {
 		refs = append(refs, policy.Ref)
 	}
 	for policy := range authzpolicy.For(t.ctx, t.Store, t.server).All() {

@@ -42,7 +42,7 @@ var triedProxies = []struct {
 }{
 	{
 		podNode("a", "pod-1", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }),
-		[]string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "/nonexistent/a.sock", "127.0.0.9"},
+		[]string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "x-payload", "/nonexistent/a.sock", "127.0.0.9"},
 	},
 	{
 		podNode("a", "istio-gateway", asGateway("app", "web")),

@@ -13,12 +13,13 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
-// Referenced are the types, besides Envoy's, that must reach a client before what refers to them.
-var Referenced = []string{ambientapi.AuthorizationType}
+// Referenced are the types, besides clusters and secrets, that must reach a client before what refers to them.
+var Referenced = []string{ambientapi.AuthorizationType, jwtauthn.ExtensionType}
 
 // A client is an attached stream.
 type client struct {

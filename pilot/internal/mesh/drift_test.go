@@ -78,7 +78,7 @@ func (f follower) snapshot(m *mesh.Mesh) xds.Snapshot {
 	return m.Snapshot(f.node, subscriptions)
 }
 
-var meshConfigs = []string{"", "", "discoverySelectors: [{matchExpressions: [{key: mesh, operator: NotIn, values: ['off']}]}]", "defaultServiceExportTo: ['.', b]"}
+var meshConfigs = []string{"", "extensionProviders: [" + judge + "]", "discoverySelectors: [{matchExpressions: [{key: mesh, operator: NotIn, values: ['off']}]}]", "defaultServiceExportTo: ['.', b]"}
 
 func TestStreamsHoldWhatAColdStartWouldSend(t *testing.T) {
 	seeds(t, 4, func(t *testing.T, w *world) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/jwks"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -200,10 +201,21 @@ spec:
 apiVersion: security.istio.io/v1
 metadata: {name: access-<1|2>, namespace: $NS}
 spec:
-  action: <ALLOW|DENY>
+  action: <ALLOW|DENY|ALLOW|DENY|AUDIT|CUSTOM
+  provider: {name: judge}>
   <|selector: {matchLabels: {app: $APP}}>
-  rules: [{from: [{source: {namespaces: [<a|b>]}}]<|, to: [{operation: {paths: [/admin]}}]>}]`,
+  rules: [{from: [{source: {namespaces: [<a|b>]<||, requestPrincipals: ["*"]>}}]<|, to: [{operation: {paths: [/admin]}}]>}]`,
+
+	`kind: RequestAuthentication
+apiVersion: security.istio.io/v1
+metadata: {name: tokens-<1|2>, namespace: $NS, $AGE}
+spec:
+  <|selector: {matchLabels: {app: $APP}}>
+  jwtRules: [<|{issuer: "https://id.example"}|{issuer: <a|b>, jwks: '{"keys": [{"kty": "oct", "k": "<AA|AQ|>"}]}'<|, outputPayloadToHeader: claims>}>]`,
 }
+
+// judge is the provider of the CUSTOM policies, as an item of extensionProviders.
+const judge = "{name: judge, envoyExtAuthzGrpc: {service: web.a.svc.cluster.local, port: 80}}"
 
 var innermostChoice = regexp.MustCompile(`<[^<>]*>`)
 
@@ -226,6 +238,9 @@ func (w *world) next() registry.Record {
 		delete(w.records, ref)
 		return registry.Record{Ref: ref}
 	}
+	if w.random.IntN(40) == 0 {
+		return w.fetchedKeys()
+	}
 	text := w.expand(pick(w.random, w.templates))
 	record := meshtest.Records(w.t, text)[0]
 	if record.Ref.Kind == "File" {
@@ -235,6 +250,15 @@ func (w *world) next() registry.Record {
 	if record.Ref.Kind == "Secret" {
 		record.Ref.Source = "files" // only they deliver one unasked
 	}
+	w.records[record.Ref] = record
+	return record
+}
+
+// fetchedKeys returns the outcome of a fetch for the issuer of the RequestAuthentications.
+func (w *world) fetchedKeys() registry.Record {
+	keys, down := jwks.Set(w.expand(`{"keys":[{"kty":"oct","k":"<AA|AQ>"}]}`)), jwks.Fault{Reason: "the server is down"}
+	result := pick(w.random, []jwks.Result{{Keys: keys}, {Keys: keys, Fault: down}, {Fault: down}})
+	record := jwks.Record(jwks.Origin{Namespace: w.expand("$NS"), URL: "https://id.example", Discover: true}, result)
 	w.records[record.Ref] = record
 	return record
 }

@@ -92,7 +92,7 @@ func TestGatewaysHoldWhatAColdStartWouldSend(t *testing.T) {
 		ca.Cert, one.Cert, one.Key, two.Cert, two.Key)
 	seeds(t, 4, func(t *testing.T, w *world) {
 		w.templates = slices.Concat(templates, bothAPIs, bothAPIs, bothAPIs, slices.Repeat([]string{secret}, 3), slices.Repeat(templates[:1], 3))
-		config := meshtest.Config(t, "")
+		config := meshtest.Config(t, "extensionProviders: ["+judge+"]")
 		live, held, sizes := meshtest.New(config), make([]xds.Snapshot, len(gatewayFollowers)), map[string]int{}
 		for i, f := range gatewayFollowers {
 			// Followed, so that each step edits what the last one left.

@@ -25,7 +25,7 @@ func object(kind, id, body string) string {
 	switch kind {
 	case "Service":
 		version = "v1"
-	case "PeerAuthentication", "AuthorizationPolicy":
+	case "PeerAuthentication", "RequestAuthentication", "AuthorizationPolicy":
 		version = "security.istio.io/v1"
 	}
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: %s}, spec: {%s}}", version, kind, name, namespace, body)

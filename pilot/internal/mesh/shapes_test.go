@@ -188,6 +188,8 @@ var shapes = []shape{
 
 	// Security policies.
 	edited("AuthorizationPolicies with selectors", nil, app(together, httpPort), sidecars(together), object("AuthorizationPolicy", together, selector+"rules: [{to: [{operation: {paths: [/$v]}}]}]")),
+	edited("RequestAuthentications with selectors", nil, app(together, httpPort), sidecars(together),
+		object("RequestAuthentication", together, selector+"jwtRules: [{issuer: 'https://id.example', audiences: [a$v]}]")),
 	edited("PeerAuthentications with selectors", nil, app(together, httpPort), sidecars(together), object("PeerAuthentication", together, selector+"portLevelMtls: {900$v: {mode: STRICT}}")),
 
 	// Other kinds of proxy.

@@ -9,6 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -137,9 +138,10 @@ func (v Inputs) WorkloadOf(c *incr.Ctx, node *proxy.Node) *aggregate.Workload {
 type Server struct {
 	Authentication peerauthn.Authentication
 	Authorization  intern.List[*authzpolicy.Object]
+	Tokens         intern.List[*requestauthn.Object]
 }
 
 // ServerOf returns the policies of a workload.
 func (v Inputs) ServerOf(c *incr.Ctx, w *aggregate.Workload) Server {
-	return Server{peerauthn.In(c, v.Store, w.Ref.Namespace).For(w.Labels), authzpolicy.For(c, v.Store, w)}
+	return Server{peerauthn.In(c, v.Store, w.Ref.Namespace).For(w.Labels), authzpolicy.For(c, v.Store, w), requestauthn.For(c, v.Store, w)}
 }

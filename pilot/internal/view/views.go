@@ -35,6 +35,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/observe"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
+	"github.com/fairway-mesh/fairway/xds"
 )
 
 // Inputs are what views are derived from.
@@ -56,6 +57,7 @@ type Views struct {
 	clusters     *incr.Memo[upstreamKey, resources.List]
 	assignments  *incr.Memo[upstreamKey, resources.List]
 	secrets      *incr.Memo[secretKey, encodedSecret]
+	tokenFilters *incr.Memo[tokenKey, xds.Set]
 	podAddresses *incr.Memo[*aggregate.Service, Pods]
 	telemetry    *incr.Memo[telemetry.Settings, *observe.Telemetry]
 	providers    *incr.Memo[ProviderKey, ProviderSets]
@@ -70,6 +72,7 @@ func New(g *incr.Graph, inputs Inputs) *Views {
 	v.clusters = incr.NewMemo(g, v.buildClusters, resources.List.Equal)
 	v.assignments = incr.NewMemo(g, v.buildAssignments, resources.List.Equal)
 	v.secrets = incr.NewMemo(g, v.buildSecret, encodedSecret.equal)
+	v.tokenFilters = incr.NewMemo(g, v.buildTokenFilter, incr.Same)
 	v.podAddresses = incr.NewMemo(g, v.listPodAddresses, Pods.equal)
 	v.telemetry = incr.NewMemo(g, v.translateTelemetry, incr.Same)
 	v.providers = incr.NewMemo(g, v.gatherProviders, incr.Same)

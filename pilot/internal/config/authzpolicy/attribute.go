@@ -15,36 +15,37 @@ import (
 // maxValueBytes keeps the regular expression that a policy's value may become within Envoy's limit.
 const maxValueBytes = 1024
 
-func checkWhen(f validate.Field, when *security.Condition) {
+func (r ruleChecker) checkWhen(f validate.Field, when *security.Condition) {
 	c := whenField(when)
 	testable := f.Sound(func() {
 		switch key := when.Key; {
 		case c.attribute == Header:
-			f.At("key").HeaderName(c.header)
-		case strings.HasPrefix(key, "request.auth.") || strings.HasPrefix(key, "experimental."):
+			f.At("key").HeaderName(c.key)
+		case c.attribute == Claim:
+			f.At("key").Claim(key, validate.ClaimPath(c.key), claimsKey+"[group] or "+claimsKey+"[realm][roles]")
+		case strings.HasPrefix(key, "experimental."):
 			f.At("key").Unsupported(key, "it cannot be tested", "test the caller's mesh identity or a header")
-		case c.attribute == unimplemented:
-			known := append(slices.Sorted(maps.Keys(conditionKeys)), "request.headers[NAME]")
+		case c.attribute == unknown:
+			known := append(slices.Sorted(maps.Keys(conditionKeys)), "request.headers[NAME]", claimsKey+"[NAME]")
 			f.At("key").Invalid(key, "not an attribute", spelling.Remedy(key, known))
 		}
 	})
 	if testable {
-		checkConditions(f, []conditionField{c})
+		r.checkConditions(f, []conditionField{c})
 	} else {
 		c.clear()
 	}
 }
 
-func checkCondition(f validate.Field, c conditionField) {
+func (r ruleChecker) checkCondition(f validate.Field, c conditionField) {
+	if c.attribute.OfToken() && r.action == security.AuthorizationPolicy_CUSTOM {
+		f.Invalid("", "tests a token, which is verified only after the provider has been asked", "test it in an ALLOW or DENY policy")
+	}
 	checkAttributeValues(f.At(c.name), c.attribute, *c.values)
 	checkAttributeValues(f.At("not"+strings.ToUpper(c.name[:1])+c.name[1:]), c.attribute, *c.notValues)
 }
 
 func checkAttributeValues(f validate.Field, attribute Attribute, values []string) {
-	if attribute == unimplemented && len(values) > 0 {
-		f.Unsupported("", "it cannot be tested", "test the caller's mesh identity, with principals")
-		return
-	}
 	for i, value := range values {
 		at := f.Item(i)
 		switch {
@@ -61,6 +62,8 @@ func checkAttributeValues(f validate.Field, attribute Attribute, values []string
 			values[i] = checkServiceAccount(at, value)
 		case attribute == Path:
 			checkPathPattern(at, value)
+		case attribute == RequestPrincipal:
+			checkRequestPrincipal(at, value)
 		case attribute == Principal && strings.HasPrefix(value, "spiffe://"):
 			at.Warn(value, "matches no caller", "leave out spiffe://")
 		default:
@@ -78,6 +81,17 @@ func checkServiceAccount(f validate.Field, written string) string {
 		f.Invalid(written, "not a service account", "write namespace/name or name, without wildcards")
 	}
 	return namespace + "/" + name
+}
+
+// maxSlashes bounds the ways in which a request principal can divide into issuer and subject.
+const maxSlashes = 16
+
+func checkRequestPrincipal(f validate.Field, value string) {
+	f.AtMost(strings.Count(value, "/"), maxSlashes, "slashes")
+	checkWildcard(f, value)
+	if !strings.ContainsAny(value, "/*") {
+		f.Warn(value, "matches no token", "write issuer/subject, or issuer/* for every subject")
+	}
 }
 
 func checkWildcard(f validate.Field, value string) {

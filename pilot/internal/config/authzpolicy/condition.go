@@ -3,23 +3,28 @@ package authzpolicy
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	security "istio.io/api/security/v1beta1"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 )
 
 // An Attribute is a property of a request that an AuthorizationPolicy can test.
 type Attribute uint8
 
-// The attributes. Those up to RemoteIP describe the caller, and the rest what it asks for.
+// The attributes. Those up to Claim describe the caller, and the rest what it asks for.
 const (
-	unimplemented Attribute = iota // never in a policy that leaves this package
+	unknown Attribute = iota // never in a policy that leaves this package
 	Principal
 	Namespace
 	ServiceAccount // as "namespace/name"
 	TrustDomain
 	SourceIP
 	RemoteIP
+	RequestPrincipal // the verified token's "issuer/subject"
+	Claim
 	DestinationIP
 	Port
 	SNI
@@ -30,15 +35,19 @@ const (
 )
 
 // OfCaller reports whether the attribute describes who sends a request.
-func (a Attribute) OfCaller() bool { return a <= RemoteIP }
+func (a Attribute) OfCaller() bool { return a <= Claim }
+
+// OfToken reports whether the attribute comes from a request's verified token.
+func (a Attribute) OfToken() bool { return a == RequestPrincipal || a == Claim }
 
 // NeedsHTTP reports whether only an HTTP request has the attribute.
-func (a Attribute) NeedsHTTP() bool { return a >= Host }
+func (a Attribute) NeedsHTTP() bool { return a >= Host || a.OfToken() }
 
 // A Condition holds when its attribute matches one of Values, if there are any, and none of NotValues.
 type Condition struct {
 	Attribute         Attribute
-	Header            string // the lower-case name, for the attribute Header
+	Header            string   // the lower-case name, for the attribute Header
+	Claim             []string // the path to it, for the attribute Claim
 	Values, NotValues []string
 }
 
@@ -61,10 +70,22 @@ func Clauses(rule *security.Rule) []Clause {
 	return clauses
 }
 
+// OnPort reports whether the clause can hold for a connection to a port.
+func (c Clause) OnPort(port uint16) bool {
+	isOwn := func(value string) bool {
+		number, _ := strconv.ParseUint(value, 10, 16)
+		return number == uint64(port)
+	}
+	forAnother := func(c Condition) bool {
+		return c.Attribute == Port && (len(c.Values) > 0 && !slices.ContainsFunc(c.Values, isOwn) || slices.ContainsFunc(c.NotValues, isOwn))
+	}
+	return slices.ContainsFunc(c, func(all []Condition) bool { return !slices.ContainsFunc(all, forAnother) })
+}
+
 // A conditionField is where a spec keeps one condition.
 type conditionField struct {
 	attribute         Attribute
-	header            string
+	key               string // a header's name, or the path to a claim as "[a][b]"
 	name              string // of the field behind values; the other is "not" and this
 	values, notValues *[]string
 }
@@ -76,9 +97,16 @@ func (f conditionField) clear() { *f.values, *f.notValues = nil, nil }
 func conditions(fields []conditionField) []Condition {
 	var set []Condition
 	for _, f := range fields {
-		if f.isSet() {
-			set = append(set, Condition{Attribute: f.attribute, Header: f.header, Values: *f.values, NotValues: *f.notValues})
+		if !f.isSet() {
+			continue
 		}
+		c := Condition{Attribute: f.attribute, Values: *f.values, NotValues: *f.notValues}
+		if f.attribute == Claim {
+			c.Claim = validate.ClaimPath(f.key)
+		} else {
+			c.Header = f.key
+		}
+		set = append(set, c)
 	}
 	return set
 }
@@ -89,7 +117,7 @@ func sourceFields(s *security.Source) []conditionField {
 	}
 	return []conditionField{
 		{Principal, "", "principals", &s.Principals, &s.NotPrincipals},
-		{unimplemented, "", "requestPrincipals", &s.RequestPrincipals, &s.NotRequestPrincipals},
+		{RequestPrincipal, "", "requestPrincipals", &s.RequestPrincipals, &s.NotRequestPrincipals},
 		{Namespace, "", "namespaces", &s.Namespaces, &s.NotNamespaces},
 		{ServiceAccount, "", "serviceAccounts", &s.ServiceAccounts, &s.NotServiceAccounts},
 		{TrustDomain, "", "trustDomains", &s.TrustDomains, &s.NotTrustDomains},
@@ -121,14 +149,25 @@ var conditionKeys = map[string]Attribute{
 	"destination.ip":        DestinationIP,
 	"destination.port":      Port,
 	"connection.sni":        SNI,
+
+	"request.auth.principal": RequestPrincipal,
+	"request.auth.audiences": Claim,
+	"request.auth.presenter": Claim,
 }
+
+var namedClaims = map[string]string{"request.auth.audiences": "[aud]", "request.auth.presenter": "[azp]"}
+
+const claimsKey = "request.auth.claims"
 
 var headerKey = regexp.MustCompile(`^request\.headers\[([^\[\]]+)\]$`)
 
 func whenField(c *security.Condition) conditionField {
-	field := conditionField{attribute: conditionKeys[c.GetKey()], name: "values", values: &c.Values, notValues: &c.NotValues}
+	field := conditionField{attribute: conditionKeys[c.GetKey()], key: namedClaims[c.GetKey()], name: "values", values: &c.Values, notValues: &c.NotValues}
 	if key := headerKey.FindStringSubmatch(c.GetKey()); key != nil {
-		field.attribute, field.header = Header, strings.ToLower(key[1])
+		field.attribute, field.key = Header, strings.ToLower(key[1])
+	}
+	if path, found := strings.CutPrefix(c.GetKey(), claimsKey); found {
+		field.attribute, field.key = Claim, path
 	}
 	return field
 }

@@ -12,12 +12,15 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// A Spec is an ALLOW or DENY policy.
+// A Spec is a validated policy.
 type Spec struct {
 	*security.AuthorizationPolicy
 	DryRun  bool                 // it is evaluated but not enforced
 	Targets []configstore.Target // its targetRefs
 }
+
+// Audits reports whether the policy only has requests logged, and neither admits nor refuses any.
+func (s Spec) Audits() bool { return s.GetAction() == security.AuthorizationPolicy_AUDIT }
 
 // An Object is a validated AuthorizationPolicy.
 type Object = configstore.Object[Spec]
@@ -35,7 +38,7 @@ var Kind = &configstore.Kind[Spec]{
 	Attachment: func(spec Spec) configstore.Attachment {
 		return configstore.Attachment{Selector: spec.GetSelector().GetMatchLabels(), Targets: spec.Targets}
 	},
-	Check: checkClassTarget,
+	Check: checkBesideOthers, CheckAtAdmission: true,
 }
 
 // For returns the policies that apply to a workload: the root namespace's, then its own.

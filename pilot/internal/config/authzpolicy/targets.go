@@ -3,7 +3,6 @@ package authzpolicy
 import (
 	"slices"
 
-	security "istio.io/api/security/v1beta1"
 	selectors "istio.io/api/type/v1beta1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -12,15 +11,23 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 )
 
-// checkTargets returns a policy's targets. One that is faulty is kept, so that it fails closed.
-func checkTargets(f validate.Field, policy *security.AuthorizationPolicy) (targets []configstore.Target) {
-	if policy.TargetRef != nil {
-		targets = append(targets, checkTarget(f.At("targetRef"), policy.TargetRef))
+// Attachable is the spec of a security policy that has a selector or targets.
+type Attachable interface {
+	GetSelector() *selectors.WorkloadSelector
+	GetTargetRef() *selectors.PolicyTargetReference
+	GetTargetRefs() []*selectors.PolicyTargetReference
+}
+
+// CheckTargets checks a policy's selector, and returns its targets. One that is faulty is kept, so that it fails closed.
+func CheckTargets(f validate.Field, policy Attachable) (targets []configstore.Target) {
+	f.At("selector.matchLabels").Labels(policy.GetSelector().GetMatchLabels())
+	if ref := policy.GetTargetRef(); ref != nil {
+		targets = append(targets, checkTarget(f.At("targetRef"), ref))
 	}
-	for i, ref := range policy.TargetRefs {
+	for i, ref := range policy.GetTargetRefs() {
 		targets = append(targets, checkTarget(f.At("targetRefs").Item(i), ref))
 	}
-	if len(targets) > 0 && len(policy.Selector.GetMatchLabels()) > 0 {
+	if len(targets) > 0 && len(policy.GetSelector().GetMatchLabels()) > 0 {
 		f.At("selector").ClashesWith("targetRefs")
 	}
 	return targets
@@ -43,9 +50,10 @@ func checkTarget(f validate.Field, ref *selectors.PolicyTargetReference) configs
 	return configstore.Target{Kind: ref.Kind, Name: gatewaystate.LabelValue(ref.Name)}
 }
 
-func checkClassTarget(check *configstore.Checker, policy *Object) {
+// CheckClassTarget warns of a policy for a GatewayClass that is outside the root namespace.
+func CheckClassTarget(check *configstore.Checker, namespace string, targets []configstore.Target) {
 	isClass := func(t configstore.Target) bool { return t.Kind == gatewaystate.KindGatewayClass }
-	if root := check.Config.RootNamespace; policy.Namespace != root && slices.ContainsFunc(policy.Spec.Targets, isClass) {
+	if root := check.Config.RootNamespace; namespace != root && slices.ContainsFunc(targets, isClass) {
 		check.Warn("spec.targetRefs", gatewaystate.KindGatewayClass, "applies only to the Gateways of the policy's own namespace",
 			"put the policy in "+root+" to cover the whole class")
 	}

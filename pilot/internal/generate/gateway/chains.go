@@ -46,7 +46,7 @@ type chain struct {
 }
 
 func (k chainKey) edge() listener.Edge {
-	return listener.Edge{Policies: k.policies.Slice(), TrustedProxies: k.trustedProxies}
+	return listener.Edge{Guards: listener.Guards{Policies: k.policies.Slice(), Tokens: k.tokens.Slice()}, TrustedProxies: k.trustedProxies}
 }
 
 func (g *Generator) buildChains(c *incr.Ctx, key chainKey) serverChains {

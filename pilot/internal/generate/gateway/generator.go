@@ -23,6 +23,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/attachment"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
 	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
@@ -30,7 +31,9 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/secret"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/xds"
@@ -91,6 +94,7 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 			With(xds.EndpointType, assignments.Of(providers.Assignments, clusters.assignments)).
 			With(xds.ListenerType, listeners.listeners).
 			With(xds.RouteType, g.tables.Get(c, context.site).routes).
+			With(jwtauthn.ExtensionType, g.TokenFilter(c, context.tokens, true)).
 			With(xds.SecretType, secrets.Of(listeners.secrets, clusters.secrets, providers.Secrets))
 	}
 }
@@ -101,6 +105,8 @@ type site struct {
 	// One of these says whose servers it has.
 	gatewayLabel string
 	selection    istiogateway.Selection
+
+	externalAuthorization bool // a provider decides on some of its requests
 }
 
 // A listenerKey is all that listeners depend on.
@@ -113,6 +119,7 @@ type listenerKey struct {
 type front struct {
 	holder         secret.Holder
 	policies       intern.List[*authzpolicy.Object]
+	tokens         intern.List[*requestauthn.Object]
 	trustedProxies uint32
 	own            listener.Workload
 }
@@ -135,12 +142,12 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	context.site = site{view: g.Get(c, anywhere), gatewayLabel: found.Workload.Labels[gatewaystate.NameLabel]}
 	telemetry := g.TelemetryOf(c, &p.Node, found.Workload)
 	context.front = front{
-		holder: g.HolderOf(p), policies: authzpolicy.For(c, g.Store, found.Workload),
+		holder: g.HolderOf(p), policies: authzpolicy.For(c, g.Store, found.Workload), tokens: requestauthn.For(c, g.Store, found.Workload),
 		trustedProxies: *cmp.Or(p.TrustedProxies, &g.Config.TrustedProxies),
 		own:            listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client},
 	}
-	providers := telemetry.Services()
-	context.providers = intern.Of(providers)
+	authorizers := authz.ProviderServices(g.Config, context.policies.Slice())
+	context.providers, context.externalAuthorization = intern.Of(append(telemetry.Services(), authorizers...)), len(authorizers) > 0
 	if context.gatewayLabel == "" {
 		context.selection = istiogateway.SelectionOf(c, g.Store, found.Workload)
 		return context

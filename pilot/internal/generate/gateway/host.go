@@ -12,6 +12,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -48,9 +49,20 @@ func (g *Generator) buildVirtualHost(c *incr.Ctx, key tableKey, hostname string,
 			b.host.Routes = append(b.host.Routes, r.faulty) // so that the host fails, and is reported
 		}
 	}
+	if key.externalAuthorization {
+		encoded = append(encoded, notFound...)
+	}
 	b.host.ProtoReflect().SetUnknown(encoded)
 	return virtualHost{resources.EncodePart(&routev3.RouteConfiguration{VirtualHosts: []*routev3.VirtualHost{b.host}}), b.clusters}
 }
+
+// notFound is a virtual host's last route where a provider must be asked. Envoy asks none about a
+// request without a route, yet that request can get one later, once its token has been verified.
+var notFound = typed.Any(&routev3.VirtualHost{Routes: []*routev3.Route{{
+	Name:   "not-found",
+	Match:  &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{}},
+	Action: &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: http.StatusNotFound}},
+}}}).GetValue()
 
 func (b *hostBuilder) add(key routeKey) {
 	compiled := b.httpRoutes.Get(b.ctx, key)

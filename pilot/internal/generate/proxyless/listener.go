@@ -70,5 +70,5 @@ func (g *Generator) serverListener(name string, s server) *xds.Resource {
 	}
 	// gRPC cannot accept both on one port, so under PERMISSIVE it does what it tells sidecars.
 	secured := mode == peerauthn.Strict || mode == peerauthn.Permissive && s.advertisesMTLS && !s.noSDS
-	return resources.Encode(name, g.listeners.GRPCServer(name, at, secured, s.Authorization.Slice()))
+	return resources.Encode(name, g.listeners.GRPCServer(name, at, secured, s.Guards()))
 }

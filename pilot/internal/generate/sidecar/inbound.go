@@ -9,10 +9,13 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
@@ -38,11 +41,15 @@ func (g *Generator) inboundKeyOf(c *incr.Ctx, node *proxy.Node, context view.Con
 }
 
 // inbound is a sidecar's config for the connections that its application is sent.
-type inbound struct{ clusters, listeners xds.Set }
+type inbound struct {
+	clusters, listeners xds.Set
+	tokens              intern.List[*requestauthn.Object]
+	providers           []meshconfig.ProviderService // of its CUSTOM policies
+}
 
 func (g *Generator) buildInbound(_ *incr.Ctx, key inboundKey) *inbound {
-	in, ports := new(inbound), key.ports.Slice()
-	server := listener.Server{Families: key.client.Families, NoSDS: key.client.NoSDS, Authentication: key.Authentication, Policies: key.Authorization.Slice()}
+	in, ports := &inbound{tokens: key.Tokens, providers: authz.ProviderServices(g.Config, key.Authorization.Slice())}, key.ports.Slice()
+	server := listener.Server{Families: key.client.Families, NoSDS: key.client.NoSDS, Authentication: key.Authentication, Guards: key.Guards()}
 	for _, l := range g.listeners.With(key.own).Inbound(server, ports, key.redirected) {
 		in.listeners = in.listeners.With(resources.Encode(l.GetName(), l))
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -87,6 +88,7 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 			With(xds.EndpointType, assignments.Of(providers.Assignments, onNode.Assignments, out.assignments)).
 			With(xds.ListenerType, listeners.Of(context.inbound.listeners, out.listeners)).
 			With(xds.RouteType, out.routes).
+			With(jwtauthn.ExtensionType, g.TokenFilter(c, context.inbound.tokens, false)).
 			With(xds.SecretType, context.secrets)
 		return snapshot
 	}
@@ -107,12 +109,12 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	asClient := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client}
 	asServer := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Server}
 	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, own: asClient}
-	providers := telemetry.Services()
+	inbound := g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer))
 	return proxyContext{
 		view:      g.sidecarViews.Get(c, viewKey{context.View, traits}),
 		node:      context.NodeName,
-		inbound:   g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer)),
-		providers: intern.Of(providers),
+		inbound:   inbound,
+		providers: intern.Of(append(telemetry.Services(), inbound.providers...)),
 		secrets:   g.secretsOf(c, p, context.View),
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
@@ -21,8 +22,8 @@ func allOfKind[S any](store *configstore.Store) func(*incr.Ctx, struct{}) []pmap
 // policiesOf names the policies that a workload has to list: those that single it out.
 func (g *Generator) policiesOf(c *incr.Ctx, w *aggregate.Workload) (names []string) {
 	server := g.ServerOf(c, w)
-	for policy := range server.Authorization.All() {
-		if policy.Attachment().Selective() {
+	for _, policy := range append(server.Authorization.Slice(), requestauthn.Refusals(server.Tokens.Slice(), requestauthn.Ztunnel)...) {
+		if policy.Attachment().Selective() && !policy.Spec.Audits() {
 			names = append(names, policy.Namespace+"/"+ambient.PolicyName(policy.Ref, g.LocalCluster))
 		}
 	}
@@ -41,12 +42,16 @@ func encodePolicy(policy *securitypb.Authorization) *xds.Resource {
 }
 
 func (g *Generator) authorizationPolicy(c *incr.Ctx, _ struct{}, _ string, policy *authzpolicy.Object) resources.List {
-	if !g.Registry.Selected(c, policy.Ref) {
+	if policy == nil || policy.Spec.Audits() || !g.Registry.Selected(c, policy.Ref) {
 		return nil
 	}
 	built := authz.Ztunnel(policy, g.Config.RootNamespace, g.Config.TrustDomains())
 	built.Name = ambient.PolicyName(policy.Ref, g.LocalCluster)
 	return resources.List{encodePolicy(built)}
+}
+
+func (g *Generator) tokenPolicy(c *incr.Ctx, all struct{}, id string, policy *requestauthn.Object) resources.List {
+	return g.authorizationPolicy(c, all, id, requestauthn.Refusal(policy, requestauthn.Ztunnel))
 }
 
 // portModePolicy returns the policy that all STRICT workloads share and, if the PeerAuthentication

@@ -8,6 +8,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
@@ -28,6 +29,7 @@ type Generator struct {
 	onNode     *incr.Fold[nodeKey, entry, resources.List, xds.Set]
 
 	authorization *incr.Fold[struct{}, *authzpolicy.Object, resources.List, xds.Set]
+	tokens        *incr.Fold[struct{}, *requestauthn.Object, resources.List, xds.Set]
 	portModes     *incr.Fold[struct{}, *peerauthn.Object, resources.List, xds.Set]
 }
 
@@ -46,6 +48,7 @@ func New(v *view.Views) *Generator {
 		return g.address.Get(c, addressKey{key.site, name})
 	})
 	g.authorization = resources.NewFold(graph, allOfKind[authzpolicy.Spec](v.Store), g.authorizationPolicy)
+	g.tokens = resources.NewFold(graph, allOfKind[requestauthn.Spec](v.Store), g.tokenPolicy)
 	g.portModes = resources.NewFold(graph, allOfKind[peerauthn.Spec](v.Store), g.portModePolicy)
 	return g
 }
@@ -67,7 +70,7 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 		}
 		return xds.Snapshot{}.
 			With(ambientapi.AddressType, addresses).
-			With(ambientapi.AuthorizationType, policies.Of(g.authorization.Get(c, struct{}{}), g.portModes.Get(c, struct{}{})))
+			With(ambientapi.AuthorizationType, policies.Of(g.authorization.Get(c, struct{}{}), g.tokens.Get(c, struct{}{}), g.portModes.Get(c, struct{}{})))
 	}
 }
 

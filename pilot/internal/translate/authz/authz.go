@@ -1,8 +1,8 @@
 // Package authz translates AuthorizationPolicies for Envoy, proxyless gRPC servers and ztunnel.
 //
-// Its functions are pure, and expect policies that package config has validated, so only ALLOW and
-// DENY occur. An enforcer never admits more for being unable to test an attribute: an ALLOW rule
-// that needs one is dropped, and a DENY rule takes it as matched.
+// Its functions are pure, and expect policies that package config has validated. An enforcer never
+// admits more for being unable to test an attribute: an ALLOW rule that needs one is dropped, and
+// any other takes it as matched. A CUSTOM policy is a DENY, unless [Delegate] has taken it.
 package authz
 
 import (
@@ -25,30 +25,20 @@ const (
 	networkFilter = "envoy.filters.network.rbac"
 )
 
-// HTTPFilters returns the filters that enforce a workload's policies on Envoy's HTTP chains.
-// They go before every other HTTP filter, on a connection manager that normalises paths.
-func HTTPFilters(policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilter {
-	return HTTPFiltersOn(0, policies, trust)
-}
-
-// HTTPFiltersOn is [HTTPFilters] for the chains of one port. It leaves out the rules for other
-// ports, since Envoy closes the connections of a chain that changes.
+// HTTPFiltersOn returns the filters that enforce a workload's policies on Envoy's HTTP chains for a
+// port, or with zero for any. They go on a connection manager that normalises paths. The rules for
+// other ports are left out, since Envoy closes the connections of a chain that changes.
 func HTTPFiltersOn(port uint16, policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilter {
 	var filters []*hcmv3.HttpFilter
-	for _, s := range stages(policies, enforcer{trust, func(authzpolicy.Condition) bool { return true }, port}) {
+	for _, s := range stages(policies, enforcer{trust, everything, port}) {
 		config := &httprbacv3.RBAC{Rules: s.enforced, ShadowRules: s.dryRun, ShadowRulesStatPrefix: s.dryRunStatPrefix()}
 		filters = append(filters, typed.HTTPFilter(httpFilter, config))
 	}
 	return filters
 }
 
-// NetworkFilters returns the filters that enforce them on Envoy's TCP chains. They go before a TCP
+// NetworkFiltersOn returns the filters that enforce them on Envoy's TCP chains. They go before a TCP
 // proxy that waits for the TLS handshake, if there is one, before it picks its cluster.
-func NetworkFilters(policies []*authzpolicy.Object, trust Trust) []*listenerv3.Filter {
-	return NetworkFiltersOn(0, policies, trust)
-}
-
-// NetworkFiltersOn is [NetworkFilters] for the chains of one port.
 func NetworkFiltersOn(port uint16, policies []*authzpolicy.Object, trust Trust) []*listenerv3.Filter {
 	e := enforcer{trust, func(c authzpolicy.Condition) bool { return !c.Attribute.NeedsHTTP() }, port}
 	filters := connectFilters(policies, e)
@@ -59,12 +49,13 @@ func NetworkFiltersOn(port uint16, policies []*authzpolicy.Object, trust Trust) 
 	return filters
 }
 
-// NeedHTTP reports whether an enforced policy tests something that only an HTTP request has.
+// NeedHTTP reports whether an enforced policy refuses a connection for not being HTTP: it tests
+// something that only a request has, or needs a provider.
 func NeedHTTP(policies []*authzpolicy.Object) bool {
 	needsHTTP := func(c authzpolicy.Condition) bool { return c.Attribute.NeedsHTTP() }
 	return slices.ContainsFunc(policies, func(policy *authzpolicy.Object) bool {
-		return !policy.Spec.DryRun && slices.ContainsFunc(policy.Spec.GetRules(), func(rule *security.Rule) bool {
-			return slices.ContainsFunc(slices.Concat(slices.Concat(authzpolicy.Clauses(rule)...)...), needsHTTP)
+		return !policy.Spec.DryRun && !policy.Spec.Audits() && slices.ContainsFunc(policy.Spec.GetRules(), func(rule *security.Rule) bool {
+			return policy.Spec.GetAction() == security.AuthorizationPolicy_CUSTOM || slices.ContainsFunc(slices.Concat(slices.Concat(authzpolicy.Clauses(rule)...)...), needsHTTP)
 		})
 	})
 }
@@ -73,7 +64,7 @@ func NeedHTTP(policies []*authzpolicy.Object) bool {
 func GRPCFilters(policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilter {
 	var filters []*hcmv3.HttpFilter
 	for _, s := range stages(policies, enforcer{trust: trust, can: testableByGRPC}) {
-		if s.enforced == nil {
+		if s.enforced == nil || s.action == security.AuthorizationPolicy_AUDIT {
 			continue
 		}
 		name := httpFilter
@@ -87,7 +78,7 @@ func GRPCFilters(policies []*authzpolicy.Object, trust Trust) []*hcmv3.HttpFilte
 
 // testableByGRPC excludes what gRPC refuses in a policy, and what it hides from one.
 func testableByGRPC(c authzpolicy.Condition) bool {
-	return c.Attribute != authzpolicy.SNI && c.Header != ":scheme" && c.Header != "te" && !strings.HasPrefix(c.Header, "grpc-")
+	return c.Attribute != authzpolicy.SNI && !c.Attribute.OfToken() && c.Header != ":scheme" && c.Header != "te" && !strings.HasPrefix(c.Header, "grpc-")
 }
 
 // An enforcer is where policies are evaluated.
@@ -109,17 +100,21 @@ func (e enforcer) rules(policy *authzpolicy.Object) iter.Seq2[int, []authzpolicy
 	}
 }
 
-// neverHolds reports whether each alternative of a clause asks for another port.
-func (e enforcer) neverHolds(clause authzpolicy.Clause) bool {
-	isOwn := func(value string) bool { return port(value) == uint32(e.port) }
-	forAnother := func(c authzpolicy.Condition) bool {
-		return c.Attribute == authzpolicy.Port && (len(c.Values) > 0 && !slices.ContainsFunc(c.Values, isOwn) || slices.ContainsFunc(c.NotValues, isOwn))
+func (e enforcer) hasRules(policy *authzpolicy.Object) bool {
+	for range e.rules(policy) {
+		return true
 	}
-	return e.port != 0 && !slices.ContainsFunc(clause, func(all []authzpolicy.Condition) bool { return !slices.ContainsFunc(all, forAnother) })
+	return false
+}
+
+func (e enforcer) neverHolds(clause authzpolicy.Clause) bool {
+	return e.port != 0 && !clause.OnPort(e.port)
 }
 
 // testable says whether an enforcer can evaluate a condition.
 type testable func(authzpolicy.Condition) bool
+
+func everything(authzpolicy.Condition) bool { return true }
 
 // clauses returns what is left of a rule for an enforcer, or false if the rule must be dropped.
 // Clauses that always hold are left out, so every alternative has a condition.

@@ -30,7 +30,7 @@ func connectFilters(policies []*authzpolicy.Object, e enforcer) []*listenerv3.Fi
 	var refusals, admissions []string
 	hasAllow := false
 	for _, policy := range policies {
-		if policy.Spec.DryRun {
+		if policy.Spec.DryRun || policy.Spec.Audits() {
 			continue
 		}
 		allows := policy.Spec.GetAction() == security.AuthorizationPolicy_ALLOW

@@ -16,12 +16,8 @@ const spiffeScheme = "spiffe://"
 
 var principals = logic[*rbacv3.Principal]{
 	always: &rbacv3.Principal{Identifier: &rbacv3.Principal_Any{Any: true}},
-	and: func(ids []*rbacv3.Principal) *rbacv3.Principal {
-		return &rbacv3.Principal{Identifier: &rbacv3.Principal_AndIds{AndIds: &rbacv3.Principal_Set{Ids: ids}}}
-	},
-	or: func(ids []*rbacv3.Principal) *rbacv3.Principal {
-		return &rbacv3.Principal{Identifier: &rbacv3.Principal_OrIds{OrIds: &rbacv3.Principal_Set{Ids: ids}}}
-	},
+	and:    allPrincipals,
+	or:     anyPrincipal,
 	not: func(id *rbacv3.Principal) *rbacv3.Principal {
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_NotId{NotId: id}}
 	},
@@ -35,6 +31,8 @@ func principal(c authzpolicy.Condition, value string) *rbacv3.Principal {
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_DirectRemoteIp{DirectRemoteIp: typed.CIDR(subnet)}}
 	case authzpolicy.RemoteIP:
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_RemoteIp{RemoteIp: typed.CIDR(subnet)}}
+	case authzpolicy.RequestPrincipal, authzpolicy.Claim:
+		return ofToken(c, parsePattern(value))
 	default:
 		return &rbacv3.Principal{Identifier: &rbacv3.Principal_Authenticated_{
 			Authenticated: &rbacv3.Principal_Authenticated{PrincipalName: identity(c.Attribute, value)},
@@ -74,4 +72,12 @@ func segmentRegex(p pattern) string {
 		return regexp.QuoteMeta(p.text) + segment
 	}
 	return segment + regexp.QuoteMeta(p.text)
+}
+
+func allPrincipals(ids []*rbacv3.Principal) *rbacv3.Principal {
+	return &rbacv3.Principal{Identifier: &rbacv3.Principal_AndIds{AndIds: &rbacv3.Principal_Set{Ids: ids}}}
+}
+
+func anyPrincipal(ids []*rbacv3.Principal) *rbacv3.Principal {
+	return &rbacv3.Principal{Identifier: &rbacv3.Principal_OrIds{OrIds: &rbacv3.Principal_Set{Ids: ids}}}
 }

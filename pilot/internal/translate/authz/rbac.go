@@ -24,14 +24,25 @@ func (s stage) dryRunStatPrefix() string {
 	return "istio_dry_run_" + strings.ToLower(s.action.String()) + "_"
 }
 
-// stages returns DENY and then ALLOW, leaving out an action that no policy has.
+// actionOf returns what RBAC does for a policy.
+func actionOf(policy *authzpolicy.Object) security.AuthorizationPolicy_Action {
+	if action := policy.Spec.GetAction(); action != security.AuthorizationPolicy_CUSTOM {
+		return action
+	}
+	return security.AuthorizationPolicy_DENY
+}
+
+var stageOrder = []security.AuthorizationPolicy_Action{security.AuthorizationPolicy_AUDIT, security.AuthorizationPolicy_DENY, security.AuthorizationPolicy_ALLOW}
+
+// stages returns AUDIT, DENY and then ALLOW, leaving out an action that no policy has.
 func stages(policies []*authzpolicy.Object, e enforcer) []stage {
 	var all []stage
-	for _, action := range []security.AuthorizationPolicy_Action{security.AuthorizationPolicy_DENY, security.AuthorizationPolicy_ALLOW} {
+	for _, action := range stageOrder {
 		s := stage{action: action}
 		for _, policy := range policies {
 			switch {
-			case policy.Spec.GetAction() != action:
+			case actionOf(policy) != action:
+			case policy.Spec.DryRun && policy.Spec.Audits(): // Envoy would mark the request even so
 			case policy.Spec.DryRun:
 				s.dryRun = withPolicy(s.dryRun, policy, e)
 			default:
@@ -50,8 +61,11 @@ func withPolicy(engine *rbacv3.RBAC, policy *authzpolicy.Object, e enforcer) *rb
 		engine = &rbacv3.RBAC{Policies: map[string]*rbacv3.Policy{}}
 	}
 	for i, clauses := range e.rules(policy) {
-		if engine == nil { // a DENY that has no rule here needs no filter
+		if engine == nil { // the other actions need no filter where they have no rule
 			engine = &rbacv3.RBAC{Action: rbacv3.RBAC_DENY, Policies: map[string]*rbacv3.Policy{}}
+			if policy.Spec.Audits() {
+				engine.Action = rbacv3.RBAC_LOG
+			}
 		}
 		var ofCaller, ofRequest []authzpolicy.Clause
 		for _, clause := range clauses {

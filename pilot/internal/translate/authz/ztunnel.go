@@ -13,6 +13,7 @@ import (
 
 // Ztunnel returns the resource that enforces a policy on ztunnel, which sees only connections.
 // One with the scope WORKLOAD_SELECTOR applies to the workloads that list its "namespace/name".
+// It does not take an AUDIT policy.
 func Ztunnel(policy *authzpolicy.Object, rootNamespace string, trust Trust) *securitypb.Authorization {
 	out := &securitypb.Authorization{Name: policy.Name, Namespace: policy.Namespace, DryRun: policy.Spec.DryRun}
 	switch {
@@ -21,7 +22,7 @@ func Ztunnel(policy *authzpolicy.Object, rootNamespace string, trust Trust) *sec
 	case policy.Namespace != rootNamespace:
 		out.Scope = securitypb.Scope_NAMESPACE
 	}
-	if policy.Spec.GetAction() == security.AuthorizationPolicy_DENY {
+	if actionOf(policy) != security.AuthorizationPolicy_ALLOW {
 		out.Action = securitypb.Action_DENY
 	}
 	for _, rule := range policy.Spec.GetRules() {

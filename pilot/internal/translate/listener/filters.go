@@ -4,7 +4,9 @@ package listener
 
 import (
 	"cmp"
+	"slices"
 
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	statev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/common/set_filter_state/v3"
@@ -126,6 +128,8 @@ type Forwarding struct {
 	Opaque bool
 	// Before are the filters that see a connection first.
 	Before filters.Network
+
+	auditLog []*accesslogv3.AccessLog
 }
 
 // To returns a forwarding to one cluster.
@@ -143,6 +147,7 @@ func (b *Builder) TCP(f Forwarding) Filters {
 		IdleTimeout:                     cmp.Or(f.Connections.GetTcp().GetIdleTimeout(), b.idleTimeout()),
 		MaxDownstreamConnectionDuration: f.Connections.GetTcp().GetMaxConnectionDuration(),
 	}
+	tcp.AccessLog = slices.Concat(tcp.AccessLog, f.auditLog)
 	if len(f.Targets) > 1 {
 		split := new(tcpproxyv3.TcpProxy_WeightedCluster)
 		for _, target := range f.Targets {

@@ -14,11 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
@@ -39,7 +36,7 @@ const forwardedHeaders = `forwarded|x[-_](forwarded[-_].*|real[-_]ip)`
 
 // An Edge is what all the filter chains of one gateway share.
 type Edge struct {
-	Policies       []*authzpolicy.Object
+	Guards
 	TrustedProxies uint32
 }
 
@@ -72,13 +69,13 @@ func (b *Builder) GatewayChain(server gateway.Server, names []string, chain Filt
 
 // GatewayTCP is [Builder.TCP] behind a gateway's policies.
 func (b *Builder) GatewayTCP(edge Edge, f Forwarding) Filters {
-	f.Before.Authorization = authz.NetworkFilters(edge.Policies, b.trust())
-	return b.TCP(f)
+	return b.TCP(edge.guardTCP(f, 0, b.trust()))
 }
 
 // GatewayHTTP returns filters that route requests from outside by the route configuration of that name.
 func (b *Builder) GatewayHTTP(edge Edge, at Socket, routes string, grpcWeb bool) Filters {
-	phases := filters.HTTP{Authorization: authz.HTTPFilters(edge.Policies, b.trust()), Traffic: []*hcmv3.HttpFilter{faultFilter, corsFilter}}
+	phases := edge.guardHTTP(b.mesh, 0, b.trust())
+	phases.Traffic = []*hcmv3.HttpFilter{faultFilter, corsFilter}
 	if grpcWeb {
 		phases.Traffic = append(phases.Traffic, grpcWebFilter)
 	}
@@ -87,6 +84,7 @@ func (b *Builder) GatewayHTTP(edge Edge, at Socket, routes string, grpcWeb bool)
 
 	m.UseRemoteAddress, m.XffNumTrustedHops = wrapperspb.Bool(true), edge.TrustedProxies
 	m.EarlyHeaderMutationExtensions = []*corev3.TypedExtensionConfig{stripUntrusted(edge.TrustedProxies > 0)}
+	edge.completeGuards(m, 0)
 	m.ForwardClientCertDetails = hcmv3.HttpConnectionManager_SANITIZE_SET
 	m.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{Subject: wrapperspb.Bool(true), Cert: true, Dns: true, Uri: true}
 

@@ -8,7 +8,7 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 
-	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
@@ -24,11 +24,11 @@ func GRPCClient(name, routes string) *listenerv3.Listener {
 }
 
 // GRPCServer returns the listener that a proxyless server asks for by its address.
-func (b *Builder) GRPCServer(name string, at netip.AddrPort, secured bool, policies []*authzpolicy.Object) *listenerv3.Listener {
+func (b *Builder) GRPCServer(name string, at netip.AddrPort, secured bool, guards Guards) *listenerv3.Listener {
 	serve := &routev3.Route{Match: everyRequest(), Action: &routev3.Route_NonForwardingAction{NonForwardingAction: &routev3.NonForwardingAction{}}}
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:  "inbound",
-		HttpFilters: filters.HTTP{Authorization: authz.GRPCFilters(policies, b.trust())}.List(),
+		HttpFilters: filters.HTTP{Authorization: authz.GRPCFilters(guards.at(requestauthn.GRPC), b.trust())}.List(),
 		RouteSpecifier: &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
 			Name:         "inbound",
 			VirtualHosts: []*routev3.VirtualHost{{Name: "inbound", Domains: []string{"*"}, Routes: []*routev3.Route{serve}}},

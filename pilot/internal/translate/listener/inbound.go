@@ -16,12 +16,10 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
-	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
@@ -32,7 +30,7 @@ type Server struct {
 	Families       proxy.Families
 	NoSDS          bool
 	Authentication peerauthn.Authentication
-	Policies       []*authzpolicy.Object
+	Guards
 }
 
 // A Port is one port of a server.
@@ -128,7 +126,7 @@ const silenceLimit = 2 * time.Second
 // it. So with such policies, the limit is only for a server that has declared a TCP port.
 func (in inbound) limitInspection(l *listenerv3.Listener, ports ...Port) {
 	hasTCP := slices.ContainsFunc(ports, func(p Port) bool { return p.Protocol == registry.ProtocolTCP })
-	if in.mesh.ProtocolDetectionTimeout == 0 && (hasTCP || !authz.NeedHTTP(in.Policies)) {
+	if in.mesh.ProtocolDetectionTimeout == 0 && (hasTCP || !in.needHTTP()) {
 		l.ListenerFiltersTimeout = durationpb.New(silenceLimit)
 	}
 }
@@ -170,8 +168,7 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 		}
 	}
 	if !port.Protocol.IsHTTP() {
-		forwarding := To(port.Name())
-		forwarding.Before.Authorization = authz.NetworkFiltersOn(port.Port, in.Policies, in.trust())
+		forwarding := in.guardTCP(To(port.Name()), port.Port, in.trust())
 		if idle := port.Connections.GetTcp().GetIdleTimeout(); idle != nil {
 			forwarding.Connections = &networking.ConnectionPoolSettings{Tcp: &networking.ConnectionPoolSettings_TCPSettings{IdleTimeout: idle}}
 		}
@@ -193,7 +190,7 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 var grpcWebFilter = typed.HTTPFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{})
 
 func (in inbound) http(port Port) Filters {
-	phases := filters.HTTP{Authorization: authz.HTTPFiltersOn(port.Port, in.Policies, in.trust())}
+	phases := in.guardHTTP(in.mesh, port.Port, in.trust())
 	if port.Protocol == registry.ProtocolGRPCWeb {
 		phases.Traffic = append(phases.Traffic, grpcWebFilter)
 	}
@@ -209,6 +206,7 @@ func (in inbound) http(port Port) Filters {
 		statPrefix = "inbound_" + Wildcard(in.Families, port.Port).Name()
 	}
 	manager := in.manager(statPrefix, phases)
+	in.completeGuards(manager, port.Port)
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: Routes(port.Name(), host)}
 	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{AllowConnect: true} // an upgrade, over a hop that speaks HTTP/2
 	manager.ServerName = "istio-envoy"

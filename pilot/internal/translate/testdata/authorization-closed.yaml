@@ -4,7 +4,7 @@ metadata: {name: tokens}
 spec:
   selector: {matchLabels: {app: web}}
   rules:
-  - from: [{source: {requestPrincipals: ["*"]}}]
+  - when: [{key: experimental.token, values: ["*"]}]
 ---
 apiVersion: security.istio.io/v1
 kind: AuthorizationPolicy

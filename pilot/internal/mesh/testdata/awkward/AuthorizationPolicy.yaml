@@ -24,3 +24,14 @@ spec:
   - from: [{source: {namespaces: [c], notPrincipals: ["*/sa/vm"]}}]
     to: [{operation: {notPorts: ["5432"], notMethods: [GET], notHosts: [web]}}]
     when: [{key: source.namespace, values: ["*c"]}, {key: destination.port, notValues: ["80"]}]
+---
+apiVersion: security.istio.io/v1
+kind: AuthorizationPolicy
+metadata: {name: audit, namespace: a}
+spec:
+  action: AUDIT
+  rules:
+  - from: [{source: {requestPrincipals: ["https://id.example/a/*", "*/b"], notRequestPrincipals: [id/c]}}]
+    when:
+    - {key: "request.auth.claims[realm][roles]", values: ["admin*"], notValues: ["*"]}
+    - {key: request.auth.audiences, values: [shop]}
