@@ -49,6 +49,7 @@ func LaunchEnvoy(t testing.TB, options EnvoyOptions) *Envoy {
 		"--config-yaml", admin,
 		"--concurrency", "1",
 		"--disable-hot-restart",
+		"--file-flush-interval-msec", "200", // by default an access log's line waits for ten seconds
 	}, options.Args)}
 	if options.UID != 0 {
 		command.Attr.Credential = &syscall.Credential{Uid: options.UID, Gid: options.UID}

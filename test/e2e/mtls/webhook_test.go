@@ -33,7 +33,7 @@ metadata: {name: fairway}
 webhooks:
 - name: validate.fairway.test
   clientConfig: {url: "https://%[1]s/validate"}
-  rules: [{operations: [CREATE, UPDATE], apiGroups: [networking.istio.io], apiVersions: ["*"], resources: ["*"]}]
+  rules: [{operations: [CREATE, UPDATE], apiGroups: [networking.istio.io, security.istio.io], apiVersions: ["*"], resources: ["*"]}]
   namespaceSelector: {matchLabels: {istio-injection: enabled}}
   admissionReviewVersions: [v1]
   sideEffects: None
@@ -112,6 +112,20 @@ func TestWebhooks(t *testing.T) {
 		refuse(t, `{apiVersion: networking.istio.io/v1, kind: VirtualService, metadata: {name: bad},
 			spec: {hosts: [web], http: [{match: [{uri: {regex: "("}}], route: [{destination: {host: web}}]}]}}`,
 			"denied the request: spec.http[0].match[0].uri.regex")
+	})
+	t.Run("a policy that its pods cannot enforce is admitted with a warning", func(t *testing.T) {
+		const policy = `{"apiVersion": "security.istio.io/v1", "kind": "RequestAuthentication", "metadata": {"name": "tokens"},
+			"spec": {"jwtRules": [{"issuer": "a", "jwks": "{\"keys\": [{\"kty\": \"oct\", \"k\": \"AA\"}]}"}]}}`
+		refuse(t, strings.Replace(policy, "oct", "none", 1), "denied the request: spec.jwtRules[0].jwks")
+		m.Apply(t, namespace, fmt.Sprintf(restrictedPod, "proxyless", "inject.istio.io/templates: grpc-agent"))
+		harness.Eventually(t, "the warning", func() error {
+			result := m.Client.CoreV1().RESTClient().Post().AbsPath("/apis/security.istio.io/v1/namespaces", namespace, "requestauthentications").
+				Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", "application/json").Body([]byte(policy)).Do(t.Context())
+			if warnings := fmt.Sprint(result.Warnings()); result.Error() == nil && !strings.Contains(warnings, "gRPC cannot verify a token") {
+				return fmt.Errorf("the warnings are %s", warnings)
+			}
+			return result.Error()
+		})
 	})
 	t.Run("the API server follows a new root", func(t *testing.T) {
 		next := testpki.NewAuthority(t)

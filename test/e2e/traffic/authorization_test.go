@@ -15,6 +15,7 @@ func TestAuthorization(t *testing.T) {
 	v := openVault(t)
 	t.Run("connections", v.testConnections)
 	t.Run("requests", v.testRequests)
+	t.Run("tokens", v.testTokens)
 }
 
 const (
@@ -135,6 +136,7 @@ func (v *vault) testConnections(t *testing.T) {
 	check("deny by path", notWeb, "stranger stranger+", deny(web+`, {from: [{source: {namespaces: [ops]}}], to: [{operation: {paths: [/other]}}]}`))
 
 	alike("custom", notWeb, policy("{"+ofVault+"action: CUSTOM, provider: {name: judge}, rules: ["+web+"]}"))
+	alike("audit", onlyWeb, allow(web), policy("{"+ofVault+"action: AUDIT, rules: [{}]}"))
 	alike("allow by token", onlyWeb, allow(web+", "+from(`requestPrincipals: ["*"]`)))
 	alike("deny by token", nobody, deny(from(`notRequestPrincipals: ["*"]`)))
 	alike("invalid value", nobody, deny(from("ipBlocks: [10.0.0.0/99]")))

@@ -59,7 +59,7 @@ func sidecarRule(spec string) object     { return object{kind: "Sidecar", spec: 
 func policy(spec string) object          { return object{kind: "AuthorizationPolicy", spec: spec} }
 
 var apiVersions = map[string]string{
-	"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1",
+	"Service": "v1", "AuthorizationPolicy": "security.istio.io/v1", "PeerAuthentication": "security.istio.io/v1", "RequestAuthentication": "security.istio.io/v1",
 	"HTTPRoute": gatewayAPI, "GRPCRoute": gatewayAPI, "TLSRoute": gatewayAPI, "TCPRoute": gatewayAPI,
 }
 
