@@ -109,7 +109,7 @@ func (s *Service) issue(caller proxy.Credential, request *securityapi.IstioCerti
 	}
 
 	leaf, expires, err := current.signer.sign(leafRequest{
-		names:    x509.Certificate{URIs: []*url.URL{identity.url()}},
+		names:    x509.Certificate{Subject: s.subjectFor(caller, request), URIs: []*url.URL{identity.url()}},
 		key:      csr.PublicKey,
 		usage:    []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 		lifetime: lifetime,

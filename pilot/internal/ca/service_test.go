@@ -86,7 +86,7 @@ func TestLeafHasTheTokensIdentityAndNothingOfTheCSRButItsKey(t *testing.T) {
 				w.Errorf("verified as %s until %s: %v", identity, expires, err)
 			}
 			leaf := parseChain(chain)[0]
-			if leaf.IsCA || leaf.Subject.String() != "" || len(leaf.DNSNames) > 0 {
+			if leaf.IsCA || leaf.Subject.String() != "OU=~shop~~~~~east~" || len(leaf.DNSNames) > 0 {
 				w.Errorf("CA %v, subject %q, DNS names %v", leaf.IsCA, leaf.Subject, leaf.DNSNames)
 			}
 			if age := time.Since(leaf.NotBefore); age != 2*time.Minute {

@@ -66,7 +66,7 @@ func (s *signer) equal(other *signer) bool {
 
 // A leafRequest describes a certificate that is not a CA.
 type leafRequest struct {
-	names    x509.Certificate // only its subject alternative names are read
+	names    x509.Certificate // only its subject and its subject alternative names are read
 	key      crypto.PublicKey
 	usage    []x509.ExtKeyUsage
 	lifetime time.Duration
@@ -83,6 +83,7 @@ func (s *signer) sign(request leafRequest, now time.Time) (der []byte, expires t
 		expires = asked
 	}
 	template := &x509.Certificate{
+		Subject:               request.names.Subject,
 		URIs:                  request.names.URIs,
 		DNSNames:              request.names.DNSNames,
 		IPAddresses:           request.names.IPAddresses,
