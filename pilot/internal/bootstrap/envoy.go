@@ -77,6 +77,9 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
 		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
 	}
+	if e.Node.Metrics {
+		config.StatsEviction = &bootstrapv3.Bootstrap_StatsEvictionInterval{StatsEvictionInterval: durationpb.New(evictionInterval)}
+	}
 	if e.Admin.IsValid() {
 		config.Admin = &bootstrapv3.Admin{Address: address(Server{Host: e.Admin.Addr().String(), Port: e.Admin.Port()})}
 	}

@@ -1,9 +1,15 @@
 package bootstrap
 
 import (
+	"time"
+
 	metricsv3 "github.com/envoyproxy/go-control-plane/envoy/config/metrics/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
+
+// evictionInterval is how long a series of the standard metrics stays without traffic. Peers come and
+// go, and would fill the bound in the end. But a rate misses the first request of a series that returns.
+const evictionInterval = 24 * time.Hour
 
 // clusterStat matches what follows a cluster's name in the name of a statistic.
 const clusterStat = `(?:[^.]*[_A-Z].*` + // no hostname has these characters

@@ -21,7 +21,7 @@ import (
 
 func podNode(namespace, name string, change func(*proxy.Node)) proxy.Node {
 	node := meshtest.Sidecar(namespace)
-	node.Name = name
+	node.Name, node.Metrics = name, true
 	if change != nil {
 		change(&node)
 	}
@@ -53,7 +53,7 @@ var followers = []follower{
 	sidecar,
 	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }), variant: xds.StateOfTheWorld},
 	{node: podNode("b", "pod-1", func(n *proxy.Node) { n.Cluster = "remote" })},
-	{node: podNode("b", "vm", func(n *proxy.Node) { n.Interception, n.NoSDS = proxy.None, true })},
+	{node: podNode("b", "vm", func(n *proxy.Node) { n.Interception, n.NoSDS, n.Metrics = proxy.None, true, false })},
 	{node: podNode("a", "pod-3", ofKind(proxy.DNS)), subscribe: map[string][]string{nametable.Type: nil}},
 	ztunnel,
 	{node: podNode("istio-system", "few", ofKind(proxy.Ztunnel)), subscribe: map[string][]string{ambientapi.AddressType: {"/10.96.0.1", "/10.1.0.2"}}},

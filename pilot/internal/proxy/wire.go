@@ -16,7 +16,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// Node metadata keys. All but the last are Istio's.
+// Node metadata keys. Those that do not name Fairway are Istio's.
 const (
 	keyNamespace      = "NAMESPACE"
 	keyServiceAccount = "SERVICE_ACCOUNT"
@@ -32,6 +32,7 @@ const (
 	keyHTTP10         = "HTTP10"
 	keyProxyConfig    = "PROXY_CONFIG"
 	keyNoSDS          = "FAIRWAY_NO_SDS"
+	keyMetrics        = "FAIRWAY_METRICS"
 )
 
 const (
@@ -97,6 +98,7 @@ func parse(id []string, meta metadata) (Node, error) {
 		Interception:   cmp.Or(Interception(meta.text(keyInterception)), Redirect),
 		DNSCapture:     meta.flag(keyDNSCapture),
 		NoSDS:          meta.flag(keyNoSDS),
+		Metrics:        meta.flag(keyMetrics),
 	}
 	n.TrustedProxies = meta.trustedProxies()
 	n.Name = strings.TrimSuffix(id[2], "."+n.Namespace)
@@ -178,6 +180,7 @@ func (n Node) Proto() *corev3.Node {
 	set(keyIdleTimeout, n.Connections.IdleTimeout.String(), n.Connections.HasIdleTimeout)
 	set(keyHTTP10, "1", n.Connections.HTTP10)
 	set(keyNoSDS, "true", n.NoSDS)
+	set(keyMetrics, "true", n.Metrics)
 	if len(n.Labels) > 0 {
 		labels := metadata{}
 		for key, value := range n.Labels {

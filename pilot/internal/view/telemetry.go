@@ -23,6 +23,9 @@ func (v *Views) TelemetryOf(c *incr.Ctx, node *proxy.Node, w *aggregate.Workload
 	on := func(side telemetry.Side) *observe.Telemetry {
 		settings := telemetry.Resolve(c, v.Store, levels, side)
 		settings.Tracing = settings.Tracing.Of(node, v.Config)
+		if !node.Metrics {
+			settings.Metrics = telemetry.Metrics{Disabled: true}
+		}
 		return v.telemetry.Get(c, settings)
 	}
 	if node.Kind == proxy.Router {

@@ -2,7 +2,9 @@ package telemetry
 
 import (
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	telemetryv1 "istio.io/api/telemetry/v1alpha1"
@@ -33,6 +35,24 @@ type TagOverride struct {
 	Name   string
 	Remove bool
 	Value  string // a CEL expression
+}
+
+// Of returns what is said about one metric.
+func (m Metrics) Of(metric Metric) MetricOverride {
+	for override := range m.Overrides.All() {
+		if override.Metric == metric {
+			return override
+		}
+	}
+	return MetricOverride{Metric: metric}
+}
+
+var toString = regexp.MustCompile(`^string\(([\w.]+)\)$`)
+
+// Expression returns the value as a log format can hold it: on one line, and without a conversion of
+// the whole to a string, which Envoy lacks as a function but makes by itself.
+func (t TagOverride) Expression() string {
+	return toString.ReplaceAllString(strings.TrimSpace(strings.NewReplacer("\n", " ", "\r", " ").Replace(t.Value)), "$1")
 }
 
 // standardMetrics has them by the names that customMetric may also give.

@@ -31,12 +31,14 @@ type inboundKey struct {
 	ports      intern.List[listener.Port]
 	redirected bool
 	own        listener.Workload
+	services   intern.List[portService] // empty unless it reports the standard metrics
 }
 
 func (g *Generator) inboundKeyOf(c *incr.Ctx, node *proxy.Node, context view.Context, own listener.Workload) inboundKey {
 	return inboundKey{
 		Server: g.ServerOf(c, context.Workload), client: context.View.Client,
 		ports: intern.Of(g.inboundPorts(c, node, context)), redirected: node.Interception == proxy.Redirect, own: own,
+		services: g.portServices(c, node, context.Workload),
 	}
 }
 
@@ -47,7 +49,10 @@ type inbound struct {
 	providers           []meshconfig.ProviderService // of its CUSTOM policies
 }
 
-func (g *Generator) buildInbound(_ *incr.Ctx, key inboundKey) *inbound {
+func (g *Generator) buildInbound(c *incr.Ctx, key inboundKey) *inbound {
+	if key.services != (intern.List[portService]{}) {
+		return g.inboundWithServices(c, key)
+	}
 	in, ports := &inbound{tokens: key.Tokens, providers: authz.ProviderServices(g.Config, key.Authorization.Slice())}, key.ports.Slice()
 	server := listener.Server{Families: key.client.Families, NoSDS: key.client.NoSDS, Authentication: key.Authentication, Guards: key.Guards()}
 	for _, l := range g.listeners.With(key.own).Inbound(server, ports, key.redirected) {

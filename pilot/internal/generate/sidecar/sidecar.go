@@ -104,7 +104,7 @@ type proxyContext struct {
 }
 
 func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
-	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS})
+	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS, Metrics: p.Metrics})
 	telemetry := g.TelemetryOf(c, &p.Node, context.Workload)
 	asClient := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client}
 	asServer := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Server}

@@ -112,6 +112,7 @@ func (p Spec) endpoint(e *aggregate.Endpoint, weight uint32, backends Backends) 
 	if !p.Client.Proxyless && backends.acceptsMTLS(e) {
 		out.Metadata = meshTLSMetadata
 	}
+	out.Metadata = p.withWorkload(out.GetMetadata(), e)
 	return out
 }
 

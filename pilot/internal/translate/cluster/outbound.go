@@ -23,7 +23,7 @@ const EdgeBufferBytes = 32 << 10
 
 // Cluster returns the cluster. The backends may be left zero for one found [ByAssignment].
 func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clusterv3.Cluster {
-	c := &clusterv3.Cluster{Name: p.Name.String()}
+	c := &clusterv3.Cluster{Name: p.Name.String(), Metadata: p.metadata()}
 	if p.Client.Proxyless {
 		p.fillForGRPC(c, identities, backends)
 		return c

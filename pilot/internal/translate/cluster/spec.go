@@ -24,6 +24,7 @@ type Client struct {
 	Proxyless bool
 	NoSDS     bool
 	Gateway   bool
+	Metrics   bool // it reports the standard metrics, which name services and workloads
 }
 
 // A Name identifies an outbound cluster, and its assignment.

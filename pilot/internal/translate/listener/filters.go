@@ -158,7 +158,11 @@ func (b *Builder) TCP(f Forwarding) Filters {
 	if first.Hash.GetUseSourceIp() {
 		tcp.HashPolicy = []*typev3.HashPolicy{{PolicySpecifier: &typev3.HashPolicy_SourceIp_{SourceIp: &typev3.HashPolicy_SourceIp{}}}}
 	}
-	if len(f.Before.Authorization) > 0 { // it has to know the caller before the server is dialled
+	if b.telemetry.LogsOnConnect {
+		tcp.AccessLogOptions = &tcpproxyv3.TcpProxy_TcpAccessLogOptions{FlushAccessLogOnConnected: true}
+	}
+	// Policies and a server's metrics have to know the caller before the server is dialled.
+	if len(f.Before.Authorization) > 0 || b.telemetry.CountsCallers() {
 		tcp.UpstreamConnectMode, tcp.MaxEarlyDataBytes = tcpproxyv3.UpstreamConnectMode_ON_DOWNSTREAM_TLS_HANDSHAKE, wrapperspb.UInt32(0)
 	}
 	if f.Opaque {

@@ -17,6 +17,7 @@ type Telemetry struct {
 	telemetry.Settings
 
 	HTTPLogs, TCPLogs []*accesslogv3.AccessLog
+	LogsOnConnect     bool                                 // TCPLogs expect a connection when it reaches its server too
 	Tracer            *hcmv3.HttpConnectionManager_Tracing // nil without tracing
 	RequestID         *hcmv3.RequestIDExtension            // nil for Envoy's default
 
@@ -33,6 +34,7 @@ func New(mesh *meshconfig.Config, settings telemetry.Settings) *Telemetry {
 		t.calls(log.Provider)
 	}
 	t.HTTPLogs, t.TCPLogs = slices.Clip(logs), slices.Clip(logs)
+	t.addStats(connectionSample(settings.Side))
 	if tracing := settings.Tracing; tracing.Provider != nil {
 		t.Tracer, t.RequestID = tracer(mesh, tracing, settings.Side), requestID(tracing)
 		t.calls(tracing.Provider)
