@@ -184,8 +184,20 @@ func (s *APIServer) Relay(t testing.TB) (relay *Relay, kubeconfig string) {
 // no audience it is for the API server itself.
 func (s *APIServer) Token(t testing.TB, namespace, account string, audiences ...string) string {
 	t.Helper()
+	return s.token(t, namespace, account, authenticationv1.TokenRequestSpec{Audiences: audiences})
+}
+
+// PodToken is Token bound to a pod, as the kubelet's are.
+func (s *APIServer) PodToken(t testing.TB, namespace, account, pod string, audiences ...string) string {
+	t.Helper()
+	bound := &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod}
+	return s.token(t, namespace, account, authenticationv1.TokenRequestSpec{Audiences: audiences, BoundObjectRef: bound})
+}
+
+func (s *APIServer) token(t testing.TB, namespace, account string, spec authenticationv1.TokenRequestSpec) string {
+	t.Helper()
 	s.Apply(t, namespace, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: "+account+"}}")
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}
+	request := &authenticationv1.TokenRequest{Spec: spec}
 	issued, err := s.Client.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), account, request, metav1.CreateOptions{})
 	Must(t, err)
 	return issued.Status.Token

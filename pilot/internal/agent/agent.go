@@ -82,6 +82,7 @@ func Run(ctx context.Context, config Config) error {
 
 func newAgent(config Config) (a *agent, err error) {
 	a = &agent{Config: config, metrics: prometheus.NewRegistry(), admin: envoy.NewAdmin(config.Sidecar.Admin)}
+	a.Node.Metrics = config.Node.Kind != proxy.Proxyless
 	a.admin.Gateway = config.Node.Kind == proxy.Router
 	a.certs, err = identity.NewCertManager(identity.Config{
 		RootFile: config.RootFile, Lifetime: config.CertLifetime, Log: config.Log, Metrics: a.metrics,

@@ -7,8 +7,10 @@ import (
 	"os/exec"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/envoy"
+	"github.com/fairway-mesh/fairway/pilot/internal/agent/scrape"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/sds"
 	"github.com/fairway-mesh/fairway/pilot/internal/bootstrap"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
 
 // Sidecar says how to run Envoy.
@@ -18,6 +20,8 @@ type Sidecar struct {
 	StateOfTheWorld bool
 	MaxHeap         uint64
 	Drain           envoy.DrainTimes
+	Stats           proxy.StatsMatcher
+	Scrape          []scrape.Target // the application's own metrics
 }
 
 // runEnvoy drains and stops Envoy when wanted ends, and stops it at once when running does.

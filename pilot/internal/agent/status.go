@@ -13,6 +13,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/probe"
+	"github.com/fairway-mesh/fairway/pilot/internal/agent/scrape"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
 
@@ -29,14 +30,7 @@ func (a *agent) serveStatus(ctx context.Context) error {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		}
 	})
-	if a.Node.Kind != proxy.Proxyless {
-		routes.HandleFunc("GET /stats/prometheus", func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-			if err := a.admin.WriteMetrics(r.Context(), w, r.URL.Query()); err != nil {
-				http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			}
-		})
-	}
+	routes.Handle("GET "+scrape.Path, a.scrapeHandler())
 	for _, address := range a.StatusAddrs {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent"
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/probe"
+	"github.com/fairway-mesh/fairway/pilot/internal/agent/scrape"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
 
@@ -80,6 +81,11 @@ func (f *agentFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Dir, "dir", agent.Dir, "folder for sockets, the bootstrap and a gRPC application's certificate")
 	flags.BoolVar(&c.Shared, "shareDir", false, "let every user who can enter --dir use the workload's identity")
 	flags.StringSliceVar(&c.StatusAddrs, "statusAddr", []string{fmt.Sprint("127.0.0.1:", capture.HealthPort)}, "addresses that serve readiness, probes and metrics")
+	flags.Func("scrape", "a `port[:path]` at which the application has metrics to merge into the proxy's; may be repeated", func(text string) error {
+		target, err := scrape.ParseTarget(text)
+		c.Sidecar.Scrape = append(c.Sidecar.Scrape, target)
+		return err
+	})
 
 	flags.StringSliceVar(&f.dnsAddrs, "dnsAddr", nil, "addresses of the DNS proxy under --dnsCapture (default: port 15053 on loopback)")
 	flags.StringSliceVar(&f.dnsUpstreams, "dnsUpstream", nil, "name servers to forward to, as ip:port, instead of those in --resolvConf")

@@ -261,8 +261,9 @@ var Table = []Row{
 	// Every sidecar.
 	{
 		ID: "stock-envoy", Case: "Any sidecar",
-		Istiod: "can configure the `istio_*` metrics and the peer metadata exchange of Istio's own Envoy build", Fairway: "runs stock Envoy, with Envoy's statistics only",
-		find: everyMesh,
+		Istiod:  "counts the `istio_*` metrics with the filters of Istio's own Envoy build, whose peers exchange their metadata",
+		Fairway: "counts them on stock Envoy, and takes a peer's workload from its certificate or endpoint",
+		find:    everyMesh,
 	},
 	{
 		ID: "mesh-tls", Case: "Mutual TLS between sidecars",

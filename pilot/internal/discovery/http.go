@@ -7,10 +7,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/istiostats"
 )
 
 func (s *server) addHTTP() error {
-	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), istiostats.Build("pilot"))
 	s.monitoring.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
 	if err := s.serveHTTP("monitoringAddr", s.MonitoringAddr, s.monitoring, nil); err != nil {
 		return err

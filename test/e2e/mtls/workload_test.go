@@ -41,16 +41,17 @@ type workload struct {
 	status string // the agent's URL
 
 	mayReject bool // the test means to provoke a NACK
+	podToken  bool // its token names its pod
 }
 
-func (m *mesh) newPod(t *testing.T, namespace, name string) *workload {
+func (m *mesh) newPod(t testing.TB, namespace, name string) *workload {
 	t.Helper()
 	pod := harness.NewPod(t)
 	return &workload{mesh: m, namespace: namespace, name: name, pod: pod, ip: pod.IP}
 }
 
 // startPlain starts a pod that is outside the mesh.
-func (m *mesh) startPlain(t *testing.T, namespace, name string) *workload {
+func (m *mesh) startPlain(t testing.TB, namespace, name string) *workload {
 	t.Helper()
 	w := m.newPod(t, namespace, name)
 	w.serve(t)
@@ -67,13 +68,13 @@ func (m *mesh) startInjected(t *testing.T, namespace, name string, args ...strin
 	return w
 }
 
-func (w *workload) serve(t *testing.T) {
+func (w *workload) serve(t testing.TB) {
 	for port, protocol := range protocols {
 		harness.StartBackend(t, harness.BackendOptions{Name: w.name, Protocol: protocol, Address: fmt.Sprint(":", port), Pod: w.pod})
 	}
 }
 
-func (w *workload) inject(t *testing.T, env []string, args ...string) {
+func (w *workload) inject(t testing.TB, env []string, args ...string) {
 	t.Helper()
 	w.register(t, "istio")
 	sidecar.Redirect(t, w.pod, func(plan *capture.SidecarPlan) { plan.DNS = slices.Contains(args, "--dnsCapture") })
@@ -82,7 +83,7 @@ func (w *workload) inject(t *testing.T, env []string, args ...string) {
 }
 
 // register stores the workload's Pod, Service and EndpointSlice.
-func (w *workload) register(t *testing.T, tlsMode string) {
+func (w *workload) register(t testing.TB, tlsMode string) {
 	t.Helper()
 	ports := fmt.Sprintf("[{name: http, port: %d}, {name: http-other, port: %d}, {name: grpc, port: %d}, {name: tcp, port: %d}]",
 		httpPort, otherPort, grpcPort, tcpPort)
@@ -108,7 +109,7 @@ endpoints: [{addresses: [%[3]s], targetRef: {kind: Pod, namespace: %[5]s, name: 
 	w.readClusterIP(t)
 }
 
-func (w *workload) readClusterIP(t *testing.T) {
+func (w *workload) readClusterIP(t testing.TB) {
 	t.Helper()
 	service, err := w.mesh.Client.CoreV1().Services(w.namespace).Get(t.Context(), w.name, metav1.GetOptions{})
 	harness.Must(t, err)
@@ -118,11 +119,15 @@ func (w *workload) readClusterIP(t *testing.T) {
 // asProxy has the sidecar's group, which the redirection lets pass, and stays root, who can read the test's files.
 var asProxy = syscall.SysProcAttr{Credential: &syscall.Credential{Gid: capture.ProxyGID}}
 
-func (w *workload) launchAgent(t *testing.T, env []string, args ...string) {
+func (w *workload) launchAgent(t testing.TB, env []string, args ...string) {
 	t.Helper()
 	dir, status := harness.SocketDir(t), harness.HostPort(w.ip, capture.HealthPort)
 	w.dir, w.status = dir, "http://"+status
-	harness.ReplaceFile(t, w.file("token"), w.mesh.Token(t, w.namespace, w.name, "istio-ca"))
+	if w.podToken {
+		harness.ReplaceFile(t, w.file("token"), w.mesh.PodToken(t, w.namespace, w.name, w.name, "istio-ca"))
+	} else {
+		harness.ReplaceFile(t, w.file("token"), w.mesh.Token(t, w.namespace, w.name, "istio-ca"))
+	}
 	harness.ReplaceFile(t, w.file("roots"), w.mesh.roots(t))
 	w.agent = harness.Start(t, harness.Command{Path: harness.Binary(t, "fairway"), Pod: w.pod, Env: env, Attr: asProxy, Args: slices.Concat([]string{
 		"agent", "--name=" + w.name, "--namespace=" + w.namespace, "--serviceAccount=" + w.name, "--ip=" + w.ip.String(), "--labels=app=" + w.name,
@@ -146,13 +151,13 @@ func (w *workload) ready() error {
 	return err
 }
 
-func (w *workload) awaitReady(t *testing.T) {
+func (w *workload) awaitReady(t testing.TB) {
 	t.Helper()
 	w.agent.Await(t, w.name+" to be ready", w.ready)
 }
 
 // admin returns a page of Envoy's admin interface.
-func (w *workload) admin(t *testing.T, path string) string {
+func (w *workload) admin(t testing.TB, path string) string {
 	t.Helper()
 	page, err := w.pod.Get("http://127.0.0.1:15000" + path)
 	harness.Must(t, err)

@@ -58,11 +58,10 @@ func (a Admin) HasListeners(ctx context.Context, names ...string) error {
 	return nil
 }
 
-// WriteMetrics copies Envoy's statistics to out in Prometheus's text format. A query may narrow
-// them with Envoy's parameters usedonly and filter.
-func (a Admin) WriteMetrics(ctx context.Context, out io.Writer, query url.Values) error {
-	allowed := url.Values{"usedonly": query["usedonly"], "filter": query["filter"]}
-	return a.call(ctx, http.MethodGet, "/stats/prometheus?"+allowed.Encode(), out)
+// Open returns a page, for the caller to close.
+func (a Admin) Open(ctx context.Context, path string, query url.Values) (io.ReadCloser, error) {
+	// Envoy does not read a plus as a space.
+	return a.open(ctx, http.MethodGet, path+"?"+strings.ReplaceAll(query.Encode(), "+", "%20"))
 }
 
 // StartDrain makes Envoy ask the pod's HTTP clients to reconnect elsewhere. It still accepts
@@ -107,19 +106,28 @@ func countInFlight(stats string) int {
 }
 
 func (a Admin) call(ctx context.Context, method, target string, out io.Writer) error {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+a.address.String()+target, nil)
+	page, err := a.open(ctx, method, target)
 	if err != nil {
 		return err
 	}
+	defer func() { _ = page.Close() }()
+	_, err = io.Copy(out, page)
+	return err
+}
+
+func (a Admin) open(ctx context.Context, method, target string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+a.address.String()+target, nil)
+	if err != nil {
+		return nil, err
+	}
 	response, err := a.client.Do(request)
 	if err != nil {
-		return fmt.Errorf("envoy does not answer: %w", err)
+		return nil, fmt.Errorf("envoy does not answer: %w", err)
 	}
-	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
+		defer func() { _ = response.Body.Close() }()
 		reason, _ := io.ReadAll(io.LimitReader(response.Body, 256))
-		return fmt.Errorf("envoy answers %s with %d %s", request.URL.Path, response.StatusCode, strings.TrimSpace(string(reason)))
+		return nil, fmt.Errorf("envoy answers %s with %d %s", request.URL.Path, response.StatusCode, strings.TrimSpace(string(reason)))
 	}
-	_, err = io.Copy(out, response.Body)
-	return err
+	return response.Body, nil
 }

@@ -103,7 +103,8 @@ type statusError int
 
 func (s statusError) Error() string { return fmt.Sprintf("HTTP status %d", int(s)) }
 
-func (f Forwarder) dial(ctx context.Context, address string) (net.Conn, error) {
+// Dial connects to an address of the workload, past its sidecar.
+func (f Forwarder) Dial(ctx context.Context, address string) (net.Conn, error) {
 	var dialer net.Dialer
 	if f.Source.IsValid() {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(f.Source, 0))
@@ -112,7 +113,7 @@ func (f Forwarder) dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (f Forwarder) connect(ctx context.Context, address string) error {
-	conn, err := f.dial(ctx, address)
+	conn, err := f.Dial(ctx, address)
 	if err != nil {
 		return err
 	}
@@ -178,7 +179,7 @@ func (f Forwarder) transport(action *corev1.HTTPGetAction) *http.Transport {
 		protocols.SetHTTP1(true)
 	}
 	return &http.Transport{
-		DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return f.dial(ctx, address) },
+		DialContext:        func(ctx context.Context, _, address string) (net.Conn, error) { return f.Dial(ctx, address) },
 		TLSClientConfig:    unverifiedTLS(),
 		Protocols:          &protocols,
 		DisableKeepAlives:  true,
@@ -194,7 +195,7 @@ func (f Forwarder) checkHealth(ctx context.Context, address string, action *core
 	if ptr.Deref(action.Mode, "") == corev1.GRPCProbeModeTLS {
 		security = credentials.NewTLS(unverifiedTLS())
 	}
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security), grpc.WithContextDialer(f.dial))
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security), grpc.WithContextDialer(f.Dial))
 	if err != nil {
 		return err
 	}
