@@ -60,6 +60,7 @@ func TestCopyOfAGatewayIsNotCaptured(t *testing.T) {
 	must(t, err)
 	copied, _ := gateway(t, string(text))
 	delete(original.Annotations, templatesAnnotation)
+	forgetScrape(original)
 	if diff := cmp.Diff(original, copied); diff != "" {
 		t.Error(diff)
 	}

@@ -31,6 +31,8 @@ type Settings struct {
 	RootConfigMap string
 	Domain        string
 	Cluster       string // empty for the control plane's own
+
+	NoPrometheusMerge bool // unless a pod asks for it
 }
 
 // A Result is what to do with one pod.
@@ -53,6 +55,8 @@ type injection struct {
 	meta metav1.ObjectMeta
 	spec corev1.PodSpec
 	errs []error
+
+	merged bool // Prometheus is to scrape the agent
 }
 
 // Pod injects a Pod or a pod template, given as JSON. Whether its namespace asks for sidecars is
@@ -82,6 +86,7 @@ func (s Settings) Pod(object []byte) (Result, error) {
 		in.gateway = in.gateway || slices.Contains(proxy.Args, routerFlag)
 	} else {
 		in.readOptions()
+		in.mergeMetrics()
 		in.addProxy()
 	}
 	in.mark()
@@ -161,6 +166,9 @@ func (in *injection) mark() {
 	maps.Copy(annotations, in.meta.Annotations)
 	if in.gateway {
 		annotations[capture.InterceptionMode] = "NONE"
+	}
+	if in.merged {
+		pointAtAgent(annotations)
 	}
 	if !maps.Equal(annotations, in.meta.Annotations) {
 		in.Patch.add("/metadata/annotations", annotations)

@@ -94,6 +94,7 @@ func TestCopyOfInjectedPodOnlyGetsItsMarksBack(t *testing.T) {
 	text, err := json.Marshal(corev1.Pod{Spec: original.Spec})
 	must(t, err)
 	copied, _ := injected(t, string(text))
+	forgetScrape(original)
 	if diff := cmp.Diff(original, copied); diff != "" {
 		t.Error(diff)
 	}
