@@ -108,3 +108,14 @@ ztunnel:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
   extraEnv: []
+
+# Pods carry Prometheus's scrape annotations in any case.
+monitoring:
+  # PodMonitors for the proxies and for Fairway's own pods. They need the Prometheus operator.
+  podMonitors: false
+  # A PrometheusRule with the alerts of files/alerts.yaml. It needs the operator too.
+  alerts: false
+  # A ConfigMap with files/dashboard.json, labelled for Grafana's dashboard sidecar.
+  dashboard: false
+  # For all of those, such as the release label that your Prometheus selects by.
+  labels: {}
