@@ -35,6 +35,15 @@ func TestEveryKindHasValidExamplesToMutate(t *testing.T) {
 	}
 }
 
+// triedConfig has the providers that the examples name.
+const triedConfig = `
+accessLogFile: /dev/null
+extensionProviders:
+- {name: file, envoyFileAccessLog: {path: /dev/null, logFormat: {labels: {code: "%RESPONSE_CODE%"}}}}
+- {name: otel-logs, envoyOtelAls: {service: web.a.svc.cluster.local, port: 80}}
+- {name: otel, opentelemetry: {service: web.a.svc.cluster.local, port: 80}}
+- {name: zipkin, zipkin: {service: web.a.svc.cluster.local, port: 80}}`
+
 // triedProxies get the mutated objects. Their features show that the examples reach them.
 var triedProxies = []struct {
 	node     proxy.Node
@@ -73,7 +82,7 @@ func gatewaySecrets(t *testing.T) (records []registry.Record) {
 func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 	const steps, mutationsPerStep = 60, 12
 	seeds(t, 2, func(t *testing.T, w *world) {
-		m, live := newMutator(t, w.random), newLiveMesh(t, meshtest.Config(t, "accessLogFile: /dev/null"))
+		m, live := newMutator(t, w.random), newLiveMesh(t, meshtest.Config(t, triedConfig))
 		path := filepath.Join(t.TempDir(), "object.json")
 		var examples []registry.Record
 		for _, object := range m.examples {
