@@ -28,6 +28,9 @@ func TestWhoTakesATCPPort(t *testing.T) {
 	inRange := func(_ *registry.Ref, s *registry.Service) {
 		s.Addresses = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
 	}
+	everywhere := func(_ *registry.Ref, s *registry.Service) {
+		s.Addresses = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
+	}
 	alias := func(_ *registry.Ref, s *registry.Service) {
 		s.Resolution, s.AliasFor, s.Addresses = registry.ResolveAlias, extHost, nil
 	}
@@ -40,6 +43,7 @@ func TestWhoTakesATCPPort(t *testing.T) {
 		"an ExternalName Service takes no port":            {[]object{web(inFile, alias, tcp), db("a/one")}, nil},
 		"two entries without addresses":                    {[]object{db("a/one"), db("b/two", oldest)}, []string{"one address-taken*"}},
 		"0.0.0.0 is no address":                            {[]object{db("a/one", at("0.0.0.0")), db("b/two", oldest)}, []string{"one address-taken*"}},
+		"every address is as none":                         {[]object{db("a/one", everywhere), db("b/two", oldest)}, []string{"one address-taken*"}},
 		"two entries on one address":                       {[]object{db("a/one", at("240.0.0.1")), db("b/two", at("240.0.0.1"))}, []string{"two address-taken*"}},
 		"two entries on two addresses":                     {[]object{db("a/one", at("240.0.0.1")), db("b/two", at("240.0.0.2"))}, nil},
 		"no client sees both":                              {[]object{db("a/one", exportTo(".")), db("b/two", exportTo("."))}, nil},

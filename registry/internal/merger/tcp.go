@@ -35,6 +35,10 @@ func (d *Definition) tcpPorts() (ports []tcpPort) {
 			addresses = append(addresses, prefix.Masked())
 		}
 	}
+	if d.Class == registry.ClassEntry && slices.ContainsFunc(addresses, func(p netip.Prefix) bool { return p.Bits() == 0 }) {
+		// A range of every address takes the whole port, as no address does.
+		addresses = append(slices.DeleteFunc(addresses, func(p netip.Prefix) bool { return p.Bits() == 0 }), netip.Prefix{})
+	}
 	switch {
 	case len(addresses) == 0:
 		addresses = []netip.Prefix{{}}

@@ -111,9 +111,11 @@ func TestATCPEntryKeepsItsPortBesideHTTP(t *testing.T) {
 		answers(t, s.dial(echo.HTTP, clusterIP.String(), port, "legacy.example"), http.StatusBadGateway)
 	}
 
-	s.apply(t, web, s.entry("legacy.example", "", "TCP", port, 1, greeterPort))
-	harness.AwaitBackend(t, "greeter", s.dial(echo.ServerFirst, anywhere, port, ""))
-	serviceKeepsItsAddress()
+	for _, addresses := range []string{"0.0.0.0/0", ""} {
+		s.apply(t, web, s.entry("legacy.example", addresses, "TCP", port, 1, greeterPort))
+		harness.AwaitBackend(t, "greeter", s.dial(echo.ServerFirst, anywhere, port, ""))
+		serviceKeepsItsAddress()
+	}
 
 	legacy := s.entry("legacy.example", "", "TCP", port, 1, httpPort)
 	s.apply(t, web, legacy)

@@ -21,12 +21,17 @@ func (b portBuilder) ownChains(subnet netip.Prefix) []listener.Chain {
 	if b.protocol == registry.ProtocolAuto {
 		chains = append(chains, listener.Chain{Match: listener.Match{Subnet: subnet, HTTP: true}, Filters: b.ownHTTP()})
 	}
+	return append(chains, b.defaultChain(subnet))
+}
+
+// defaultChain sends the connections that no rule takes to the host itself.
+func (b portBuilder) defaultChain(subnet netip.Prefix) listener.Chain {
 	target := b.DefaultTarget()
 	spec, found := b.Clusters[target.Cluster]
-	return append(chains, listener.Chain{
+	return listener.Chain{
 		Match: listener.Match{Subnet: subnet}, Filters: b.forward([]route.WeightedTarget{{Target: target}}),
 		ByDestination: found && spec.Discovery() == cluster.ByOriginalDestination,
-	})
+	}
 }
 
 // rangeChains take the port's connections to a range. Other hosts live there too, so TLS needs the name.
@@ -55,7 +60,7 @@ func (b portBuilder) sharedChains() []listener.Chain {
 	case b.byNameOnly() || b.declared.Displaced:
 		return nil
 	}
-	return append(b.ruleChains(netip.Prefix{}), listener.Chain{Filters: b.forward([]route.WeightedTarget{{Target: b.DefaultTarget()}})})
+	return append(b.ruleChains(netip.Prefix{}), b.defaultChain(netip.Prefix{}))
 }
 
 // restTargets returns where a TCP port sends the connections that no rule picks by their subnet.

@@ -74,6 +74,9 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 		b.listenOn(addresses)
 		for _, subnet := range ranges {
 			common.chains = append(common.chains, b.rangeChains(narrowing(subnet))...)
+			if subnet.Bits() == 0 && b.protocol == registry.ProtocolTCP {
+				common.wholePort = b.restTargets()
+			}
 		}
 		if b.protocol == registry.ProtocolTLS && len(b.declared.Addresses) == 0 && !b.Owner.Owner.Kubernetes() {
 			common.chains = b.sharedChains() // a client may know its real address instead of the automatic one

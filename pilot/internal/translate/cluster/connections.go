@@ -3,6 +3,8 @@ package cluster
 import (
 	"cmp"
 	"math"
+	"net/netip"
+	"slices"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -93,10 +95,14 @@ func (p Spec) httpOptions() protocolOptions {
 	case p.AnnouncesHTTP(): // the server's sidecar has no declared version to go back to
 	case upgrade && (p.port.Protocol.IsHTTP() || p.port.Protocol == registry.ProtocolAuto):
 		options.version = http2
-	case p.port.Protocol == registry.ProtocolTCP && !p.Service.Owner.Kubernetes() && len(p.Service.Port(p.Name.Port).Addresses) == 0:
+	case p.port.Protocol == registry.ProtocolTCP && !p.Service.Owner.Kubernetes() && onEveryAddress(p.Service.Port(p.Name.Port).Addresses):
 		options.version = asDownstream // beside HTTP hosts, it is sent the requests that are not for them
 	}
 	return options
+}
+
+func onEveryAddress(addresses []netip.Prefix) bool {
+	return len(addresses) == 0 || slices.ContainsFunc(addresses, func(p netip.Prefix) bool { return p.Bits() == 0 })
 }
 
 func (o protocolOptions) apply(c *clusterv3.Cluster) {
