@@ -2,11 +2,13 @@ package traffic
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -59,23 +61,50 @@ func (p *pair) testChanges(t *testing.T) {
 	}
 }
 
-// inboundChains returns the server's filter chains by port. The first is the one for sidecars.
-func (p *pair) inboundChains(t *testing.T) map[int][]string {
+func (p *pair) testDeprecations(t *testing.T) {
+	p.apply(t, virtualService("{hosts: [cart], http: [{timeout: 1h, route: [{destination: {host: cart}}]}]}"))
+	p.clientAgent.Await(t, "Envoy to count a deprecated field", func() error {
+		stats, err := p.client.Get("http://127.0.0.1:15000/stats/prometheus?filter=deprecated_feature_use")
+		if err == nil && harness.SumMetric(stats, "envoy_runtime_deprecated_feature_use") == 0 {
+			err = errors.New("it has seen none")
+		}
+		return err
+	})
+	equal(t, "warnings of a deprecated field", strings.Count(p.clientAgent.Log(), "Deprecated field"), 0)
+}
+
+// chainsOf returns the filter chains that an Envoy has on a listener.
+func chainsOf(t *testing.T, admin func(path string) (string, error), listener string) []json.RawMessage {
 	t.Helper()
-	page, err := p.server.Get("http://127.0.0.1:15000/config_dump?resource=dynamic_listeners&name_regex=virtualInbound")
+	page, err := admin("/config_dump?resource=dynamic_listeners&name_regex=" + listener)
 	harness.Must(t, err)
 	var dump struct {
 		Configs []struct {
 			Active struct {
 				Listener struct {
-					Chains []json.RawMessage `json:"filter_chains"`
+					Chains  []json.RawMessage `json:"filter_chains"`
+					Default json.RawMessage   `json:"default_filter_chain"`
 				} `json:"listener"`
 			} `json:"active_state"`
 		} `json:"configs"`
 	}
 	harness.Must(t, json.Unmarshal([]byte(page), &dump))
+	if len(dump.Configs) != 1 {
+		t.Fatalf("%d listeners are named %s", len(dump.Configs), listener)
+	}
+	held := dump.Configs[0].Active.Listener
+	if held.Default != nil {
+		return append(held.Chains, held.Default)
+	}
+	return held.Chains
+}
+
+// inboundChains returns the server's filter chains by port. The first is the one for sidecars.
+func (p *pair) inboundChains(t *testing.T) map[int][]string {
+	t.Helper()
+	admin := func(path string) (string, error) { return p.server.Get("http://127.0.0.1:15000" + path) }
 	byPort := map[int][]string{}
-	for _, text := range dump.Configs[0].Active.Listener.Chains {
+	for _, text := range chainsOf(t, admin, "virtualInbound") {
 		var chain struct {
 			Match struct {
 				Port int `json:"destination_port"`
@@ -108,4 +137,31 @@ func TestAWorkloadSetsItsOwnIdleTimeout(t *testing.T) {
 		harness.Must(t, err)
 	}
 	equal(t, "HTTP/1.0", send(t, connect(t, pod, s.clusterIP, httpPort), "GET / HTTP/1.0\r\nHost: echo"), http.StatusOK)
+}
+
+// Nobody can wait for Envoy's own hour to pass, so this asks Envoy what limits it holds.
+func TestAWorkloadLiftsItsIdleTimeout(t *testing.T) {
+	s := serve(t, sidecarRule(`{egress: [{hosts: ["./*"]}]}`))
+	t.Setenv("ISTIO_META_IDLE_TIMEOUT", "0s")
+	envoy := s.startSidecar(t, s.namespace).Envoy
+	for _, name := range []string{"virtualInbound", fmt.Sprint(s.clusterIP, "_", tcpPort)} {
+		var limits []string
+		for _, text := range chainsOf(t, envoy.Get, name) {
+			var chain struct {
+				Filters []struct {
+					Config struct {
+						Cluster     string `json:"cluster"`
+						IdleTimeout string `json:"idle_timeout"`
+					} `json:"typed_config"`
+				} `json:"filters"`
+			}
+			harness.Must(t, json.Unmarshal(text, &chain))
+			for _, filter := range chain.Filters {
+				if cluster := filter.Config.Cluster; cluster != "" && cluster != "BlackHoleCluster" {
+					limits = append(limits, filter.Config.IdleTimeout)
+				}
+			}
+		}
+		equal(t, "the limits of the TCP proxies of "+name, strings.Join(slices.Compact(limits), ","), "0s")
+	}
 }

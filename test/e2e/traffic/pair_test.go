@@ -24,6 +24,7 @@ type pair struct {
 	namespace             string
 	client, server, plain *harness.Pod
 	clusterIP             netip.Addr // of the Service "cart", which has the server
+	clientAgent           agent
 	revision              int
 }
 
@@ -42,7 +43,7 @@ func startPair(t *testing.T, flags ...string) *pair {
 	serveScript(t, p.server.Listen(t, harness.HostPort(p.server.IP, scriptPort)))
 	go serveDigests(p.server.Listen(t, harness.HostPort(p.server.IP, digestPort)))
 	p.write(t, p.namespace, p.objects()...)
-	m.startAgent(t, p.client, p.namespace, "client", append(flags, "--ip="+p.client.IP.String())...)
+	p.clientAgent = m.startAgent(t, p.client, p.namespace, "client", append(flags, "--ip="+p.client.IP.String())...)
 	m.startAgent(t, p.server, p.namespace, "server", append(flags, "--ip="+p.server.IP.String())...)
 	return p
 }
@@ -110,4 +111,5 @@ func TestBetweenSidecars(t *testing.T) {
 	t.Run("a server speaks first", p.testServerFirst)
 	t.Run("HTTP keeps its protocol", p.testHTTP)
 	t.Run("a change leaves other connections open", p.testChanges)
+	t.Run("a route's timeout does not fill the log", p.testDeprecations)
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -16,6 +17,10 @@ import (
 
 // exitGrace is how long Envoy gets between SIGTERM and SIGKILL. It has been drained by then.
 const exitGrace = 5 * time.Second
+
+// A route with a timeout needs the deprecated max_grpc_timeout. Without this flag, Envoy warns of
+// each such route whenever any route of its port changes.
+const skipDeprecatedLogs = "--skip-deprecated-logs"
 
 // A Process is one run of Envoy.
 type Process struct {
@@ -41,6 +46,9 @@ func (p Process) Run(ctx context.Context) error {
 		"--drain-time-s", "45",
 		"--file-flush-interval-msec", "1000",
 	}, p.ExtraArgs...)
+	if !slices.Contains(args, skipDeprecatedLogs) { // Envoy refuses a repeated flag
+		args = append(args, skipDeprecatedLogs)
+	}
 	cmd := exec.CommandContext(ctx, p.Binary, args...)
 	cmd.Stdout, cmd.Stderr = p.Stdout, p.Stderr
 	cmd.SysProcAttr = childAttributes()
