@@ -65,7 +65,7 @@ func (w *watch) reject(responses []*response, nack *Nack) {
 
 	// A full-state response also repeats whatever was unanswered when it was sent.
 	last := responses[len(responses)-1]
-	isolated := len(responses) == 1 && len(carried) == 1 && !(w.fullState && last.overlapped)
+	isolated := len(responses) == 1 && len(carried) == 1 && (!w.fullState || !last.overlapped)
 	var suspects []string
 	for name, content := range carried {
 		current, exists := w.sent.Get(name)

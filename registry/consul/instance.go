@@ -44,12 +44,13 @@ func convertInstance(entry *api.ServiceEntry, report *convert.Report) (in instan
 	}
 	in.ports = map[string]instancePort{}
 	for _, port := range portsOf(service) {
-		if port.Port >= 1 && port.Port <= math.MaxUint16 {
+		switch {
+		case port.Port >= 1 && port.Port <= math.MaxUint16:
 			in.ports[port.Name] = convertPort(port, service.Meta, field, report)
-		} else if port.Name == defaultPort {
+		case port.Name == defaultPort:
 			report.Warn(field("Port"), strconv.Itoa(port.Port), "not a port number, so the instance is left out", "register it with its port")
 			return in, false
-		} else {
+		default:
 			report.Warn(field("Ports."+port.Name), strconv.Itoa(port.Port), "not a port number, so the port is left out", "use a number from 1 to 65535")
 		}
 	}

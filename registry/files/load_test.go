@@ -52,12 +52,12 @@ var folders = map[string]struct {
 	"kinds of one name in two groups": {
 		folder{"a.yaml": entry("a", 80) + `{apiVersion: test.fairway.example/v1, kind: ServiceEntry, metadata: {name: a, namespace: ignored}, spec: {class: c}}
 ---
-{apiVersion: test.fairway.example/v1, kind: ServiceEntry, metadata: {name: b}, spec: {clas: c}}
+{apiVersion: test.fairway.example/v1, kind: ServiceEntry, metadata: {name: b}, spec: {klass: c}}
 ---
 {apiVersion: test.fairway.example/v1, kind: UDPRoute, metadata: {name: c}}`},
 		[]string{
 			"ServiceEntry.test.fairway.example a",
-			`invalid a.yaml:10: spec.clas: unknown field; did you mean "class"?`,
+			`invalid a.yaml:10: spec.klass: unknown field; did you mean "class"?`,
 			"ServiceEntry default/a",
 			`unsupported a.yaml:12: kind: "UDPRoute": Fairway does not implement this kind; it has no effect, so remove it`,
 		},

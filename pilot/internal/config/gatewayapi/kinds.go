@@ -25,7 +25,7 @@ const Group = gatewayv1.GroupName
 // GatewayRefKind is the Kind of a Gateway's ref, which sets it apart from Istio's Gateway.
 const GatewayRefKind = gatewaystate.KindGateway + "." + Group
 
-// The stored objects.
+// ClassObject and the others are the objects as they are stored.
 type (
 	ClassObject       = configstore.Object[*Class]
 	GatewayObject     = configstore.Object[*Gateway]

@@ -96,7 +96,7 @@ func checkCertificates(f validate.Field, tls settings, into *gateway.TLS) {
 	}
 	for i, pair := range tls.TlsCertificates {
 		files = append(files, checkFiles(f.At("tlsCertificates").Item(i), pair.GetServerCertificate(), pair.GetPrivateKey()))
-		f.At("tlsCertificates").Item(i).At("caCertificates").Ignored(pair.GetCaCertificates() != "") //nolint:staticcheck // It is reported.
+		f.At("tlsCertificates").Item(i).At("caCertificates").Ignored(pair.GetCaCertificates() != "")
 	}
 	switch {
 	case forms == 0:

@@ -89,7 +89,7 @@ func (b *hostBuilder) merge(_ string, servers hostServers) bool {
 		b.add(key)
 	}
 	specific := slices.DeleteFunc(slices.Clone(b.routes), func(r encodedRoute) bool { return r.catchAll })
-	b.routes = append(specific, slices.DeleteFunc(b.routes, func(r encodedRoute) bool { return !r.catchAll })...)
+	b.routes = slices.Concat(specific, slices.DeleteFunc(b.routes, func(r encodedRoute) bool { return !r.catchAll }))
 	return len(b.routes) > 0 || b.host.GetRequireTls() == routev3.VirtualHost_ALL
 }
 
