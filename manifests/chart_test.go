@@ -102,6 +102,14 @@ func TestIngressGatewayIsOptionalAndHasNoAPIToken(t *testing.T) {
 	}
 }
 
+func TestIngressGatewayGetsTheProxySettings(t *testing.T) {
+	values := "--values=" + harness.WriteFile(t, "values.yaml", `
+meshConfig: {defaultConfig: {proxyStatsMatcher: {inclusionRegexps: [a$]}}}
+ingressGateway: {enabled: true, podAnnotations: {proxy.istio.io/config: "concurrency: 4"}}`)
+	pod := render[*appsv1.Deployment](t, values)["istio-ingressgateway"].Spec.Template.Spec
+	requireArgs(t, pod.Containers[0], `--defaultConfig={"proxyStatsMatcher":{"inclusionRegexps":["a$$"]}}`, "--proxyConfig=concurrency: 4")
+}
+
 func TestPlaintextXDSIsOff(t *testing.T) {
 	requireArgs(t, controlPlane(t).Containers[0], "--grpcAddr=")
 	var ports []int32

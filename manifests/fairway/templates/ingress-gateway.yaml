@@ -115,6 +115,13 @@ spec:
             {{- /* Three quarters of the limit. The rest is for the agent and the kernel's buffers. */}}
             - --maxHeap={{ mul (regexFind "^[0-9]+" . | int64) (hasSuffix "Gi" . | ternary 1024 1) 768 1024 }}
             {{- end }}
+            {{- /* The kubelet would expand a single $. */}}
+            {{- with (.Values.meshConfig).defaultConfig }}
+            - {{ print "--defaultConfig=" (toJson .) | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- with get ($values.podAnnotations | default dict) "proxy.istio.io/config" }}
+            - {{ print "--proxyConfig=" . | replace "$" "$$" | quote }}
+            {{- end }}
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}

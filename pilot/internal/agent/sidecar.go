@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"os"
 	"os/exec"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/agent/envoy"
@@ -15,7 +16,7 @@ import (
 
 // Sidecar says how to run Envoy.
 type Sidecar struct {
-	Process         envoy.Process // its Bootstrap is the agent's to set
+	Process         envoy.Process // its Bootstrap is the agent's to set, and its Env is added to the agent's own
 	Admin           netip.AddrPort
 	StateOfTheWorld bool
 	MaxHeap         uint64
@@ -57,8 +58,10 @@ func (a *agent) prepareEnvoy() (envoy.Process, error) {
 	if _, err := exec.LookPath(process.Binary); err != nil {
 		return process, fmt.Errorf("find Envoy (--envoy): %w", err)
 	}
+	node := a.Node
+	node.Tracing.InEnvironment, process.Env = true, describe(node, append(os.Environ(), process.Env...))
 	document, err := bootstrap.Envoy{
-		Node:            a.Node,
+		Node:            node,
 		XDS:             bootstrap.Server{Socket: a.folder.path(xdsSocket)},
 		StateOfTheWorld: a.Sidecar.StateOfTheWorld,
 		SDSSocket:       a.folder.path(sdsSocket),

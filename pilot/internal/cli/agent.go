@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ type agentFlags struct {
 	node         nodeFlags
 	envoy        envoyFlags
 	log          logFlags
+	proxyConfig  proxyConfigFlags
 	labelsFile   string
 	proxyless    bool
 	dnsAddrs     []string
@@ -52,6 +54,10 @@ With --proxyless, write the bootstrap and certificate files of a gRPC applicatio
 			if f.config.Log, err = f.log.logger(cmd.ErrOrStderr()); err != nil {
 				return err
 			}
+			envoyArgs = slices.Clone(envoyArgs) // the flags are parsed again
+			if err := f.proxyConfig.apply(cmd.Flags(), &f.config, f.node.router); err != nil {
+				return exitError{exitUsage, err}
+			}
 			if err := f.parse(); err != nil {
 				return exitError{exitUsage, err}
 			}
@@ -69,6 +75,7 @@ func (f *agentFlags) register(flags *pflag.FlagSet) {
 	f.node.register(flags)
 	f.envoy.register(flags)
 	f.log.register(flags)
+	f.proxyConfig.register(flags, &f.config.Sidecar)
 	c := &f.config
 	flags.StringVar(&f.labelsFile, "labelsFile", "", "file with further labels, as the downward API writes them")
 	flags.BoolVar(&f.proxyless, "proxyless", false, "serve a gRPC application instead of running Envoy")
@@ -122,8 +129,8 @@ func (f *agentFlags) parse() (err error) {
 		return errors.New("--router cannot go with --proxyless: a gateway is an Envoy")
 	case !f.proxyless && c.Sidecar.Admin.Port() == 0:
 		return errors.New("--adminAddr needs a fixed port: the agent checks and drains Envoy there")
-	case c.Sidecar.Process.Concurrency < 0, c.CertLifetime < 0, c.Sidecar.Drain.Min < 0, c.Sidecar.Drain.Max < 0:
-		return errors.New("--concurrency, --certTTL, --minDrain and --maxDrain cannot be negative")
+	case c.Sidecar.Process.Concurrency < 0, c.CertLifetime < 0, c.Sidecar.Drain.Min < 0, c.Sidecar.Drain.Max < 0, c.Sidecar.Process.ListenerDrain < 0:
+		return errors.New("--concurrency, --certTTL, --minDrain, --maxDrain and --listenerDrain cannot be negative")
 	}
 	if c.Probes, err = probe.ParseTable(os.Getenv(probe.Variable)); err != nil {
 		return err

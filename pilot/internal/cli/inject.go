@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairway-mesh/fairway/internal/manifest"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 )
 
 func injectCommand() *cobra.Command {
@@ -17,6 +19,7 @@ func injectCommand() *cobra.Command {
 		f         inject.Flags
 		paths     []string
 		namespace string
+		meshFile  string
 	)
 	cmd := &cobra.Command{
 		Use:   "inject -f FILE",
@@ -31,6 +34,11 @@ through. It needs no cluster.`,
 			if err != nil {
 				return exitError{exitUsage, err}
 			}
+			config, err := meshconfig.NewWatcher(meshFile, meshconfig.Default(namespace, settings.Domain), nil)
+			if err != nil {
+				return err
+			}
+			settings = settings.For(proxyconfig.Catalog{Config: config.Current()}, "", nil)
 			if len(paths) == 0 || slices.Contains(paths, "") {
 				return exitError{exitUsage, errors.New("name a manifest with -f, or use -f - for standard input")}
 			}
@@ -49,6 +57,7 @@ through. It needs no cluster.`,
 	flags := cmd.Flags()
 	f.Register(flags)
 	flags.StringArrayVarP(&paths, "filename", "f", nil, "the manifest, or - for standard input; may be repeated")
+	flags.StringVar(&meshFile, "meshConfig", "", "the mesh config file, whose defaultConfig the proxies get")
 	flags.StringVar(&namespace, "fairwayNamespace", "istio-system", "the control plane's namespace")
 	flags.StringVar(&f.Settings.Domain, "domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringVar(&f.Settings.Cluster, "clusterID", "", "the pods' cluster, if not the control plane's own")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +28,8 @@ type nodeFlags struct {
 	labels                          map[string]string
 	dnsCapture, router              bool
 	trustedProxies                  *uint32
+	tracing                         proxy.Tracing
+	naming                          proxy.NamingRule
 }
 
 func (f *nodeFlags) register(flags *pflag.FlagSet) {
@@ -50,6 +53,28 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 		count, err := strconv.ParseUint(text, 10, 32)
 		f.trustedProxies = new(uint32(count))
 		return err
+	})
+	f.registerTracing(flags)
+}
+
+func (f *nodeFlags) registerTracing(flags *pflag.FlagSet) {
+	flags.Func("serviceCluster", "the workload's `name` in traces (default: by --tracingServiceName)", func(name string) error {
+		f.tracing.ServiceName = name
+		return proxy.CheckServiceName(name)
+	})
+	flags.Func("tracingServiceName", fmt.Sprint("the `rule` that names the workload in traces: one of ", proxy.NamingRules), func(rule string) error {
+		if f.naming = proxy.NamingRule(rule); !slices.Contains(proxy.NamingRules, f.naming) {
+			return fmt.Errorf("use one of %v", proxy.NamingRules)
+		}
+		return nil
+	})
+	flags.Func("traceSampling", "the `percent` of requests to trace where no Telemetry says (default: as the mesh config says)", func(text string) error {
+		percent, err := strconv.ParseFloat(text, 64)
+		if inRange := percent >= 0 && percent <= 100; err != nil || !inRange {
+			return errors.New("use a number from 0 to 100")
+		}
+		f.tracing.Sampling = &percent
+		return nil
 	})
 }
 
@@ -78,6 +103,9 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 	}
 	if f.router {
 		node.Kind, node.Interception = proxy.Router, proxy.None
+	}
+	if node.Tracing = f.tracing; node.Tracing.ServiceName == "" {
+		node.Tracing.ServiceName = f.naming.Name(node)
 	}
 	node.Connections.HTTP10 = f.http10
 	if err := node.Connections.SetIdleTimeout(f.idleTimeout); err != nil {

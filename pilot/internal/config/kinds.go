@@ -17,6 +17,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/status"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/telemetry"
@@ -35,6 +36,7 @@ func Kinds(domain string) []kinds.Kind {
 		virtualservice.Kind.Reader(domain),
 		istiogateway.Kind.Reader(domain),
 		sidecarscope.Kind.Reader(domain),
+		proxyconfig.Kind.Reader(domain),
 		telemetry.Kind.Reader(domain),
 		peerauthn.Kind.Reader(domain),
 		requestauthn.Kind.Reader(domain),
@@ -42,7 +44,6 @@ func Kinds(domain string) []kinds.Kind {
 
 		unimplemented(networking, "WorkloadGroup", "workloadgroups", configstore.NetworkingVersions...),
 		unimplemented(networking, "EnvoyFilter", "envoyfilters", "v1alpha3"),
-		unimplemented(networking, "ProxyConfig", "proxyconfigs", "v1beta1"),
 		unimplemented(extensions, "WasmPlugin", "wasmplugins", "v1alpha1"),
 		unimplemented(extensions, "TrafficExtension", "trafficextensions", "v1alpha1"),
 	)

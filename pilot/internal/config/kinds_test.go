@@ -87,7 +87,7 @@ func checkRewrites[S proto.Message](t *testing.T, kind string, cases []rewrite) 
 
 func TestOtherKindsAreReportedByName(t *testing.T) {
 	for _, name := range []string{
-		"EnvoyFilter", "WasmPlugin", "TrafficExtension", "ProxyConfig", "WorkloadGroup",
+		"EnvoyFilter", "WasmPlugin", "TrafficExtension", "WorkloadGroup",
 	} {
 		kind, object := decode(t, name, "anything: [1, {goes: here}]")
 		value, problems := kind.Convert(object)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/status"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller/gateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
@@ -33,6 +34,9 @@ func (s *server) addGatewayController() error {
 
 func (s *server) followGateways(changed func(gateway.Wanted)) (stop func()) {
 	return mesh.Follow(s.mesh, func(c *incr.Ctx, state *mesh.State) gateway.Wanted {
-		return gateway.Wanted{Objects: status.Desired(c, state.Store), ServesIstio: state.Gateways.Serves(c, gatewaystate.IstioController)}
+		return gateway.Wanted{
+			Objects: status.Desired(c, state.Store), ServesIstio: state.Gateways.Serves(c, gatewaystate.IstioController),
+			ProxyConfig: proxyconfig.CatalogOf(c, state.Store),
+		}
 	}, changed)
 }

@@ -50,6 +50,7 @@ func (s *server) addWebhooks() error {
 	}
 	handler := webhook.NewHandler(webhook.Config{
 		Injection: injection, Kinds: mesh.Kinds(s.Domain), Preview: s.mesh.Preview, Logger: s.log, Registerer: s.metrics,
+		ProxyConfig: s.followProxyConfig(),
 	})
 	return s.serveHTTP("httpsAddr", s.HTTPSAddr, handler, &tls.Config{GetCertificate: s.serving.Get, MinVersion: tls.VersionTLS12})
 }

@@ -17,6 +17,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxysettings"
 )
 
 // Settings are the same for every pod, except where its annotations say otherwise.
@@ -31,6 +32,7 @@ type Settings struct {
 	RootConfigMap string
 	Domain        string
 	Cluster       string // empty for the control plane's own
+	Proxy         proxysettings.Levels
 
 	NoPrometheusMerge bool // unless a pod asks for it
 }

@@ -203,9 +203,9 @@ func TestBadAnnotationsAreRefusedByName(t *testing.T) {
 func TestWhatHasNoEffectIsReported(t *testing.T) {
 	for pod, want := range map[string]string{
 		annotated("sidecar.istio.io/bootstrapOverride", "x"):                               "bootstrapOverride is not implemented",
-		annotated(proxyConfigAnnotation, "statusPort: 1"):                                  "statusPort is not implemented",
+		annotated(proxyConfigAnnotation, "statusPort: 1"):                                  "statusPort: is not implemented",
 		annotated(proxyConfigAnnotation, "concurency: 1"):                                  "concurency",
-		annotated(proxyConfigAnnotation, "proxyMetadata: {A: b}"):                          "proxyMetadata.A",
+		annotated(proxyConfigAnnotation, "proxyMetadata: {ISTIO_META_A: b}"):               "proxyMetadata.ISTIO_META_A",
 		"spec: {securityContext: {runAsUser: 1337}, containers: [{name: app}]}":            "bypasses the mesh",
 		"spec: {containers: [{name: app}, {name: istio-proxy, image: auto, args: [--x]}]}": "only image, resources",
 	} {

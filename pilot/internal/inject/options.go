@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxysettings"
 )
 
 const (
@@ -30,6 +31,7 @@ type options struct {
 	keepProbes     bool
 	ownConcurrency bool
 	drain          *time.Duration
+	annotated      proxysettings.Settings
 	args           []string // for the agent
 	env            []corev1.EnvVar
 	mounts         []corev1.VolumeMount
@@ -44,6 +46,7 @@ func (in *injection) readOptions() {
 			in.errs = append(in.errs, &capture.AnnotationError{Annotation: name, Value: value, Reason: err.Error()})
 		}
 	}
+	in.applyProxyConfig()
 	for _, c := range in.containers() {
 		if c.Name == capture.ProxyContainer {
 			in.readOverride(c)
@@ -112,7 +115,7 @@ func (in *injection) readOverride(c container) {
 	in.mounts = append(in.mounts, c.VolumeMounts...)
 	for _, variable := range c.Env {
 		if variable.Name != capture.DNSCaptureEnv {
-			in.env = append(in.env, variable)
+			in.env = append(slices.DeleteFunc(in.env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }), variable)
 		} else if err := in.setDNSCapture(variable.Value); err != nil {
 			in.errs = append(in.errs, fmt.Errorf("container %s: %w", c.Name, err))
 		}

@@ -14,6 +14,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/proxysettings"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -48,6 +49,7 @@ type Config struct {
 	DefaultProviders  DefaultProviders
 	Tracing           Tracing
 	NoPrometheusMerge bool
+	Proxy             proxysettings.Settings // what defaultConfig has proxies started with
 
 	Limits Limits
 

@@ -136,13 +136,6 @@ func (b *builder) traffic(m *mesh.MeshConfig) {
 	}
 }
 
-func (b *builder) gateways(m *mesh.MeshConfig) {
-	topology := m.GetDefaultConfig().GetGatewayTopology()
-	b.TrustedProxies = topology.GetNumTrustedProxies()
-	b.unimplemented(m.GetDefaultConfig(), "defaultConfig", "gatewayTopology", "tracing", "meshId")
-	b.unimplemented(topology, "defaultConfig.gatewayTopology", "numTrustedProxies")
-}
-
 // MaxDuration bounds every duration that is sent to a proxy. Envoy rejects one that overflows its clock.
 const MaxDuration = 10 * 365 * 24 * time.Hour
 

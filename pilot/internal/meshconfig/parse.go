@@ -40,7 +40,7 @@ func Parse(name string, data []byte, defaults *Config) (*Config, error) {
 	b.visibility(&written)
 	b.traffic(&written)
 	b.accessLog(&written)
-	b.gateways(&written)
+	b.defaultConfig(&written)
 	b.telemetry(&written, document.JSON)
 	if len(b.errors) > 0 {
 		return nil, &manifest.Error{Problems: document.Locate(b.errors)}

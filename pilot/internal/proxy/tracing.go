@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"strconv"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -29,31 +28,13 @@ const (
 const (
 	keyTraceSampling    = "FAIRWAY_TRACE_SAMPLING"
 	keyTraceEnvironment = "FAIRWAY_TRACE_ENVIRONMENT"
-
-	// MaxServiceNameBytes bounds the name that a workload has in traces.
-	MaxServiceNameBytes = 512
 )
-
-// ServiceName returns the name that the workload has in traces.
-func (n Node) ServiceName() string {
-	return cmp.Or(n.Tracing.ServiceName, cmp.Or(n.Labels["app"], n.Name)+"."+n.Namespace)
-}
-
-// CanonicalService returns the name that all versions of the workload share, if its labels give one.
-func (n Node) CanonicalService() string {
-	return cmp.Or(n.Labels["service.istio.io/canonical-name"], n.Labels["app.kubernetes.io/name"], n.Labels["app"])
-}
-
-// CanonicalRevision returns the workload's version.
-func (n Node) CanonicalRevision() string {
-	return cmp.Or(n.Labels["service.istio.io/canonical-revision"], n.Labels["app.kubernetes.io/version"], n.Labels["version"], "latest")
-}
 
 func (n *Node) readTracing(node *corev3.Node) {
 	meta := metadata(node.GetMetadata().GetFields())
 	n.Tracing.InEnvironment = meta.flag(keyTraceEnvironment)
 	if name := node.GetCluster(); name != n.ServiceName() {
-		n.Tracing.ServiceName = brief.Text(name, MaxServiceNameBytes)
+		n.Tracing.ServiceName = brief.Text(name, maxServiceNameBytes)
 	}
 	if percent, err := strconv.ParseFloat(meta.text(keyTraceSampling), 64); err == nil && percent >= 0 && percent <= 100 {
 		n.Tracing.Sampling = &percent

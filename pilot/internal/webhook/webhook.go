@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
 )
 
@@ -25,9 +26,10 @@ const maxReview = 8 << 20
 
 // Config sets up the handlers.
 type Config struct {
-	Injection inject.Settings
-	Kinds     []kinds.Kind // to validate; objects of other kinds are admitted
-	Preview   Preview      // may be nil
+	Injection   inject.Settings
+	Kinds       []kinds.Kind               // to validate; objects of other kinds are admitted
+	Preview     Preview                    // may be nil
+	ProxyConfig func() proxyconfig.Catalog // may be nil
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -49,7 +51,7 @@ func NewHandler(config Config) http.Handler {
 		Help: "Admission reviews, by webhook and by whether the object was allowed, patched or refused.",
 	}, []string{"webhook", "result"})
 	routes := http.NewServeMux()
-	for name, judge := range map[string]judge{"inject": injector(config.Injection), "validate": validator(config.Kinds, config.Preview)} {
+	for name, judge := range map[string]judge{"inject": injector(config.Injection, config.ProxyConfig), "validate": validator(config.Kinds, config.Preview)} {
 		routes.Handle("POST /"+name, reviewer{
 			judge:   judge,
 			reviews: reviews.MustCurryWith(prometheus.Labels{"webhook": name}),

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -24,13 +25,15 @@ const skipDeprecatedLogs = "--skip-deprecated-logs"
 
 // A Process is one run of Envoy.
 type Process struct {
-	Binary      string
-	Bootstrap   string // the file's path
-	Concurrency int    // worker threads; zero is one for each core that the container may use
-	LogLevel    string
-	ExtraArgs   []string
-	Stdout      io.Writer // access logs
-	Stderr      io.Writer
+	Binary        string
+	Bootstrap     string // the file's path
+	Concurrency   int    // worker threads; zero is one for each core that the container may use
+	LogLevel      string
+	ListenerDrain time.Duration // rounded up to whole seconds
+	ExtraArgs     []string
+	Env           []string  // as NAME=value
+	Stdout        io.Writer // access logs
+	Stderr        io.Writer
 }
 
 // Run runs Envoy until ctx ends. Any earlier exit is an error: restarting is the job of whatever
@@ -43,14 +46,14 @@ func (p Process) Run(ctx context.Context) error {
 		"--disable-hot-restart",
 		// Ask clients to leave at once; connections on a replaced listener get this long to do so.
 		"--drain-strategy", "immediate",
-		"--drain-time-s", "45",
+		"--drain-time-s", strconv.Itoa(int(math.Ceil(p.ListenerDrain.Seconds()))),
 		"--file-flush-interval-msec", "1000",
 	}, p.ExtraArgs...)
 	if !slices.Contains(args, skipDeprecatedLogs) { // Envoy refuses a repeated flag
 		args = append(args, skipDeprecatedLogs)
 	}
 	cmd := exec.CommandContext(ctx, p.Binary, args...)
-	cmd.Stdout, cmd.Stderr = p.Stdout, p.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = p.Env, p.Stdout, p.Stderr
 	cmd.SysProcAttr = childAttributes()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = exitGrace

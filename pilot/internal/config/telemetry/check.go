@@ -13,8 +13,10 @@ import (
 
 func check(checker *configstore.Checker, o *Object) {
 	root := checker.Config.RootNamespace
-	if !o.Attachment().Selective() {
-		configstore.CheckOldestWins(checker, o)
+	// At admission the object is not stored, or an earlier version of it is.
+	winner := configstore.NamespaceDefault[Spec](checker.Ctx, checker.Store, o.Namespace)
+	if !o.Attachment().Selective() && winner != nil && winner.Name != o.Name {
+		checker.Warn("spec", "", "has no effect: the older "+winner.Ref.String()+" is for the same namespace", "join the two into one")
 	}
 	if o.Namespace != root && targetsClass(o) {
 		checker.Warn("spec.targetRefs", gatewaystate.KindGatewayClass, "applies only to the Gateways of the Telemetry's own namespace",

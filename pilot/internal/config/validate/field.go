@@ -38,6 +38,9 @@ func Spec(o kinds.Object, domain string) Field {
 // Problems returns those that the review has found so far.
 func (r *review) Problems() []registry.Problem { return r.problems }
 
+// Add notes problems that were found without a Field.
+func (r *review) Add(problems ...registry.Problem) { r.problems = append(r.problems, problems...) }
+
 // Annotation returns the place of one of the object's annotations.
 func (r *review) Annotation(name string) Field { return Field{r, "metadata.annotations." + name} }
 

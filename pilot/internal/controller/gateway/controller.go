@@ -21,6 +21,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
@@ -32,6 +33,7 @@ const workers = 4
 type Wanted struct {
 	Objects     pmap.Map[*gatewaystate.Desired] // by the object's String
 	ServesIstio bool                            // no istiod answers for Istio's class
+	ProxyConfig proxyconfig.Catalog
 }
 
 func (w *Wanted) serves(name gatewayv1.GatewayController) bool {

@@ -33,7 +33,8 @@ func (t *term) deploy(ctx context.Context, gateway *object, wanted *gatewaystate
 	if wanted == nil {
 		return t.leftRunning(gateway, nil), nil
 	}
-	rendered, err := render(gateway, wanted.Ports, t.config.Proxy)
+	proxy := t.config.Proxy.For(t.wanted.Load().ProxyConfig, gateway.Namespace, podMetadata(sharedMetadata(gateway)).Labels)
+	rendered, err := render(gateway, wanted.Ports, proxy)
 	if err != nil {
 		return t.leftRunning(gateway, &fault{gatewayv1.GatewayReasonInvalid, err.Error()}), nil
 	}

@@ -41,6 +41,13 @@ func (t *term) wantedChanged(now Wanted) {
 	if before.ServesIstio != now.ServesIstio {
 		t.queueClasses()
 	}
+	if before.ProxyConfig != now.ProxyConfig {
+		for _, desired := range now.Objects.All() {
+			if desired.Deployment != nil {
+				t.queue.Add(desired.Object)
+			}
+		}
+	}
 }
 
 // crdChanged follows a kind from when its CRD is first seen.
