@@ -91,7 +91,7 @@ func (s *server) addMesh() (err error) {
 		FetchesCredentials: s.cluster != nil, Logger: s.log, Metrics: s.metrics,
 	})
 	s.gates = append(s.gates, s.mesh.Ready())
-	s.tasks = append(s.tasks, s.config.Run,
+	s.tasks = append(s.tasks, s.config.Run, s.logProviders,
 		func(ctx context.Context) error { return s.mesh.Run(ctx, s.feed, s.config) },
 		func(ctx context.Context) error { return s.mesh.RunSelfChecks(ctx, s.SelfCheckInterval) },
 	)

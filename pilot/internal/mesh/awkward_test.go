@@ -51,7 +51,7 @@ var triedProxies = []struct {
 }{
 	{
 		podNode("a", "pod-1", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }),
-		[]string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "x-payload", "/nonexistent/a.sock", "127.0.0.9"},
+		[]string{"RING_HASH", "MAGLEV", "file-cert:", "/teapot", "envoy.filters.http.rbac", "x-payload", "/nonexistent/a.sock", "127.0.0.9", "envoy.tracers.zipkin"},
 	},
 	{
 		podNode("a", "istio-gateway", asGateway("app", "web")),

@@ -78,7 +78,9 @@ func (f follower) snapshot(m *mesh.Mesh) xds.Snapshot {
 	return m.Snapshot(f.node, subscriptions)
 }
 
-var meshConfigs = []string{"", "extensionProviders: [" + judge + "]", "discoverySelectors: [{matchExpressions: [{key: mesh, operator: NotIn, values: ['off']}]}]", "defaultServiceExportTo: ['.', b]"}
+const withJudge = providers + "- " + judge + "\n"
+
+var meshConfigs = []string{"", withJudge, providers + "discoverySelectors: [{matchExpressions: [{key: mesh, operator: NotIn, values: ['off']}]}]", "defaultServiceExportTo: ['.', b]"}
 
 func TestStreamsHoldWhatAColdStartWouldSend(t *testing.T) {
 	seeds(t, 4, func(t *testing.T, w *world) {
@@ -121,6 +123,9 @@ func requireSameState(t *testing.T, step int, live, cold *mesh.Mesh) {
 		if err := xdstest.ConfigOf(f.snapshot(live)).Diff(xdstest.ConfigOf(f.snapshot(cold))); err != nil {
 			t.Fatalf("after step %d, %s %s: %v", step, f.node.Kind, f.node.ID(), err)
 		}
+	}
+	if diff := cmp.Diff(proxyLevels(cold, "a", "web"), proxyLevels(live, "a", "web")); diff != "" {
+		t.Fatalf("after step %d, a new pod's settings differ (-cold +live):\n%s", step, diff)
 	}
 	requireSameFindings(t, step, live, cold)
 }

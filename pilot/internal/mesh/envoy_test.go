@@ -20,7 +20,7 @@ func TestEnvoyAcceptsWhateverTheObjectsSay(t *testing.T) {
 		podNode("b", "pod-1", func(n *proxy.Node) { n.IPs[0], n.Interception = loopback, proxy.None }),
 	}
 	seeds(t, len(nodes), func(t *testing.T, w *world) {
-		pod, m := harness.NewPod(t), meshtest.New(meshtest.Config(t, "{accessLogFile: /dev/null, extensionProviders: ["+judge+"]}"))
+		pod, m := harness.NewPod(t), meshtest.New(meshtest.Config(t, withJudge+"accessLogFile: /dev/null"))
 		serveDNS(t, pod, anyName)
 		address, server := serve(t, m, pod.Listen(t, "127.0.0.1:0"))
 		target, err := bootstrap.ParseServer(address)

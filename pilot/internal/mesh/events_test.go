@@ -189,6 +189,8 @@ spec:
   <||- {port: {number: $PORT, protocol: <HTTP|TCP>, name: out}, <|bind: 127.0.0.9,> hosts: ["*/*"]}>
   - hosts: [<"./*"|"*/*"|"b/*"|"*/x.example.com">, <"a/web.a.svc.cluster.local"|"~b/*"|"istio-system/*">]`,
 
+	telemetryTemplate, proxyConfigTemplate,
+
 	`kind: PeerAuthentication
 apiVersion: security.istio.io/v1
 metadata: {name: peers-<1|2>, namespace: $NS, $AGE}

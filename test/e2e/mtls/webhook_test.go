@@ -103,6 +103,18 @@ func TestWebhooks(t *testing.T) {
 	t.Run("a pod from fairway inject is not injected again", func(t *testing.T) {
 		admit(t, "web", harness.Fairway(t, "inject", "-f", harness.WriteFile(t, "pod.yaml", web)), "istio-validation", "istio-proxy")
 	})
+	t.Run("a ProxyConfig reaches new pods", func(t *testing.T) {
+		m.Apply(t, namespace, "{apiVersion: networking.istio.io/v1beta1, kind: ProxyConfig, metadata: {name: all}, spec: {concurrency: 5}}")
+		harness.Eventually(t, "a pod with its setting", func() error {
+			m.Apply(t, namespace, web)
+			defer m.Delete(t, namespace, web)
+			pod, err := m.Client.CoreV1().Pods(namespace).Get(t.Context(), "web", metav1.GetOptions{})
+			if err == nil && !slices.Contains(pod.Spec.InitContainers[1].Args, "--concurrency=5") {
+				return fmt.Errorf("its agent has %q", pod.Spec.InitContainers[1].Args)
+			}
+			return err
+		})
+	})
 	t.Run("a bad annotation is refused", func(t *testing.T) {
 		refuse(t, fmt.Sprintf(restrictedPod, "bad", "traffic.sidecar.istio.io/excludeInboundPorts: http"), "want a port from 1 to 65535")
 	})

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 )
 
 const (
@@ -24,7 +26,8 @@ const (
 
 func TestOnARealAPIServer(t *testing.T) {
 	f := start(t)
-	f.InstallGatewayCRDs(t, "standard") // only once the controller runs
+	f.InstallGatewayCRDs(t, "standard")                                       // only once the controller runs
+	t.Run("a change of the proxies' settings is rolled out", f.proxySettings) // alone, since it concerns every Gateway
 	for name, test := range map[string]func(*testing.T){
 		"the class istio is made only when no istiod has it": f.classes,
 		"a Gateway is programmed once it answers":            f.programmed,
@@ -40,6 +43,25 @@ func TestOnARealAPIServer(t *testing.T) {
 			test(t)
 		})
 	}
+}
+
+func (f *fixture) proxySettings(t *testing.T) {
+	namespace := f.Namespace(t)
+	f.addGateway(t, namespace, "", "")
+	awaitArg := func(arg string) {
+		harness.Eventually(t, arg, func() error {
+			deployment, err := f.Client.AppsV1().Deployments(namespace).Get(t.Context(), made, metav1.GetOptions{})
+			if err == nil && !slices.Contains(deployment.Spec.Template.Spec.Containers[0].Args, arg) {
+				return fmt.Errorf("its agent has %q", deployment.Spec.Template.Spec.Containers[0].Args)
+			}
+			return err
+		})
+	}
+	awaitArg("--concurrency=0")
+	f.proxies.Config = new(meshconfig.Config)
+	f.proxies.Config.Proxy.Concurrency = new(int32(3))
+	f.want()
+	awaitArg("--concurrency=3")
 }
 
 func (f *fixture) classes(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
@@ -35,6 +36,7 @@ type fixture struct {
 	mu      sync.Mutex
 	objects pmap.Editor[*gatewaystate.Desired]
 	istio   bool
+	proxies proxyconfig.Catalog
 	changed func(Wanted)
 }
 
@@ -75,7 +77,7 @@ func (f *fixture) want(desired ...gatewaystate.Desired) {
 	for _, d := range desired {
 		f.objects.Set(d.Object.String(), &d)
 	}
-	f.changed(Wanted{Objects: f.objects.Map(), ServesIstio: f.istio})
+	f.changed(Wanted{Objects: f.objects.Map(), ServesIstio: f.istio, ProxyConfig: f.proxies})
 }
 
 func (f *fixture) read(ctx context.Context, key gatewaystate.Object) (*object, error) {
