@@ -20666,7 +20666,7 @@ webhooks:
     rules:
       - apiGroups: [networking.istio.io]
         apiVersions: ["*"]
-        resources: [destinationrules, gateways, serviceentries, sidecars, virtualservices, workloadentries]
+        resources: [destinationrules, gateways, proxyconfigs, serviceentries, sidecars, virtualservices, workloadentries]
         operations: [CREATE, UPDATE]
         scope: Namespaced
       - apiGroups: [security.istio.io]

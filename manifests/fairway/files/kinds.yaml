@@ -23,9 +23,9 @@ networking.istio.io:
   - virtualservices
   - gateways
   - sidecars
+  - proxyconfigs
   - workloadgroups
   - envoyfilters
-  - proxyconfigs
   validated:
   - serviceentries
   - workloadentries
@@ -33,6 +33,7 @@ networking.istio.io:
   - virtualservices
   - gateways
   - sidecars
+  - proxyconfigs
 security.istio.io:
   read:
   - peerauthentications

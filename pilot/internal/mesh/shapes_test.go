@@ -80,6 +80,11 @@ var (
 	appRoute  = object("VirtualService", apart, "hosts: [app-$i], http: [{timeout: $vs, route: [{destination: {host: app-$i}}]}]")
 )
 
+var (
+	appTelemetry   = telemetryOf(apart, selector+"tracing: [{providers: [{name: otlp}], randomSamplingPercentage: $v}]")
+	appProxyConfig = proxyConfigOf(apart, selector+"concurrency: $v")
+)
+
 // edited is a shape with a manifest for each unit besides base, whose edit one proxy is sent.
 func edited(name string, once, base []string, proxies []simulated, manifest string, more ...edit) shape {
 	return shape{name: name, once: once, each: append(base, manifest), proxies: proxies, changes: append(more, toOne("edit one", manifest))}
@@ -96,6 +101,14 @@ var shapes = []shape{
 		toOne("a private route", object("VirtualService", "ns-$i/own", private+"hosts: [app-$i], http: [{timeout: 1$vs, route: [{destination: {host: app-$i}}]}]")),
 		toOne("a private entry", serviceEntry("ns-$i/db", "db-$i.example.com", "TCP", private+"addresses: [240.0.$ip], "+static)),
 	}},
+	{
+		name: "a Telemetry and a ProxyConfig for each workload", config: providers + "defaultProviders: {accessLogging: [records]}", proxies: sidecars(apart),
+		once: append([]string{web, webSlice("one", "10.2.0.1")}, scoped...), each: app(apart, httpPort, appTelemetry, appProxyConfig),
+		changes: []edit{
+			toOne("a Telemetry", appTelemetry), toNone("a ProxyConfig", appProxyConfig), toOne("an endpoint", newEndpoint(apart, httpPort)),
+			toAll("the collector's endpoint", webSlice("one", "10.2.0.$v")),
+		},
+	},
 	{name: "Services in one namespace", each: app(together, httpPort), proxies: oneClient, changes: []edit{
 		toOne("an endpoint", newEndpoint(together, httpPort)), toNone("the namespace's label", namespaceWith("a", "note: n$v")),
 	}},
