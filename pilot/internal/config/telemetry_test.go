@@ -42,6 +42,7 @@ func TestWhatIsNotHonouredOfTelemetryAndProxyConfigIsReported(t *testing.T) {
 		{"ProxyConfig", "image: {imageType: debug}", "image", true},
 		{"ProxyConfig", "environmentVariables: {LD_PRELOAD: a}", "environmentVariables.LD_PRELOAD", true},
 		{"ProxyConfig", "environmentVariables: {SECRET_TTL: 1h}", "environmentVariables.SECRET_TTL", true},
+		{"ProxyConfig", "environmentVariables: {ISTIO_META_DNS_AUTO_ALLOCATE: 'false'}", "environmentVariables.ISTIO_META_DNS_AUTO_ALLOCATE", true},
 		// These would otherwise apply to their whole namespace.
 		{"Telemetry", "targetRefs: [{kind: Service, name: a}]", "targetRefs[0]", false},
 		{"Telemetry", "selector: {labels: {a: b}}", "selector.labels", false},

@@ -17,6 +17,10 @@ func object(kind, name, spec string) string {
 		cmp.Or(versions[kind], "networking.istio.io/v1"), kind, name, namespace, spec)
 }
 
+func telemetry(spec string) string {
+	return strings.Replace(object("Telemetry", "x", spec), "networking.istio.io", "telemetry.istio.io", 1)
+}
+
 func entry(spec string) string { return object("ServiceEntry", "x", "hosts: [x.example.com], "+spec) }
 
 func route(spec string) string {
@@ -80,6 +84,9 @@ var examples = map[string]string{
 	"tcp-limits":              rule("connectionPool: {tcp: {idleTimeout: 1m}}"),
 	"retry-budget":            rule("retryBudget: {percent: 10}"),
 	"tls-origination":         rule("tls: {mode: SIMPLE}"),
+
+	"span-names": telemetry("tracing: [{randomSamplingPercentage: 5}]"),
+	"log-rules":  telemetry("accessLogging: [{disabled: true}]"),
 
 	"port-without-tls": rule("tls: {mode: SIMPLE}, portLevelSettings: [{port: {number: 80}}]"),
 	"workload-mtls":    object("PeerAuthentication", "x", "selector: {matchLabels: {app: a}}, portLevelMtls: {80: {mode: DISABLE}}"),

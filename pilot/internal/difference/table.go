@@ -258,6 +258,18 @@ var Table = []Row{
 		find: istioGateways,
 	},
 
+	// Telemetry.
+	{
+		ID: "span-names", Case: "Requests are traced",
+		Istiod: "names a span after its route, as in `cart.shop.svc.cluster.local:80/*`", Fairway: "names it after the request's method and host",
+		find: either(objects(traces), tracesByDefault),
+	},
+	{
+		ID: "log-rules", Case: "A Telemetry's `accessLogging` rule names no provider",
+		Istiod: "ignores its filter, and leaves `accessLogFile` as it is", Fairway: "applies it to every log in force",
+		find: objects(adjustsInheritedLogs),
+	},
+
 	// Every sidecar.
 	{
 		ID: "stock-envoy", Case: "Any sidecar",

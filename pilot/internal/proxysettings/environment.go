@@ -18,7 +18,14 @@ var agentVariables = map[string]func(string) error{
 	capture.DNSCaptureEnv:          checkBool,
 	capture.HTTP10Env:              checkBool,
 	capture.IdleTimeoutEnv:         func(text string) error { return new(proxy.Connections).SetIdleTimeout(text) },
-	"ISTIO_META_DNS_AUTO_ALLOCATE": func(string) error { return nil }, // addresses always come with DNS capture
+	autoAllocateEnv: func(string) error { return nil },
+}
+
+const autoAllocateEnv = "ISTIO_META_DNS_AUTO_ALLOCATE"
+
+func isFalse(text string) bool {
+	value, err := strconv.ParseBool(text)
+	return err == nil && !value
 }
 
 func checkBool(text string) error {
@@ -50,6 +57,9 @@ func (r *reader) environment(field string, written map[string]string) {
 		size += len(name) + len(value)
 		switch {
 		case check != nil && value == "":
+			continue
+		case name == autoAllocateEnv && isFalse(value):
+			r.unsupported(at, "has no effect: automatic addresses always come with DNS capture", "remove it, or turn off "+capture.DNSCaptureEnv)
 			continue
 		case check != nil:
 			if err := check(value); err != nil {
