@@ -15,10 +15,10 @@ import (
 
 // agentVariables are those of Istio's that Fairway honours, each with the check of its value.
 var agentVariables = map[string]func(string) error{
-	capture.DNSCaptureEnv:          checkBool,
-	capture.HTTP10Env:              checkBool,
-	capture.IdleTimeoutEnv:         func(text string) error { return new(proxy.Connections).SetIdleTimeout(text) },
-	autoAllocateEnv: func(string) error { return nil },
+	capture.DNSCaptureEnv:  checkBool,
+	capture.HTTP10Env:      checkBool,
+	capture.IdleTimeoutEnv: func(text string) error { return new(proxy.Connections).SetIdleTimeout(text) },
+	autoAllocateEnv:        func(string) error { return nil },
 }
 
 const autoAllocateEnv = "ISTIO_META_DNS_AUTO_ALLOCATE"

@@ -75,6 +75,7 @@ func TestTelemetry(t *testing.T) {
 	t.Run("two hops give one trace in Zipkin", func(t *testing.T) { o.testTracer(t, "zipkin", zipkinSpans) })
 	t.Run("an Envoy without an agent is named too", o.testWithoutAgent)
 	t.Run("sampling is obeyed", o.testSampling)
+	t.Run("trace headers can be withheld", o.testNoPropagation)
 	t.Run("a filter picks what is logged", o.testLogs)
 	t.Run("without a Telemetry the older settings hold", func(t *testing.T) {
 		o.Delete(t, ns, telemetry("all", ""))
@@ -210,18 +211,33 @@ func (o *observed) testSampling(t *testing.T) {
 	}
 }
 
+func (o *observed) testNoPropagation(t *testing.T) {
+	o.Apply(t, o.ns, telemetry("all", "tracing: [{providers: [{name: otlp}], randomSamplingPercentage: 100, disableContextPropagation: true}]"))
+	request := o.front.request(o.back.host(), o.back.clusterIP, httpPort)
+	request.Path = "/withheld"
+	harness.Eventually(t, "spans, but no header", func() error {
+		if parent := harness.AwaitBackend(t, "back", request.Do).Header.Get("Traceparent"); parent != "" {
+			return fmt.Errorf("the server got %q", parent)
+		}
+		if !slices.ContainsFunc(o.collector.chains(otlpTraces, request.Path), func(trace []span) bool { return len(trace) == 1 && trace[0].service == "back" }) {
+			return errors.New("the server has begun no trace of its own")
+		}
+		return nil
+	})
+}
+
 func (o *observed) testLogs(t *testing.T) {
 	o.Apply(t, o.ns, telemetry("all", `accessLogging: [
 		{providers: [{name: lines}], match: {mode: SERVER}, filter: {expression: "response.code >= 500"}},
-		{providers: [{name: records}], match: {mode: CLIENT}, filter: {expression: "!has(request.path) || request.url_path == '/picked'"}}]`))
+		{providers: [{name: records}], match: {mode: CLIENT}, filter: {expression: "!has(response.code) || request.url_path == '/picked'"}}]`))
 	send := func(path string) {
 		request := o.front.request(o.back.host(), o.back.clusterIP, httpPort)
 		request.Path = path
 		_, _ = request.Do(t.Context()) // some are meant to fail
 	}
-	recorded := func(body, cluster string) bool {
+	recorded := func(by, body, cluster string) bool {
 		return slices.ContainsFunc(o.collector.records(), func(r logRecord) bool {
-			return r.body == body && strings.HasPrefix(r.attributes["cluster"], cluster) && r.attributes["service.name"] == "front."+o.ns
+			return r.body == body && strings.HasPrefix(r.attributes["cluster"], cluster) && r.attributes["service.name"] == by+"."+o.ns
 		})
 	}
 	// A log keeps its order, so the lines that must not come would be there before those that must.
@@ -230,15 +246,16 @@ func (o *observed) testLogs(t *testing.T) {
 			send(path)
 		}
 		_, err := o.front.call(o.back, tcpPort).Once(t.Context())
+		err = errors.Join(err, o.get(t, "/picked"))
 		switch {
 		case !strings.Contains(o.back.agent.Log(), `{"code":500,"logged":"/failed?status=500"}`):
 			return errors.New("the server has not logged the failure")
-		case !recorded("/picked", "outbound|8080|"), !recorded("-", "outbound|9000|"):
+		case !recorded("front", "/picked", "outbound|8080|"), !recorded("front", "-", "outbound|9000|"), !recorded("door", "/picked", "outbound|8080|"):
 			return errors.Join(err, fmt.Errorf("the client's records are %v", o.collector.records()))
 		}
 		return nil
 	})
-	if recorded("/passed-over", "") || strings.Contains(o.back.agent.Log(), `"code":200`) || strings.Contains(o.front.agent.Log(), `"logged"`) {
+	if recorded("front", "/passed-over", "") || strings.Contains(o.back.agent.Log(), `"code":200`) || strings.Contains(o.front.agent.Log(), `"logged"`) {
 		t.Errorf("something was logged against its filter or its mode:\n%v\n%s", o.collector.records(), harness.Tail(o.back.agent.Log(), 10))
 	}
 }
