@@ -85,8 +85,9 @@ var examples = map[string]string{
 	"retry-budget":            rule("retryBudget: {percent: 10}"),
 	"tls-origination":         rule("tls: {mode: SIMPLE}"),
 
-	"span-names": telemetry("tracing: [{randomSamplingPercentage: 5}]"),
-	"log-rules":  telemetry("accessLogging: [{disabled: true}]"),
+	"span-names":     telemetry("tracing: [{randomSamplingPercentage: 5}]"),
+	"trace-sampling": telemetry("tracing: [{randomSamplingPercentage: 5}]"),
+	"log-rules":      telemetry("accessLogging: [{disabled: true}]"),
 
 	"port-without-tls": rule("tls: {mode: SIMPLE}, portLevelSettings: [{port: {number: 80}}]"),
 	"workload-mtls":    object("PeerAuthentication", "x", "selector: {matchLabels: {app: a}}, portLevelMtls: {80: {mode: DISABLE}}"),

@@ -265,6 +265,12 @@ var Table = []Row{
 		find: either(objects(traces), tracesByDefault),
 	},
 	{
+		ID: "trace-sampling", Case: "Requests are traced with OpenTelemetry",
+		Istiod:  "has Envoy sample by `x-request-id`, so `x-envoy-force-trace` and `x-client-trace-id` force a trace",
+		Fairway: "has it sample by the trace ID, and follow the caller's `traceparent`",
+		find:    either(objects(traces), tracesByDefault),
+	},
+	{
 		ID: "log-rules", Case: "A Telemetry's `accessLogging` rule names no provider",
 		Istiod: "ignores its filter, and leaves `accessLogFile` as it is", Fairway: "applies it to every log in force",
 		find: objects(adjustsInheritedLogs),

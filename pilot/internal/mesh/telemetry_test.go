@@ -187,6 +187,7 @@ func TestWhatTelemetryCannotDoIsReported(t *testing.T) {
 		`did you mean "otlp"?`:                            {telemetryOf("b/x", "tracing: [{providers: [{name: otpl}]}]")},
 		"this provider takes no access logs":              {telemetryOf("b/x", "accessLogging: [{providers: [{name: otlp}]}]")},
 		"names no provider":                               {telemetryOf("b/x", "tracing: [{randomSamplingPercentage: 5}]")},
+		"every request is traced":                         {telemetryOf("istio-system/x", "tracing: [{providers: [{name: zipkin}]}]"), telemetryOf("b/x", "tracing: [{useRequestIdForTraceSampling: false}]")},
 		"is for the same namespace":                       {telemetryOf("b/x", ""), telemetryOf("b/y", "")},
 		"is not exported to namespace b":                  {private, telemetryOf("b/x", "tracing: [{providers: [{name: otlp}]}]")},
 		webHost + " is not exported to every namespace":   {private},

@@ -9,18 +9,19 @@ import (
 // The control plane must still start: a release that did not read these fields has accepted them.
 func TestAFaultyProviderIsReportedAndDoesNothing(t *testing.T) {
 	for provider, want := range map[string]string{
-		"zipkin: {service: 'a b', port: 1}":                                         "zipkin.service",
-		"zipkin: {service: a}":                                                      "zipkin.port",
-		"zipkin: {service: a, port: 1, path: 'a b'}":                                "zipkin.path",
-		"zipkin: {service: a, port: 1, timeout: -1s}":                               "zipkin.timeout",
-		"zipkin: {service: a, port: 1, headers: [{name: ':path', value: a}]}":       "zipkin.headers[0].name",
-		`zipkin: {service: a, port: 1, headers: [{name: a, value: "hush\n"}]}`:      "zipkin.headers[0]",
-		"opentelemetry: {service: a, port: 1, http: {}, grpc: {}}":                  "opentelemetry.grpc",
-		"envoyFileAccessLog: {path: /var/}":                                         "envoyFileAccessLog.path",
-		"envoyFileAccessLog: {logFormat: {text: '%NOTHING%'}}":                      "envoyFileAccessLog.logFormat.text",
-		"envoyFileAccessLog: {logFormat: {labels: {a: ['%']}}}":                     "envoyFileAccessLog.logFormat.labels",
-		"envoyOtelAls: {service: a, port: 1, logFormat: {labels: {a: '%CEL(+)%'}}}": "envoyOtelAls.logFormat.labels.a",
-		"datadog: {service: a, port: 1}":                                            "datadog",
+		"zipkin: {service: 'a b', port: 1}":                                                        "zipkin.service",
+		"zipkin: {service: a}":                                                                     "zipkin.port",
+		"zipkin: {service: a, port: 1, path: 'a b'}":                                               "zipkin.path",
+		"zipkin: {service: a, port: 1, timeout: -1s}":                                              "zipkin.timeout",
+		"zipkin: {service: a, port: 1, headers: [{name: ':path', value: a}]}":                      "zipkin.headers[0].name",
+		`zipkin: {service: a, port: 1, headers: [{name: a, value: "hush\n"}]}`:                     "zipkin.headers[0]",
+		"opentelemetry: {service: a, port: 1, http: {}, grpc: {}}":                                 "opentelemetry.grpc",
+		"opentelemetry: {service: a, port: 1, grpc: {initialMetadata: [{name: a, value: hush%}]}}": "opentelemetry.grpc.initialMetadata",
+		"envoyFileAccessLog: {path: /var/}":                                                        "envoyFileAccessLog.path",
+		"envoyFileAccessLog: {logFormat: {text: '%NOTHING%'}}":                                     "envoyFileAccessLog.logFormat.text",
+		"envoyFileAccessLog: {logFormat: {labels: {a: ['%']}}}":                                    "envoyFileAccessLog.logFormat.labels",
+		"envoyOtelAls: {service: a, port: 1, logFormat: {labels: {a: '%CEL(+)%'}}}":                "envoyOtelAls.logFormat.labels.a",
+		"datadog: {service: a, port: 1}":                                                           "datadog",
 	} {
 		config := parse(t, "extensionProviders: [{name: p, "+provider+"}]")
 		if p := config.Provider("p"); p == nil || p.Takes(Traces) || p.Takes(AccessLogs) || p.Service != (ProviderService{}) {

@@ -47,6 +47,11 @@ func (b *builder) otelTracer(path string, written *mesh.MeshConfig_ExtensionProv
 	} else {
 		grpc := written.GetGrpc()
 		export.Timeout, export.Headers = b.exportTimeout(path+".grpc.timeout", grpc.GetTimeout()), b.headers(path+".grpc.initialMetadata", grpc.GetInitialMetadata())
+		for _, header := range export.Headers {
+			if strings.Contains(header.Value, "%") { // Envoy parses it as a format, but sends it without unescaping
+				b.invalid(path+".grpc.initialMetadata", header.Name, "its value has a '%', which Envoy cannot send over gRPC", "export over http")
+			}
+		}
 	}
 	b.unimplemented(written, path, "service", "port", "maxTagLength", "http", "grpc", "resourceDetectors")
 	b.unimplemented(written.GetResourceDetectors(), path+".resourceDetectors", "environment") // which is always on

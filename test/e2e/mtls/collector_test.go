@@ -163,6 +163,12 @@ func (c *collector) addLogs(logs *logsv1.LogsData) {
 	}
 }
 
+func (c *collector) has(wanted func(span) bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.spans, wanted)
+}
+
 func (c *collector) records() []logRecord {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 const providers = `
 extensionProviders:
 - name: otlp
-  opentelemetry: {service: %[1]s, port: 9000, grpc: {initialMetadata: [{name: x-key, value: 100%%secret}]}}
+  opentelemetry: {service: %[1]s, port: 9000, grpc: {initialMetadata: [{name: x-key, value: secret}]}}
 - name: otlp-http
   opentelemetry: {service: %[1]s, port: 8080, http: {headers: [{name: x-key, value: 100%%secret}]}}
 - name: zipkin
@@ -93,7 +93,7 @@ func (w *workload) passOnTo(t *testing.T, next *workload) {
 		request := w.request(next.host(), next.clusterIP, httpPort)
 		request.Path, request.Header = r.URL.RequestURI(), http.Header{}
 		for name, values := range r.Header {
-			if strings.HasPrefix(name, "X-B3-") || slices.Contains([]string{"Traceparent", "Tracestate", "X-Request-Id"}, name) {
+			if strings.HasPrefix(name, "X-B3-") || slices.Contains([]string{"Traceparent", "Tracestate"}, name) {
 				request.Header[name] = values
 			}
 		}
@@ -149,7 +149,10 @@ func (o *observed) testTracer(t *testing.T, provider, via string) {
 		test: {literal: {value: `+provider+`}}, tenant: {header: {name: x-tenant, defaultValue: none}},
 		region: {environment: {name: REGION}}, method: {formatter: {value: "%REQ(:METHOD)%"}}}}]`))
 	trace := o.awaitTrace(t, via, "/"+provider, func(s span) bool { return s.tags["test"] == provider })
-	front, back := trace[2], trace[4]
+	front, back, key := trace[2], trace[4], "100%secret"
+	if via == otlpTraces {
+		key = "secret"
+	}
 	for what, c := range map[string][2]string{
 		"the name":              {back.name, "GET " + o.back.host()},
 		"a header's tag":        {front.tags["tenant"], "acme"},
@@ -158,7 +161,7 @@ func (o *observed) testTracer(t *testing.T, provider, via string) {
 		"a format's tag":        {front.tags["method"], "GET"},
 		"the canonical service": {back.tags["istio.canonical_service"], "back"},
 		"the namespace":         {back.tags["istio.namespace"], o.ns},
-		"the provider's header": {back.header.Get("X-Key"), "100%secret"},
+		"the provider's header": {back.header.Get("X-Key"), key},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("%s is %q, want %q", what, c[0], c[1])
@@ -187,27 +190,42 @@ func (o *observed) testWithoutAgent(t *testing.T) {
 	})
 }
 
+// testSampling has the client's sidecar begin the traces, and the server's follow whatever its own percentage.
 func (o *observed) testSampling(t *testing.T) {
-	o.Apply(t, o.ns, telemetry("all", "tracing: [{providers: [{name: otlp}], randomSamplingPercentage: 0}]"))
-	flagsAt := func(header http.Header) string {
+	const parent = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-"
+	received := func(header http.Header) http.Header {
 		request := o.front.request(o.back.host(), o.back.clusterIP, httpPort)
 		request.Header = header
-		parent := harness.AwaitBackend(t, "back", request.Do).Header.Get("Traceparent")
-		return parent[strings.LastIndexByte(parent, '-')+1:]
+		return harness.AwaitBackend(t, "back", request.Do).Header
 	}
-	harness.Eventually(t, "a request that is not sampled", func() error {
-		if flags := flagsAt(nil); flags != "00" {
-			return fmt.Errorf("its flags are %q", flags)
+	for _, c := range []struct {
+		provider, header string
+		sampled          func(http.Header) bool
+		yes, no          string
+	}{
+		{"otlp", "Traceparent", func(h http.Header) bool { return strings.HasSuffix(h.Get("Traceparent"), "-01") }, parent + "01", parent + "00"},
+		{"zipkin", "X-B3-Sampled", func(h http.Header) bool { return h.Get("X-B3-Sampled") == "1" }, "1", "0"},
+	} {
+		o.Apply(t, o.ns, telemetry("all", `tracing: [{providers: [{name: `+c.provider+`}], randomSamplingPercentage: 30},
+			{match: {mode: SERVER}, randomSamplingPercentage: 0, customTags: {round: {literal: {value: sampling-`+c.provider+`}}}}]`))
+		harness.Eventually(t, "a share of the requests", func() error {
+			sampled := 0
+			for range 100 {
+				if c.sampled(received(nil)) {
+					sampled++
+				}
+			}
+			if sampled < 15 || sampled > 45 || !o.collector.has(func(s span) bool { return s.tags["round"] == "sampling-"+c.provider }) {
+				return fmt.Errorf("%s: at 30%%, %d of 100 were sampled, or the server has reported none", c.provider, sampled)
+			}
+			return nil
+		})
+		for range 20 {
+			yes := received(http.Header{c.header: {c.yes}, "Tracestate": {"team=pay"}, "X-Request-Id": {"not-a-uuid"}})
+			if no := received(http.Header{c.header: {c.no}}); !c.sampled(yes) || c.sampled(no) || yes.Get("Tracestate") != "team=pay" {
+				t.Fatalf("%s: a request that its caller has sampled arrives with %v, and one that it has not with %v", c.provider, yes, no)
+			}
 		}
-		return nil
-	})
-	for range 20 {
-		if flags := flagsAt(nil); flags != "00" {
-			t.Fatalf("at 0%%, a request has the flags %q", flags)
-		}
-	}
-	if flags := flagsAt(http.Header{"Traceparent": {"00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"}}); flags != "01" {
-		t.Errorf("a request that its caller has sampled has the flags %q", flags)
 	}
 }
 

@@ -31,7 +31,26 @@ func check(checker *configstore.Checker, o *Object) {
 	for i, tracing := range o.Spec.Tracing {
 		checkProviders(checker, o, fmt.Sprintf("spec.tracing[%d]", i), tracing.GetProviders(), meshconfig.Traces)
 	}
-	checkInheritsProviders(checker, o)
+	levels := levelsUpTo(checker, o)
+	checkInheritsProviders(checker, o, levels)
+	if len(o.Spec.Tracing) > 0 && slices.ContainsFunc([]Side{Client, Server}, func(side Side) bool {
+		t := resolveTracing(checker.Config, levels, side)
+		return t.IgnoreRequestID && t.Provider.Zipkin != nil && t.Sampling < 100
+	}) {
+		checker.Warn("spec.tracing", "", "Envoy samples for Zipkin only by the request ID, so every request is traced",
+			"remove useRequestIdForTraceSampling, or use an opentelemetry provider")
+	}
+}
+
+// levelsUpTo returns the objects that o overrides for all of its workloads, and then o.
+func levelsUpTo(checker *configstore.Checker, o *Object) (levels []*Object) {
+	for _, namespace := range slices.Compact([]string{checker.Config.RootNamespace, o.Namespace}) {
+		wider := configstore.NamespaceDefault[Spec](checker.Ctx, checker.Store, namespace)
+		if wider != nil && (wider.Namespace != o.Namespace || wider.Name != o.Name) {
+			levels = append(levels, wider)
+		}
+	}
+	return append(levels, o)
 }
 
 func targetsClass(o *Object) bool {
@@ -51,13 +70,7 @@ func checkProviders(checker *configstore.Checker, o *Object, path string, refs [
 }
 
 // checkInheritsProviders reports an object that asks for logs or traces, and has nowhere to send them.
-func checkInheritsProviders(checker *configstore.Checker, o *Object) {
-	levels := []*Object{o}
-	for _, namespace := range []string{checker.Config.RootNamespace, o.Namespace} {
-		if wider := configstore.NamespaceDefault[Spec](checker.Ctx, checker.Store, namespace); wider != nil {
-			levels = append(levels, wider)
-		}
-	}
+func checkInheritsProviders(checker *configstore.Checker, o *Object, levels []*Object) {
 	config := checker.Config
 	logged, traced := config.AccessLog != nil || len(config.DefaultProviders.AccessLogs) > 0, config.Tracing.Tracer != nil || len(config.DefaultProviders.Traces) > 0
 	for _, level := range levels {

@@ -24,7 +24,7 @@ func grpcService(service meshconfig.ProviderService, export meshconfig.Export) *
 		built.Timeout = durationpb.New(export.Timeout)
 	}
 	for _, header := range export.Headers {
-		built.InitialMetadata = append(built.InitialMetadata, literalHeader(header))
+		built.InitialMetadata = append(built.InitialMetadata, &corev3.HeaderValue{Key: header.Name, Value: header.Value})
 	}
 	return built
 }

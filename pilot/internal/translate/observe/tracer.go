@@ -5,7 +5,6 @@ import (
 
 	tracev3 "github.com/envoyproxy/go-control-plane/envoy/config/trace/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
-	uuidv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/request_id/uuid/v3"
 	tagv3 "github.com/envoyproxy/go-control-plane/envoy/type/tracing/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/proto"
@@ -20,17 +19,16 @@ import (
 const spanName = "%REQ(:METHOD)% %REQ(:AUTHORITY)%"
 
 func tracer(mesh *meshconfig.Config, t telemetry.Tracing, side telemetry.Side) *hcmv3.HttpConnectionManager_Tracing {
-	built := &hcmv3.HttpConnectionManager_Tracing{
-		RandomSampling: &typev3.Percent{Value: t.Sampling}, Operation: spanName, NoContextPropagation: t.NoPropagation,
-	}
+	built := &hcmv3.HttpConnectionManager_Tracing{Operation: spanName, NoContextPropagation: t.NoPropagation}
 	if side == telemetry.Gateway { // it is a hop of its own: a server to its client, and a client to its backend
 		built.SpawnUpstreamSpan = wrapperspb.Bool(true)
 	}
 	var export meshconfig.Export
 	if p := t.Provider; p.Zipkin != nil {
 		built.Provider, export = driver("envoy.tracers.zipkin", zipkin(p.Zipkin, p.Service)), p.Zipkin.Export
+		built.RandomSampling = &typev3.Percent{Value: t.Sampling}
 	} else {
-		built.Provider, export = driver("envoy.tracers.opentelemetry", openTelemetry(p.OTelTracer, p.Service, t.ServiceName)), p.OTelTracer.Export
+		built.Provider, export = driver("envoy.tracers.opentelemetry", openTelemetry(t)), p.OTelTracer.Export
 	}
 	if length := cmp.Or(export.MaxTagLength, mesh.Tracing.MaxTagLength); length > 0 {
 		built.MaxPathTagLength = wrapperspb.UInt32(length)
@@ -45,8 +43,9 @@ func driver(name string, config proto.Message) *tracev3.Tracing_Http {
 	return &tracev3.Tracing_Http{Name: name, ConfigType: &tracev3.Tracing_Http_TypedConfig{TypedConfig: typed.Any(config)}}
 }
 
-func openTelemetry(p *meshconfig.OTelTracer, service meshconfig.ProviderService, serviceName string) *tracev3.OpenTelemetryConfig {
-	config := &tracev3.OpenTelemetryConfig{ServiceName: serviceName, ResourceDetectors: fromEnvironment}
+func openTelemetry(t telemetry.Tracing) *tracev3.OpenTelemetryConfig {
+	p, service := t.Provider.OTelTracer, t.Provider.Service
+	config := &tracev3.OpenTelemetryConfig{ServiceName: t.ServiceName, ResourceDetectors: fromEnvironment, Sampler: sampler(t.Sampling)}
 	if service.GRPC {
 		config.GrpcService = grpcService(service, p.Export)
 	} else {
@@ -79,11 +78,4 @@ func customTag(tag meshconfig.SpanTag) *tagv3.CustomTag {
 		built.Type = &tagv3.CustomTag_Literal_{Literal: &tagv3.CustomTag_Literal{Value: tag.Value}}
 	}
 	return built
-}
-
-func requestID(t telemetry.Tracing) *hcmv3.RequestIDExtension {
-	if !t.IgnoreRequestID {
-		return nil
-	}
-	return &hcmv3.RequestIDExtension{TypedConfig: typed.Any(&uuidv3.UuidRequestIdConfig{UseRequestIdForTraceSampling: wrapperspb.Bool(false)})}
 }
