@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
 
 	"github.com/fairway-mesh/fairway/internal/release"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -179,6 +181,38 @@ func TestInjectionFollowsIstiosLabelsAndSparesFairway(t *testing.T) {
 		}
 		if calls != c.calls {
 			t.Errorf("namespace %q, pod %q: %d calls of the webhook, want %d", c.namespace, c.pod, calls, c.calls)
+		}
+	}
+}
+
+func TestEveryKindThatIsReadGoesToOneValidatingWebhook(t *testing.T) {
+	policies := map[string][]admissionv1.FailurePolicyType{}
+	for _, webhook := range render[*admissionv1.ValidatingWebhookConfiguration](t)["fairway"].Webhooks {
+		for _, rule := range webhook.Rules {
+			for _, resource := range rule.Resources {
+				name := resource + "." + rule.APIGroups[0]
+				policies[name] = append(policies[name], *webhook.FailurePolicy)
+			}
+		}
+	}
+	table, err := os.ReadFile("fairway/files/kinds.yaml")
+	harness.Must(t, err)
+	var groups map[string]struct{ Read []string }
+	harness.Must(t, yaml.Unmarshal(table, &groups))
+	for group, kinds := range groups {
+		for _, resource := range kinds.Read {
+			if got := policies[resource+"."+group]; len(got) != 1 {
+				t.Errorf("%s.%s goes to %d webhooks", resource, group, len(got))
+			}
+		}
+	}
+	for name, want := range map[string]admissionv1.FailurePolicyType{
+		"telemetries.telemetry.istio.io":       admissionv1.Fail,
+		"envoyfilters.networking.istio.io":     admissionv1.Ignore,
+		"httproutes.gateway.networking.k8s.io": admissionv1.Ignore,
+	} {
+		if !slices.Contains(policies[name], want) {
+			t.Errorf("while Fairway is down, %s has the policy %v, want %s", name, policies[name], want)
 		}
 	}
 }

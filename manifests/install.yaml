@@ -20597,10 +20597,10 @@ webhooks:
   - name: namespace.inject.fairway.svc
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
     clientConfig:
       service: {namespace: "istio-system", name: fairway, port: 443, path: /inject}
+    failurePolicy: Fail
+    timeoutSeconds: 10
     reinvocationPolicy: Never
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
@@ -20614,10 +20614,10 @@ webhooks:
   - name: pod.inject.fairway.svc
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
     clientConfig:
       service: {namespace: "istio-system", name: fairway, port: 443, path: /inject}
+    failurePolicy: Fail
+    timeoutSeconds: 10
     reinvocationPolicy: Never
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
@@ -20632,10 +20632,10 @@ webhooks:
   - name: gateway.inject.fairway.svc
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
     clientConfig:
       service: {namespace: "istio-system", name: fairway, port: 443, path: /inject}
+    failurePolicy: Fail
+    timeoutSeconds: 10
     reinvocationPolicy: Never
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
@@ -20659,10 +20659,10 @@ webhooks:
   - name: validate.fairway.svc
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
-    timeoutSeconds: 10
     clientConfig:
       service: {namespace: "istio-system", name: fairway, port: 443, path: /validate}
+    failurePolicy: Fail
+    timeoutSeconds: 10
     rules:
       - apiGroups: [networking.istio.io]
         apiVersions: ["*"]
@@ -20679,3 +20679,27 @@ webhooks:
         resources: [telemetries]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+  # It refuses nothing, and these objects may be another controller's, so they do not wait for Fairway.
+  - name: warn.fairway.svc
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: "istio-system", name: fairway, port: 443, path: /validate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - apiGroups: [extensions.istio.io]
+        apiVersions: ["*"]
+        resources: [trafficextensions, wasmplugins]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+      - apiGroups: [gateway.networking.k8s.io]
+        apiVersions: ["*"]
+        resources: [backendtlspolicies, gatewayclasses, gateways, grpcroutes, httproutes, listenersets, referencegrants, tcproutes, tlsroutes, udproutes]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+      - apiGroups: [networking.istio.io]
+        apiVersions: ["*"]
+        resources: [envoyfilters, workloadgroups]
+        operations: [CREATE, UPDATE]
+        scope: "*"

@@ -23,8 +23,10 @@ type Kind struct {
 	ClusterScoped bool
 	// Qualified adds the group to [Kind.RefKind], for a Name that another group also has.
 	Qualified bool
-	// Unimplemented marks a kind whose objects are only reported. The webhook is not asked about them.
+	// Unimplemented marks a kind whose objects are only reported.
 	Unimplemented bool
+	// AlwaysAdmitted marks a kind of which the webhook only warns. Its objects are admitted while Fairway is down, too.
+	AlwaysAdmitted bool
 	// FailsClosed marks a security policy: Convert is given it even if a part could not be read.
 	FailsClosed bool
 

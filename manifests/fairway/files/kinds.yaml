@@ -3,8 +3,22 @@ extensions.istio.io:
   read:
   - wasmplugins
   - trafficextensions
+  warned:
+  - wasmplugins
+  - trafficextensions
 gateway.networking.k8s.io:
   read:
+  - gatewayclasses
+  - gateways
+  - listenersets
+  - httproutes
+  - grpcroutes
+  - tlsroutes
+  - tcproutes
+  - udproutes
+  - referencegrants
+  - backendtlspolicies
+  warned:
   - gatewayclasses
   - gateways
   - listenersets
@@ -34,6 +48,9 @@ networking.istio.io:
   - gateways
   - sidecars
   - proxyconfigs
+  warned:
+  - workloadgroups
+  - envoyfilters
 security.istio.io:
   read:
   - peerauthentications

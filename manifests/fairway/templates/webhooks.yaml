@@ -2,14 +2,14 @@
 {{- define "fairway.webhook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-failurePolicy: Fail
-timeoutSeconds: 10
 clientConfig:
   service: {namespace: {{ (first .).Release.Namespace | quote }}, name: fairway, port: 443, path: {{ last . }}}
 {{- end }}
 
 {{- define "fairway.injector" -}}
 {{ include "fairway.webhook" (list . "/inject") }}
+failurePolicy: Fail
+timeoutSeconds: 10
 reinvocationPolicy: Never
 rules:
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
@@ -59,6 +59,8 @@ metadata:
 webhooks:
   - name: validate.fairway.svc
     {{- include "fairway.webhook" (list . "/validate") | nindent 4 }}
+    failurePolicy: Fail
+    timeoutSeconds: 10
     rules:
       {{- range $group, $kinds := .Files.Get "files/kinds.yaml" | fromYaml }}
       {{- with $kinds.validated }}
@@ -67,5 +69,20 @@ webhooks:
         resources: [{{ sortAlpha . | join ", " }}]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+      {{- end }}
+      {{- end }}
+  # It refuses nothing, and these objects may be another controller's, so they do not wait for Fairway.
+  - name: warn.fairway.svc
+    {{- include "fairway.webhook" (list . "/validate") | nindent 4 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      {{- range $group, $kinds := .Files.Get "files/kinds.yaml" | fromYaml }}
+      {{- with $kinds.warned }}
+      - apiGroups: [{{ $group }}]
+        apiVersions: ["*"]
+        resources: [{{ sortAlpha . | join ", " }}]
+        operations: [CREATE, UPDATE]
+        scope: "*"
       {{- end }}
       {{- end }}

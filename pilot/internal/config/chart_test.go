@@ -14,6 +14,7 @@ import (
 type chartGroup struct {
 	Read      []string `json:"read"`
 	Validated []string `json:"validated,omitempty"`
+	Warned    []string `json:"warned,omitempty"`
 }
 
 func TestTheChartsKindsAreInStepWithTheTable(t *testing.T) {
@@ -22,8 +23,9 @@ func TestTheChartsKindsAreInStepWithTheTable(t *testing.T) {
 	for _, kind := range config.Kinds("cluster.local") {
 		group := groups[kind.Group]
 		group.Read = append(group.Read, kind.Plural)
-		// The Gateway API wants its faulty objects admitted, and told so in their status.
-		if !kind.Unimplemented && kind.NewSpec != nil {
+		if kind.AlwaysAdmitted {
+			group.Warned = append(group.Warned, kind.Plural)
+		} else {
 			group.Validated = append(group.Validated, kind.Plural)
 		}
 		groups[kind.Group] = group

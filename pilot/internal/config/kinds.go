@@ -47,13 +47,13 @@ func Kinds(domain string) []kinds.Kind {
 		unimplemented(extensions, "WasmPlugin", "wasmplugins", "v1alpha1"),
 		unimplemented(extensions, "TrafficExtension", "trafficextensions", "v1alpha1"),
 	)
-	return append(all, gatewayapi.Kinds(domain, status.Checks)...)
+	return append(all, gatewayapi.Kinds(domain, status.Checks, status.Previews)...)
 }
 
 // unimplemented returns a kind whose objects are only reported.
 func unimplemented(group, name, plural string, versions ...string) kinds.Kind {
 	return kinds.Kind{
-		Group: group, Name: name, Plural: plural, Versions: versions, Unimplemented: true,
+		Group: group, Name: name, Plural: plural, Versions: versions, Unimplemented: true, AlwaysAdmitted: true,
 		NewSpec: func() proto.Message { return new(structpb.Struct) },
 		Convert: func(kinds.Object) (registry.Value, []registry.Problem) {
 			return nil, []registry.Problem{{

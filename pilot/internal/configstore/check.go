@@ -35,10 +35,12 @@ type Checker struct {
 	found []Report
 }
 
-func (o *Object[S]) check(c *incr.Ctx, s *Store) []Report {
+func (o *Object[S]) check(c *incr.Ctx, s *Store) []Report { return o.checkWith(c, s, o.kind.Check) }
+
+func (o *Object[S]) checkWith(c *incr.Ctx, s *Store, check func(*Checker, *Object[S])) []Report {
 	checker := Checker{Store: s, Ctx: c, ref: o.Ref}
 	if s.Registry.Selected(c, o.Ref) {
-		o.kind.Check(&checker, o)
+		check(&checker, o)
 	}
 	return checker.found
 }
@@ -54,12 +56,16 @@ func (s *Store) Preview(c *incr.Ctx, ref registry.Ref, value registry.Value) (pr
 }
 
 func (o *Object[S]) preview(c *incr.Ctx, s *Store, ref registry.Ref) []Report {
-	if !o.kind.CheckAtAdmission {
+	check := o.kind.Preview
+	if o.kind.CheckAtAdmission {
+		check = o.kind.Check
+	}
+	if check == nil {
 		return nil
 	}
 	candidate := *o
 	candidate.Ref = ref
-	return candidate.check(c, s)
+	return candidate.checkWith(c, s, check)
 }
 
 // Warn reports a field of the object.

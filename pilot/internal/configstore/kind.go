@@ -48,6 +48,8 @@ type Kind[S any] struct {
 	Check func(*Checker, *Object[S])
 	// CheckAtAdmission has [Store.Preview] run Check, which then must not expect the object to be stored.
 	CheckAtAdmission bool
+	// Preview is run there instead, for a kind whose Check does expect that.
+	Preview func(*Checker, *Object[S])
 }
 
 // New returns an object that Fairway makes up itself.

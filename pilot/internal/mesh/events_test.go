@@ -252,6 +252,9 @@ func (w *world) next() registry.Record {
 	if record.Ref.Kind == "Secret" {
 		record.Ref.Source = "files" // only they deliver one unasked
 	}
+	if record.Ref.Source == "remote" && strings.Contains(text, "apiVersion: gateway.networking.k8s.io/") {
+		record.Ref.Source = meshtest.Cluster // status is kept by name, and no other cluster's objects of this API are read
+	}
 	w.records[record.Ref] = record
 	return record
 }

@@ -188,7 +188,7 @@ func TestWhatTelemetryCannotDoIsReported(t *testing.T) {
 		"this provider takes no access logs":              {telemetryOf("b/x", "accessLogging: [{providers: [{name: otlp}]}]")},
 		"names no provider":                               {telemetryOf("b/x", "tracing: [{randomSamplingPercentage: 5}]")},
 		"every request is traced":                         {telemetryOf("istio-system/x", "tracing: [{providers: [{name: zipkin}]}]"), telemetryOf("b/x", "tracing: [{useRequestIdForTraceSampling: false}]")},
-		"is for the same namespace":                       {telemetryOf("b/x", ""), telemetryOf("b/y", "")},
+		"is for the same namespace":                       {telemetryOf("b/x", ""), telemetryOf("b/z", "")},
 		"is not exported to namespace b":                  {private, telemetryOf("b/x", "tracing: [{providers: [{name: otlp}]}]")},
 		webHost + " is not exported to every namespace":   {private},
 		"has no port 80":                                  {object("Service", "a/web", "clusterIP: 10.96.0.1, ports: [{port: 81}]")},

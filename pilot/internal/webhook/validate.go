@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -28,7 +29,9 @@ func validator(known []kinds.Kind, preview Preview) judge {
 			return verdict{}, nil
 		}
 		value, problems, err := convert(known[i], request.Namespace, request.Object.Raw)
-		if err != nil {
+		if err != nil && known[i].AlwaysAdmitted {
+			return verdict{warnings: []string{err.Error()}}, nil
+		} else if err != nil {
 			return verdict{}, err
 		}
 		var standing []registry.Problem
@@ -37,7 +40,7 @@ func validator(known []kinds.Kind, preview Preview) judge {
 		}
 		var refusals, warnings []string
 		for _, problem := range problems {
-			if problem.Severity == registry.Invalid && !slices.Contains(standing, problem) {
+			if problem.Severity == registry.Invalid && !known[i].AlwaysAdmitted && !slices.Contains(standing, problem) {
 				refusals = append(refusals, problem.String())
 			} else {
 				warnings = append(warnings, problem.String())
@@ -60,6 +63,8 @@ func convert(kind kinds.Kind, namespace string, raw []byte) (registry.Value, []r
 	if err != nil {
 		return nil, nil, err
 	}
+	// A new object has no version yet, and without one it would be taken for a file's.
+	object.Meta.ResourceVersion = cmp.Or(object.Meta.ResourceVersion, "0")
 	if !kind.ClusterScoped {
 		object.Meta.Namespace = namespace
 	}

@@ -25,7 +25,7 @@ func object(kind, name, spec string) string {
 // reviewOf reads an object as a cluster's is read, which keeps it even if it has unknown fields.
 func reviewOf(t *testing.T, kindName, spec string) gatewayapi.Review {
 	t.Helper()
-	all := gatewayapi.Kinds("cluster.local", gatewayapi.Checks{})
+	all := gatewayapi.Kinds("cluster.local", gatewayapi.Checks{}, gatewayapi.Checks{})
 	kind := all[slices.IndexFunc(all, func(k kinds.Kind) bool { return k.Name == kindName })]
 	documents, err := manifest.Parse("case.yaml", []byte("---\n"+object(kindName, "case", spec)))
 	if err != nil {

@@ -42,6 +42,11 @@ func newGrant(f validate.Field, spec *gatewayv1.ReferenceGrantSpec) *grant {
 	return g
 }
 
+// checkGrant reports on every grant, since none belongs to one controller.
+func checkGrant(check *configstore.Checker, o *configstore.Object[*grant]) {
+	o.Spec.ReportWithheld(check)
+}
+
 func grantKey(from, to gatewaystate.Object) configstore.Key {
 	return configstore.Key{Index: from.Kind + " of " + from.Namespace + " to " + to.Kind, Namespace: to.Namespace, Name: to.Name}
 }

@@ -43,32 +43,33 @@ type Checks struct {
 	Policy      func(*configstore.Checker, *PolicyObject)
 }
 
-// Kinds returns the kinds, for a cluster with a DNS domain.
-func Kinds(domain string, checks Checks) []kinds.Kind {
+// Kinds returns the kinds, for a cluster with a DNS domain. The previews are for objects that are not yet stored.
+func Kinds(domain string, checks, previews Checks) []kinds.Kind {
 	class := resource(gatewaystate.KindGatewayClass, "gatewayclasses", "v1beta1")
 	class.ClusterScoped = true
 	gateway := resource(gatewaystate.KindGateway, "gateways", "v1beta1")
 	gateway.Qualified = true
 	policy := resource(gatewaystate.KindBackendTLSPolicy, "backendtlspolicies", "v1alpha3")
 	policy.FailsClosed = true
-	routeKind := configstore.Kind[*Route]{Keys: routeKeys, Hosts: routeHosts, Check: checks.Route}
+	routeKind := configstore.Kind[*Route]{Keys: routeKeys, Hosts: routeHosts, Check: checks.Route, Preview: previews.Route}
 	return []kinds.Kind{
-		reader(domain, class, newClass, configstore.Kind[*Class]{Keys: nameKeys[*Class], Check: checks.Class}),
-		reader(domain, gateway, newGateway, configstore.Kind[*Gateway]{Keys: gatewayKeys, Check: checks.Gateway}),
+		reader(domain, class, newClass, configstore.Kind[*Class]{Keys: nameKeys[*Class], Check: checks.Class, Preview: previews.Class}),
+		reader(domain, gateway, newGateway, configstore.Kind[*Gateway]{Keys: gatewayKeys, Check: checks.Gateway, Preview: previews.Gateway}),
 		reader(domain, resource(gatewaystate.KindListenerSet, "listenersets"), newListenerSet,
-			configstore.Kind[*ListenerSet]{Keys: listenerSetKeys, Check: checks.ListenerSet}),
+			configstore.Kind[*ListenerSet]{Keys: listenerSetKeys, Check: checks.ListenerSet, Preview: previews.ListenerSet}),
 		reader(domain, resource(gatewaystate.KindHTTPRoute, "httproutes", "v1beta1"), newHTTPRoute, routeKind),
 		reader(domain, resource(gatewaystate.KindGRPCRoute, "grpcroutes"), newGRPCRoute, routeKind),
 		reader(domain, resource(gatewaystate.KindTLSRoute, "tlsroutes", "v1alpha3", "v1alpha2"), newTLSRoute, routeKind),
 		reader(domain, resource(gatewaystate.KindTCPRoute, "tcproutes", "v1alpha2"), newTCPRoute, routeKind),
 		reader(domain, resource(gatewaystate.KindUDPRoute, "udproutes", "v1alpha2"), newUDPRoute, routeKind),
-		reader(domain, resource("ReferenceGrant", "referencegrants", "v1beta1"), newGrant, configstore.Kind[*grant]{Keys: grantKeys}),
-		reader(domain, policy, newPolicy, configstore.Kind[*BackendTLSPolicy]{Keys: policyKeys, Check: checks.Policy}),
+		reader(domain, resource("ReferenceGrant", "referencegrants", "v1beta1"), newGrant, configstore.Kind[*grant]{Keys: grantKeys, Check: checkGrant, CheckAtAdmission: true}),
+		reader(domain, policy, newPolicy, configstore.Kind[*BackendTLSPolicy]{Keys: policyKeys, Check: checks.Policy, Preview: previews.Policy}),
 	}
 }
 
+// resource returns a kind whose faulty objects are admitted: the API wants them told so in their status.
 func resource(name, plural string, olderVersions ...string) kinds.Kind {
-	return kinds.Kind{Group: Group, Name: name, Plural: plural, Versions: append([]string{"v1"}, olderVersions...)}
+	return kinds.Kind{Group: Group, Name: name, Plural: plural, Versions: append([]string{"v1"}, olderVersions...), AlwaysAdmitted: true}
 }
 
 // reader completes a kind whose spec is written as a W, and stored as an S.

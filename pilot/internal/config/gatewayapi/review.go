@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -64,6 +65,15 @@ type Review struct {
 type reviewed interface{ review() *Review }
 
 func (r *Review) review() *Review { return r }
+
+// ReportWithheld reports the problems, unless the object's source has.
+func (r *Review) ReportWithheld(check *configstore.Checker) {
+	if r.Withheld {
+		for _, problem := range r.Problems {
+			check.Report(problem)
+		}
+	}
+}
 
 // confine runs the checks of a part that can fail alone, and returns its first fault.
 func confine[Code ~string](r *Review, f validate.Field, code Code, checks func()) *Fault {

@@ -33,10 +33,8 @@ type verdict struct {
 // answerFor notes that the object is Fairway's concern, and so are the problems that it has by itself.
 func (v *verdict) answerFor(review gatewayapi.Review) {
 	v.review = review
-	if v.check != nil && review.Withheld {
-		for _, problem := range review.Problems {
-			v.check.Report(problem)
-		}
+	if v.check != nil {
+		review.ReportWithheld(v.check)
 	}
 }
 

@@ -3,39 +3,39 @@ kind: Telemetry
 metadata: {name: all, namespace: a}
 spec:
   tracing:
-  - providers: [{name: otlp}]
-    randomSamplingPercentage: 12.5
-    disableSpanReporting: false
-    useRequestIdForTraceSampling: false
+  - providers: [{name: otel}]
+    randomSamplingPercentage: 50
     enableIstioTags: true
-    disableContextPropagation: true
+    useRequestIdForTraceSampling: false
     customTags:
       team: {literal: {value: shop}}
-      pod: {environment: {name: POD_NAME, defaultValue: none}}
-      user: {header: {name: x-user, defaultValue: nobody}}
+      user: {header: {name: user, defaultValue: nobody}}
+      zone: {environment: {name: ZONE, defaultValue: none}}
       code: {formatter: {value: "%RESPONSE_CODE%"}}
   accessLogging:
-  - providers: [{name: file}, {name: records}]
-    disabled: false
-    filter: {expression: "response.code >= 400"}
+  - {providers: [{name: file}, {name: otel-logs}], filter: {expression: "response.code >= 400"}}
   metrics:
   - providers: [{name: prometheus}]
+    reportingInterval: 5s
     overrides:
-    - match: {metric: REQUEST_COUNT, mode: CLIENT}
-      tagOverrides: {method: {operation: UPSERT, value: request.method}, response_flags: {operation: REMOVE}}
-    - {match: {metric: REQUEST_SIZE}, disabled: true}
+    - match: {metric: REQUEST_COUNT, mode: CLIENT_AND_SERVER}
+      tagOverrides: {method: {value: request.method}, response_flags: {operation: REMOVE}}
+    - {match: {metric: REQUEST_SIZE, mode: SERVER}, disabled: true}
 ---
 apiVersion: telemetry.istio.io/v1
 kind: Telemetry
 metadata: {name: web, namespace: a}
 spec:
   selector: {matchLabels: {app: web}}
-  tracing: [{match: {mode: SERVER}, providers: [{name: zipkin}]}]
-  accessLogging: [{match: {mode: SERVER}, filter: {expression: "request.headers['x-debug'] == 'on'"}}]
+  tracing:
+  - {match: {mode: SERVER}, providers: [{name: zipkin}], disableSpanReporting: false}
+  accessLogging:
+  - {match: {mode: CLIENT}, providers: [{name: otel-logs}], disabled: true}
 ---
 apiVersion: telemetry.istio.io/v1
 kind: Telemetry
-metadata: {name: door, namespace: a}
+metadata: {name: front, namespace: a}
 spec:
-  targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: door}]
-  tracing: [{providers: [{name: otlp-http}]}]
+  targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: front}]
+  tracing:
+  - {randomSamplingPercentage: 0.5}
