@@ -116,12 +116,9 @@ func (s *Stream) receive() error {
 		return err
 	}
 	s.stall.Stop()
-	if s.node, err = r.decodeNode(); err != nil {
-		return err
-	}
-	detach, err := s.server.provider.Attach(s.call.Context(), s)
+	detach, err := s.attach(r)
 	if err != nil {
-		return asStatus(err)
+		return err
 	}
 	if detach != nil {
 		defer detach()
@@ -142,6 +139,19 @@ func (s *Stream) receive() error {
 		}
 	}
 	return err
+}
+
+// attach hands the stream to the provider. That takes a deep stack, so it runs on a goroutine of its
+// own: the receiving one would keep the stack for as long as the stream lasts.
+func (s *Stream) attach(first *request) (detach func(), err error) {
+	var attaching sync.WaitGroup
+	attaching.Go(func() {
+		if s.node, err = first.decodeNode(); err == nil {
+			detach, err = s.server.provider.Attach(s.call.Context(), s)
+		}
+	})
+	attaching.Wait()
+	return detach, asStatus(err)
 }
 
 func (s *Stream) apply(r *request) error {

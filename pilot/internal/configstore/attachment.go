@@ -34,8 +34,11 @@ type targetKey struct {
 type attachmentKeys struct {
 	selectors []selector.Key
 	targets   []targetKey
-	targeted  []incr.Member[string]
+	ways      []incr.Member[string]
 }
+
+// withoutTarget is the way of a policy that has a selector or is for a whole namespace.
+const withoutTarget = ""
 
 func (o *Object[S]) attachmentKeys() (keys attachmentKeys) {
 	if o == nil {
@@ -44,10 +47,11 @@ func (o *Object[S]) attachmentKeys() (keys attachmentKeys) {
 	a := o.Attachment()
 	if len(a.Selector) > 0 || len(a.Targets) == 0 {
 		keys.selectors = []selector.Key{{Namespace: o.Namespace, Path: selector.PathOf(a.Selector)}}
+		keys.ways = []incr.Member[string]{{Set: o.Namespace, ID: withoutTarget}}
 	}
 	for _, target := range a.Targets {
 		keys.targets = append(keys.targets, targetKey{o.Namespace, target})
-		keys.targeted = append(keys.targeted, incr.Member[string]{Set: o.Namespace, ID: target.Kind})
+		keys.ways = append(keys.ways, incr.Member[string]{Set: o.Namespace, ID: target.Kind})
 	}
 	return keys
 }
@@ -55,7 +59,7 @@ func (o *Object[S]) attachmentKeys() (keys attachmentKeys) {
 func (x *kindIndex) moveAttachment(id string, current stored, from, to attachmentKeys) {
 	x.bySelector.Move(id, current, from.selectors, to.selectors)
 	x.byTarget.Move(id, current, from.targets, to.targets)
-	x.targeted.Replace(from.targeted, to.targeted)
+	x.ways.Replace(from.ways, to.ways)
 }
 
 // Attached returns every policy that applies to a workload: the root namespace's and then its own,
@@ -65,10 +69,13 @@ func Attached[S any](c *incr.Ctx, s *Store, w *aggregate.Workload) intern.List[*
 	var all []*Object[S]
 	for _, namespace := range slices.Compact([]string{s.Config.RootNamespace, w.Ref.Namespace}) {
 		var found []*Object[S]
-		for _, group := range x.bySelector.Matching(c, namespace, w.Labels) {
-			found = appendSelected(c, s, found, group)
-		}
-		for kind := range x.targeted.Get(c, namespace).All() {
+		for kind := range x.ways.Get(c, namespace).All() {
+			if kind == withoutTarget {
+				for _, group := range x.bySelector.Matching(c, namespace, w.Labels) {
+					found = appendSelected(c, s, found, group)
+				}
+				continue
+			}
 			for _, name := range s.targetsOf(c, w, namespace, kind) {
 				found = appendSelected(c, s, found, x.byTarget.Get(c, targetKey{namespace, Target{kind, name}}))
 			}

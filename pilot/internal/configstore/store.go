@@ -77,7 +77,7 @@ type kindIndex struct {
 	byKey      perStore // a keyIndex
 	bySelector selector.Index[stored]
 	byTarget   incr.Index[targetKey, stored]
-	targeted   incr.Multiset[string] // the kinds that are targets, by namespace
+	ways       incr.Multiset[string] // by namespace: the kinds that are targets, and withoutTarget
 	byHost     incr.Index[HostKey, stored]
 	partitions incr.Multiset[string] // by host key
 	labels     incr.Multiset[HostKey]
@@ -92,7 +92,7 @@ func (s *Store) index(spec reflect.Type) *kindIndex {
 	x, g := s.indexes[spec], s.graph
 	if x == nil {
 		x = &kindIndex{
-			bySelector: selector.NewIndex[stored](g), byTarget: incr.NewIndex[targetKey, stored](g), targeted: incr.NewMultiset[string](g),
+			bySelector: selector.NewIndex[stored](g), byTarget: incr.NewIndex[targetKey, stored](g), ways: incr.NewMultiset[string](g),
 			byHost: incr.NewIndex[HostKey, stored](g), partitions: incr.NewMultiset[string](g),
 			labels: incr.NewMultiset[HostKey](g), hosts: incr.NewMultiset[hostRange](g), byHostSelector: selector.NewIndex[stored](g),
 		}
