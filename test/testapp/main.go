@@ -1,6 +1,6 @@
 // Testapp is the application in the pods of end-to-end tests.
 //
-//	testapp serve NAME PROTOCOL=ADDRESS...   run echo backends
+//	testapp serve NAME PROTOCOL=ADDRESS...   run echo backends; the protocol "metrics" is a page for Prometheus
 //	testapp call REQUEST                     make an echo.Request, given as JSON, and print the echo.Reply
 package main
 
@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"strings"
@@ -47,9 +48,19 @@ func serve(ctx context.Context, name string, backends []string) error {
 		if err != nil {
 			return err
 		}
+		if protocol == "metrics" {
+			go serveMetrics(listener, name)
+			continue
+		}
 		serving.Go(func() error { return echo.Serve(ctx, listener, name, echo.Protocol(protocol)) })
 	}
 	return serving.Wait()
+}
+
+func serveMetrics(listener net.Listener, name string) {
+	_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "testapp_info{name=%q} 1\n", name)
+	}))
 }
 
 func call(ctx context.Context, encoded string) error {

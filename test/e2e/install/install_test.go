@@ -44,6 +44,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 		{"a kubeconfig is enough to inspect every replica", c.inspect},
 		{"STRICT refuses a pod outside the mesh", c.refuseOutsider},
 		{"traffic enters and leaves through gateways", c.gateways},
+		{"Prometheus agrees with the requests sent", c.metrics},
 		{"restarts and an upgrade lose no request", c.restartWithoutLoss},
 		{"a Job has a network at once and finishes", c.finishJob},
 		{"each field of the webhooks has one writer", c.requireOneWriter},
