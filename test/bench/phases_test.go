@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
@@ -15,6 +16,11 @@ import (
 )
 
 func (t *trial) connect(all []xdstest.Options) {
+	if *metrics {
+		for _, options := range all {
+			options.Node.Metadata.Fields["FAIRWAY_METRICS"] = structpb.NewStringValue("true")
+		}
+	}
 	t.measure("connect", 1, func() {
 		began := time.Now()
 		t.fleet = fleet.Connect(t, all)
