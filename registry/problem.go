@@ -25,6 +25,9 @@ type Problem struct {
 	Value    string   `json:"value,omitempty"`
 	Reason   string   `json:"reason"`
 	Remedy   string   `json:"remedy,omitempty"`
+
+	// Hosts are the hostnames, between spaces, that an object which is left out would have concerned.
+	Hosts string `json:"-"`
 }
 
 // String returns the problem as one line.

@@ -47,6 +47,9 @@ func Kinds(domain string) []kinds.Kind {
 		unimplemented(extensions, "WasmPlugin", "wasmplugins", "v1alpha1"),
 		unimplemented(extensions, "TrafficExtension", "trafficextensions", "v1alpha1"),
 	)
+	for i, kind := range all {
+		all[i] = namingHosts(kind, domain)
+	}
 	return append(all, gatewayapi.Kinds(domain, status.Checks, status.Previews)...)
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/difference"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/registry"
@@ -43,7 +45,9 @@ func (l Local) Check(context.Context) (Findings, error) {
 		maps.Copy(all, problems)
 		f.Problems = append(f.Problems, listProblems(all, []registry.Ref{config})...)
 		f.Differences = difference.In(&difference.Mesh{Inputs: s.Inputs, Ctx: c, Problems: all, Conflicts: f.Conflicts})
-		addEmptySubsets(c, s, problems)
+		for _, rule := range configstore.All[virtualservice.Spec](c, s.Store).All() {
+			addEmptySubsets(c, s, rule, problems)
+		}
 	})
 	f.Problems = append(f.Problems, listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))...)
 	for _, problem := range f.Problems {
@@ -61,10 +65,6 @@ func (f *Findings) count(isError bool) {
 	} else {
 		f.Warnings++
 	}
-}
-
-func (l Local) problemsOf(refs []registry.Ref) []Problem {
-	return listProblems(l.Mesh.Problems(), refs)
 }
 
 func listProblems(all map[registry.Ref][]registry.Problem, refs []registry.Ref) (listed []Problem) {

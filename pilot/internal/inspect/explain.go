@@ -11,15 +11,17 @@ import (
 	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // An Explanation says where a name leads, and why.
 type Explanation struct {
-	Name     string `json:"name"`     // as it was asked
-	Hostname string `json:"hostname"` // what it stands for
-	From     string `json:"from"`
+	Name     string     `json:"name"`     // as it was asked
+	Hostname string     `json:"hostname"` // what it stands for
+	From     string     `json:"from"`
+	Client   proxy.Kind `json:"client"`
 
 	Owner    *registry.Ref  `json:"owner,omitempty"`
 	Reason   string         `json:"reason"`
@@ -28,8 +30,10 @@ type Explanation struct {
 	Losers   []Loser        `json:"losers,omitempty"`
 
 	Ports     []Port     `json:"ports,omitempty"`
+	Routes    []Route    `json:"routes,omitempty"`
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 	Rules     []Rule     `json:"rules,omitempty"`
+	Ignored   []Rule     `json:"ignored,omitempty"` // those that name the host, and do nothing for the client
 	Problems  []Problem  `json:"problems,omitempty"`
 
 	Suggestions []string `json:"suggestions,omitempty"` // for a name that nothing defines
@@ -49,7 +53,7 @@ type Loser struct {
 	Remedy  string         `json:"remedy"`
 }
 
-// An explainer looks at one name from one namespace.
+// An explainer looks at one name for one client. Its state and ctx are for use within one read of the mesh.
 type explainer struct {
 	*mesh.State
 	Explanation
@@ -57,27 +61,56 @@ type explainer struct {
 	client  aggregate.Client
 	sidecar *sidecarscope.Object
 	scope   *sidecarscope.Scope
+	servers []*aggregate.Endpoint // those that get traffic
 }
 
-// Explain implements [Inspector].
-func (l Local) Explain(_ context.Context, name, from string) (Explanation, error) {
-	e := explainer{Explanation: Explanation{Name: name, Hostname: strings.TrimSuffix(strings.ToLower(name), "."), From: from}}
+// Explain implements [Inspector]. Who owns the name comes from the registry, and where its traffic goes from the
+// config that such a client is served. That is decoded between two reads of the mesh, so as to hold up no push.
+func (l Local) Explain(_ context.Context, q Question) (Explanation, error) {
+	q, err := q.Normalized()
+	if err != nil {
+		return Explanation{}, err
+	}
+	e := explainer{Explanation: Explanation{Name: q.Name, Hostname: hostnameIn(q.Name), From: q.From}}
+	var t *traffic
 	var hostnames pmap.Map[bool]
 	l.Mesh.Read(func(c *incr.Ctx, state *mesh.State) {
-		e.State, e.ctx, e.sidecar = state, c, sidecarscope.For(c, state.Store, from, nil)
-		e.scope = sidecarscope.ScopeOf(c, state.Store, e.sidecar, from)
-		e.client = aggregate.Client{Namespace: from, Imports: e.scope.Imports}
-		e.explain()
+		if q.Client == "" {
+			q.Client = clientIn(c, state, q.From)
+		}
+		e.State, e.ctx, e.Client = state, c, q.Client
+		if q.Client != proxy.Ztunnel {
+			e.sidecar = sidecarscope.For(c, state.Store, q.From, nil)
+		}
+		e.scope = sidecarscope.ScopeOf(c, state.Store, e.sidecar, q.From)
+		e.client = aggregate.Client{Namespace: q.From, Imports: e.scope.Imports}
+		t = e.trafficTo(q, e.findOwner())
 		hostnames = state.Registry.Hostnames(c, aggregate.AllNamespaces)
 	})
-	if !e.Leads() && len(e.Losers) == 0 {
+	t.follow(l.Mesh)
+	problems := l.Mesh.Problems()
+	l.Mesh.Read(func(c *incr.Ctx, state *mesh.State) {
+		e.State, e.ctx = state, c
+		e.describe(t)
+		e.addIgnored(t.name)
+		for _, routing := range t.origins.routings {
+			if routing.VirtualService != nil {
+				addEmptySubsets(c, state, routing.VirtualService, problems)
+			}
+		}
+		e.addProblems(problems)
+	})
+	if e.Owner == nil {
+		e.Reason = e.reasonForNoOwner()
+	}
+	if !e.Leads() && len(e.Losers) == 0 && len(e.Ignored) == 0 {
 		e.Suggestions = nearNames(e.Hostname, hostnames)
 	}
-	e.Problems = l.problemsOf(e.objects())
 	return e.Explanation, nil
 }
 
-func (e *explainer) explain() {
+// findOwner returns the service whose ports and addresses the name has, or nil.
+func (e *explainer) findOwner() *aggregate.Service {
 	asked := e.Hostname
 	service := e.Registry.Resolve(e.ctx, asked, e.client)
 	if holder := e.Registry.NameHolder(e.ctx, asked, e.From); service == nil && holder != nil {
@@ -91,39 +124,45 @@ func (e *explainer) explain() {
 	for _, hostname := range slices.Compact([]string{e.Hostname, asked}) {
 		e.addLosers(hostname, service)
 	}
-	e.Reason = e.reasonFor(service)
 	if service == nil {
-		e.addRoutes(asked)
-		return
+		return nil
 	}
-	e.Owner = &service.Owner.Ref
+	e.Owner, e.Reason = &service.Owner.Ref, e.reasonFor(service)
 	for _, member := range service.Members[1:] {
 		e.Merged = append(e.Merged, member.Ref)
 	}
-	if strings.HasPrefix(e.Hostname, "*") {
-		e.addRoutes(asked)
-	} else {
-		e.addRoutes(e.Hostname)
-	}
 	if e.AliasFor = service.Owner.AliasFor; e.AliasFor != "" {
-		service = e.Registry.ResolveTarget(e.ctx, e.Hostname, e.client)
+		service = e.target(e.Hostname)
 	}
 	if service != nil {
-		e.describe(service)
+		e.Ports = portsOf(service)
 	}
+	return service
+}
+
+func (e *explainer) reasonForNoOwner() string {
+	cause := "nothing defines it"
+	if len(e.Losers) > 0 {
+		cause = "no definition of it serves this namespace"
+	} else if slices.ContainsFunc(e.Ignored, func(r Rule) bool {
+		return r.Object.Kind == registry.KindService || r.Object.Kind == registry.KindServiceEntry
+	}) {
+		cause = "its definition is left out"
+	}
+	switch {
+	case e.Leads():
+		return cause + ", but a VirtualService routes it by name"
+	case e.Client == proxy.Ztunnel:
+		return cause + ", so ztunnel passes its traffic through"
+	case e.Client == proxy.Proxyless:
+		return cause + ", so a gRPC client's calls fail"
+	case e.scope.RegistryOnly:
+		return cause + ", so sidecars refuse its traffic (REGISTRY_ONLY)"
+	}
+	return cause + ", so sidecars pass its traffic through"
 }
 
 func (e *explainer) reasonFor(service *aggregate.Service) string {
-	if service == nil {
-		fate := "so sidecars pass its traffic through"
-		if e.scope.RegistryOnly {
-			fate = "so sidecars refuse its traffic (REGISTRY_ONLY)"
-		}
-		if len(e.Losers) > 0 {
-			return "no definition of it serves this namespace, " + fate
-		}
-		return "nothing defines it, " + fate
-	}
 	owner := service.Owner
 	switch holder := e.Registry.NameHolder(e.ctx, e.Hostname, e.From); {
 	case owner.Kubernetes():
@@ -171,22 +210,6 @@ func (e *explainer) loss(d *aggregate.Definition, hostname string, conflicts []a
 		loser.Remedy = "use a hostname that no Kubernetes Service answers to"
 	}
 	return loser
-}
-
-// objects returns those that the explanation names, once each.
-func (e *explainer) objects() (refs []registry.Ref) {
-	if e.Owner != nil {
-		refs = append(refs, *e.Owner)
-	}
-	refs = append(refs, e.Merged...)
-	for _, loser := range e.Losers {
-		refs = append(refs, loser.Object)
-	}
-	for _, rule := range e.Rules {
-		refs = append(refs, rule.Object)
-	}
-	slices.SortFunc(refs, registry.Ref.Compare)
-	return slices.Compact(refs)
 }
 
 // nearNames returns the hostnames that a name may be a slip for, in full or in a short form.

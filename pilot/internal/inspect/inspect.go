@@ -12,8 +12,8 @@ import (
 
 // An Inspector answers for a control plane, in this process or elsewhere.
 type Inspector interface {
-	// Explain says where a name leads for the clients of a namespace.
-	Explain(ctx context.Context, name, from string) (Explanation, error)
+	// Explain says where a name leads for a client.
+	Explain(ctx context.Context, q Question) (Explanation, error)
 	// Hosts lists the hostnames that contain some text.
 	Hosts(ctx context.Context, search string) (HostList, error)
 	// Check lists all that is wrong, or would be served otherwise by istiod.

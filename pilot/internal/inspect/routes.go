@@ -11,42 +11,32 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// routingObjects returns the objects that route a client's traffic for a host, and the rules of each.
-// A VirtualService has those of its delegates too.
-func routingObjects(host configstore.Host, client configstore.Client) ([]registry.Ref, map[registry.Ref]*routemodel.Routes) {
+// routingObjects returns the objects that may route a client's traffic for a host. A VirtualService comes with its delegates.
+func routingObjects(host configstore.Host, client configstore.Client) []registry.Ref {
 	root := virtualservice.For(host, client)
 	service := host.Store.Registry.Resolve(host.Ctx, host.Name, aggregate.Client{Namespace: client.Namespace, Imports: client.Imports})
 	if service != nil {
 		if routes := serviceroute.For(host, service, client.Namespace, root); routes != nil {
-			return byOrigin(routes)
+			return appendOrigins(nil, routes)
 		}
 	}
 	if root == nil {
-		return nil, nil
+		return nil
 	}
-	routes := virtualservice.Routes(host.Ctx, host.Store, root, virtualservice.Mesh)
-	objects, rules := byOrigin(routes)
-	rules[root.Ref] = routes
-	delegates := slices.DeleteFunc(objects, func(ref registry.Ref) bool { return ref == root.Ref })
-	return append([]registry.Ref{root.Ref}, delegates...), rules
+	return appendOrigins([]registry.Ref{root.Ref}, virtualservice.Routes(host.Ctx, host.Store, root, virtualservice.Mesh))
 }
 
-func byOrigin(all *routemodel.Routes) (objects []registry.Ref, rules map[registry.Ref]*routemodel.Routes) {
-	rules = map[registry.Ref]*routemodel.Routes{}
-	of := func(origin routemodel.Origin) *routemodel.Routes {
-		if rules[origin.Object] == nil {
-			objects, rules[origin.Object] = append(objects, origin.Object), new(routemodel.Routes)
+func appendOrigins(objects []registry.Ref, routes *routemodel.Routes) []registry.Ref {
+	add := func(origin routemodel.Origin) {
+		if !slices.Contains(objects, origin.Object) {
+			objects = append(objects, origin.Object)
 		}
-		return rules[origin.Object]
 	}
-	for _, rule := range all.HTTP {
-		of(rule.Origin).HTTP = append(of(rule.Origin).HTTP, rule)
+	for _, rule := range routes.HTTP {
+		add(rule.Origin)
 	}
-	for _, rule := range all.TLS {
-		of(rule.Origin).TLS = append(of(rule.Origin).TLS, rule)
+	for _, rule := range slices.Concat(routes.TLS, routes.TCP) {
+		add(rule.Origin)
 	}
-	for _, rule := range all.TCP {
-		of(rule.Origin).TCP = append(of(rule.Origin).TCP, rule)
-	}
-	return objects, rules
+	return objects
 }

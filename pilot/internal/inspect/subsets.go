@@ -15,32 +15,30 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// addEmptySubsets reports the routes that lead to a subset with no endpoint. They are looked for only
+// addEmptySubsets reports a rule's routes that lead to a subset with no endpoint. They are looked for only
 // when someone asks, since a control plane that kept track would check rules at every pod's start.
-func addEmptySubsets(c *incr.Ctx, s *mesh.State, problems map[registry.Ref][]registry.Problem) {
-	for _, rule := range configstore.All[virtualservice.Spec](c, s.Store).All() {
-		if !s.Registry.Selected(c, rule.Ref) {
-			continue
-		}
-		namespace := virtualservice.Audience(s.Config, rule)
-		check := func(origin routemodel.Origin, backends []routemodel.Backend) {
-			for _, backend := range backends {
-				problem, empty := emptySubset(c, s, namespace, backend.Destination)
-				if problem.Field = origin.Field + ".route"; empty && !slices.Contains(problems[origin.Object], problem) {
-					problems[origin.Object] = append(slices.Clip(problems[origin.Object]), problem)
-				}
+func addEmptySubsets(c *incr.Ctx, s *mesh.State, rule *virtualservice.Object, problems map[registry.Ref][]registry.Problem) {
+	if !s.Registry.Selected(c, rule.Ref) {
+		return
+	}
+	namespace := virtualservice.Audience(s.Config, rule)
+	check := func(origin routemodel.Origin, backends []routemodel.Backend) {
+		for _, backend := range backends {
+			problem, empty := emptySubset(c, s, namespace, backend.Destination)
+			if problem.Field = origin.Field + ".route"; empty && !slices.Contains(problems[origin.Object], problem) {
+				problems[origin.Object] = append(slices.Clip(problems[origin.Object]), problem)
 			}
 		}
-		for _, gateway := range virtualservice.Gateways(rule) {
-			routes := virtualservice.Routes(c, s.Store, rule, gateway)
-			for _, r := range routes.HTTP {
-				if forward := r.Action.Forward; forward != nil {
-					check(r.Origin, forward.Backends)
-				}
+	}
+	for _, gateway := range virtualservice.Gateways(rule) {
+		routes := virtualservice.Routes(c, s.Store, rule, gateway)
+		for _, r := range routes.HTTP {
+			if forward := r.Action.Forward; forward != nil {
+				check(r.Origin, forward.Backends)
 			}
-			for _, r := range slices.Concat(routes.TLS, routes.TCP) {
-				check(r.Origin, r.Backends)
-			}
+		}
+		for _, r := range slices.Concat(routes.TLS, routes.TCP) {
+			check(r.Origin, r.Backends)
 		}
 	}
 }

@@ -104,7 +104,7 @@ func (t tracer) behind(typeURL, name string) []registry.Ref {
 func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) {
 	host := t.Store.Host(t.ctx, hostname)
 	if routing {
-		refs, _ = routingObjects(host, t.client)
+		refs = routingObjects(host, t.client)
 	}
 	service := t.Registry.ResolveTarget(t.ctx, hostname, aggregate.Client{Namespace: t.client.Namespace, Imports: t.client.Imports})
 	if service == nil {

@@ -62,6 +62,9 @@ func newState(config *meshconfig.Config, options Options, inputs records) *State
 	return s
 }
 
+// Views returns what the generators derive each client's traffic from.
+func (s *State) Views() *view.Views { return s.views }
+
 func (s *State) put(ref registry.Ref, value registry.Value) {
 	s.Registry.Put(ref, value)
 	s.Store.Put(ref, value)

@@ -77,6 +77,17 @@ func (p Peers) Policies(labels registry.Labels) []*Object {
 	return found
 }
 
+// Deciding returns the policy that sets the mode of a workload's port, or nil, and that mode.
+func (p Peers) Deciding(labels registry.Labels, port uint16) (*Object, Mode) {
+	mode := p.For(labels).On(port)
+	for _, policy := range slices.Backward(p.Policies(labels)) {
+		if cmp.Or(policy.Spec.GetPortLevelMtls()[uint32(port)].GetMode(), policy.Spec.GetMtls().GetMode()) == mode {
+			return policy, mode
+		}
+	}
+	return nil, mode
+}
+
 // Authentication is what one workload accepts. Equal values mean equal modes.
 type Authentication struct {
 	Mode   Mode    // on the ports that have no mode of their own

@@ -45,15 +45,15 @@ var Kind = &configstore.Kind[Spec]{
 	},
 }
 
-// public is the partition of the rules that every namespace sees. The others are named after the
+// Public is the partition of the rules that every namespace sees. The others are named after the
 // namespace that their rules are exported to.
-const public = "*"
+const Public = "*"
 
 func hostKeys(config *meshconfig.Config, rule *Object) (keys []configstore.HostKey) {
 	if !boundTo(rule.Spec, Mesh) {
 		return nil
 	}
-	partitions := []string{public}
+	partitions := []string{Public}
 	if export := exportOf(config, rule); !export.Public() {
 		partitions = configstore.Audiences(export, rule.Namespace)
 	}
@@ -78,7 +78,7 @@ func Audience(config *meshconfig.Config, rule *Object) string {
 // exported to its namespace in particular, then the oldest.
 func For(host configstore.Host, client configstore.Client) *Object {
 	var best configstore.Match[Spec]
-	for _, partition := range []string{client.Namespace, public} {
+	for _, partition := range []string{client.Namespace, Public} {
 		for _, rule := range configstore.ForHost[Spec](host, partition) {
 			if rule.Specificity > best.Specificity && (client.Imports == nil || client.Imports(rule.Namespace, host.Name)) {
 				best = rule
@@ -96,7 +96,7 @@ func Names(rule *Object, hostname string) bool {
 // AddExceptions notes the clients for which [For] may have another answer than for one of no namespace.
 func AddExceptions(to *configstore.Exceptions, host configstore.Host) {
 	for _, partition := range configstore.Partitions[Spec](host) {
-		if partition != public {
+		if partition != Public {
 			to.Namespaces = append(to.Namespaces, partition)
 		}
 	}

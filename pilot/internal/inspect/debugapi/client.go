@@ -33,8 +33,12 @@ func Direct(addresses ...string) *Client {
 }
 
 // Explain implements [inspect.Inspector].
-func (c *Client) Explain(ctx context.Context, name, from string) (inspect.Explanation, error) {
-	return askAny[inspect.Explanation](ctx, c, "explain?"+url.Values{"name": {name}, "from": {from}}.Encode())
+func (c *Client) Explain(ctx context.Context, q inspect.Question) (inspect.Explanation, error) {
+	q, err := q.Normalized()
+	if err != nil {
+		return inspect.Explanation{}, err
+	}
+	return askAny[inspect.Explanation](ctx, c, "explain?"+url.Values{"name": {q.Name}, "from": {q.From}, "client": {string(q.Client)}}.Encode())
 }
 
 // Hosts implements [inspect.Inspector].

@@ -6,11 +6,13 @@ package debugapi
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
 
 // Prefix starts the path of every route.
@@ -20,7 +22,7 @@ const Prefix = "/debug/fairway/"
 func Handler(inspector inspect.Inspector) http.Handler {
 	mux := http.NewServeMux()
 	handle(mux, "explain", func(r *http.Request) (inspect.Explanation, error) {
-		return inspector.Explain(r.Context(), r.FormValue("name"), r.FormValue("from"))
+		return inspector.Explain(r.Context(), inspect.Question{Name: r.FormValue("name"), From: r.FormValue("from"), Client: proxy.Kind(r.FormValue("client"))})
 	})
 	handle(mux, "hosts", func(r *http.Request) (inspect.HostList, error) {
 		return inspector.Hosts(r.Context(), r.FormValue("search"))
@@ -37,7 +39,11 @@ func handle[Answer any](mux *http.ServeMux, route string, answer func(*http.Requ
 	mux.HandleFunc("GET "+Prefix+route, func(w http.ResponseWriter, r *http.Request) {
 		value, err := answer(r)
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			status := http.StatusServiceUnavailable
+			if errors.Is(err, inspect.ErrBadQuestion) {
+				status = http.StatusBadRequest
+			}
+			http.Error(w, err.Error(), status)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

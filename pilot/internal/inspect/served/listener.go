@@ -20,8 +20,9 @@ type Chain struct {
 	Routes string  // the name of its route configuration, if that is sent apart
 	Shares []Share // if it passes on bytes
 
-	match  *listenerv3.FilterChainMatch
-	inline *routev3.RouteConfiguration
+	match     *listenerv3.FilterChainMatch
+	inline    *routev3.RouteConfiguration
+	isDefault bool
 }
 
 // Chains returns those of a listener, the default one last, or nil if the proxy has no such listener.
@@ -30,10 +31,12 @@ func (c Config) Chains(listener string) (chains []Chain) {
 	if manager := unpack[hcmv3.HttpConnectionManager](l.GetApiListener().GetApiListener()); manager != nil {
 		return []Chain{{Routes: manager.GetRds().GetRouteConfigName()}}
 	}
-	for _, chain := range append(l.GetFilterChains(), l.GetDefaultFilterChain()) {
-		if chain != nil {
-			chains = append(chains, readChain(chain))
-		}
+	for _, chain := range l.GetFilterChains() {
+		chains = append(chains, readChain(chain))
+	}
+	if chain := l.GetDefaultFilterChain(); chain != nil {
+		chains = append(chains, readChain(chain))
+		chains[len(chains)-1].isDefault = true
 	}
 	return chains
 }

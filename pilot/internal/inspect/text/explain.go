@@ -1,20 +1,23 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/served"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
 
 // Explanation prints where a name leads.
 func Explanation(e inspect.Explanation) string {
 	p := newPage()
-	if e.Name == e.Hostname {
-		p.row(e.Hostname + ", from namespace " + e.From)
-	} else {
-		p.row(e.Name + " is " + e.Hostname + ", from namespace " + e.From)
+	name := e.Hostname
+	if e.Name != e.Hostname {
+		name = e.Name + " is " + e.Hostname
 	}
+	p.row(name + ", from " + clients[e.Client] + "namespace " + e.From)
 	if e.Owner == nil {
 		p.section("No owner")
 		p.item(e.Reason)
@@ -35,17 +38,39 @@ func Explanation(e inspect.Explanation) string {
 	p.list("Ports", len(e.Ports), func(i int) {
 		p.row(fmt.Sprint("  ", e.Ports[i].Number), e.Ports[i].Protocol, strings.Join(e.Ports[i].Addresses, ", "))
 	})
+	p.list("Routes", len(e.Routes), func(i int) { p.route(e.Routes[i]) })
 	p.list("Endpoints", len(e.Endpoints), func(i int) {
-		endpoint, transport := e.Endpoints[i], "plaintext"
-		if endpoint.MTLS {
-			transport = "mTLS"
+		if backend := e.Endpoints[i].Backend; len(e.Routes) > 0 && (i == 0 || backend != e.Endpoints[i-1].Backend) {
+			p.item(cmp.Or(backend, "Not used by this client"))
 		}
-		p.row(fmt.Sprint("  ", endpoint.Port), endpoint.Address, endpoint.Health, transport, endpoint.Source.String(), endpoint.Locality)
+		p.endpoint(e.Endpoints[i])
 	})
 	p.list("Rules", len(e.Rules), func(i int) { p.item(e.Rules[i].Object.String(), e.Rules[i].Effect) })
+	p.list("Without effect", len(e.Ignored), func(i int) { p.item(e.Ignored[i].Object.String(), e.Ignored[i].Effect) })
 	p.problems(e.Problems)
 	p.list("Did you mean", len(e.Suggestions), func(i int) { p.item(e.Suggestions[i]) })
 	return p.String()
+}
+
+var clients = map[proxy.Kind]string{proxy.Sidecar: "a sidecar in ", proxy.Proxyless: "a gRPC client in ", proxy.Ztunnel: "an ambient pod in "}
+
+func (p *page) route(r inspect.Route) {
+	head := fmt.Sprintf("Port %d, %s", r.Port, r.Match)
+	if r.Origin != nil {
+		head += ": " + r.Origin.Object.String() + " " + r.Origin.Field
+	}
+	p.item(head, r.Answer, strings.Join(r.Effects, "; "))
+	for _, backend := range r.Backends {
+		p.row("    "+served.Percent(backend.Percent), backend.Name, backend.Outcome)
+	}
+}
+
+func (p *page) endpoint(e inspect.Endpoint) {
+	transport := cmp.Or(string(e.Transport), "-")
+	if e.Refusal != "" {
+		transport += ", but " + e.Refusal
+	}
+	p.row("    "+e.Address, e.Health, transport, cmp.Or(e.Workload, &e.Source).String(), e.Locality)
 }
 
 // list writes a section, unless it would be empty.
