@@ -7,19 +7,24 @@ import (
 	"net/http"
 	"os/exec"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/dashboard"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/debugapi"
 )
+
+// pagePatience is within the time after which the page calls an answer late, so one hung replica does not make it all stale.
+const pagePatience = 2 * time.Second
 
 func dashboardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dashboard",
-		Short: "Open a read-only page of hosts, conflicts, proxies and sources",
-		Long:  "Dashboard serves the page on this machine until it is interrupted.",
+		Short: "Open a read-only page of hosts, findings, proxies and sources",
+		Long:  "Dashboard serves the page on this machine until it is interrupted. With -f it follows the files as they change.",
 		Args:  arguments(0),
 	}
 	var flags inspectorFlags
@@ -31,12 +36,28 @@ func dashboardCommand() *cobra.Command {
 		if !debugapi.IsLoopback(*address) {
 			return exitError{exitUsage, fmt.Errorf("--address %q: the page has no login, so use a loopback address", *address)}
 		}
-		inspector, err := flags.inspector(cmd)
-		if err == nil {
-			_, err = inspector.Status(cmd.Context())
-		}
-		if err != nil {
-			return unanswered(err, "")
+		ctx, stop := context.WithCancel(cmd.Context())
+		var background sync.WaitGroup
+		defer background.Wait()
+		defer stop()
+		var inspector func() inspect.Inspector
+		if len(flags.offline.paths) > 0 {
+			files, err := newRereader(cmd, &flags)
+			if err != nil {
+				return unanswered(err, "")
+			}
+			inspector = files.inspector
+			background.Go(func() { files.run(ctx) })
+		} else {
+			client, err := flags.client()
+			if err == nil {
+				client.Patience = pagePatience
+				_, err = client.Status(ctx)
+			}
+			if err != nil {
+				return unanswered(err, "")
+			}
+			inspector = func() inspect.Inspector { return client }
 		}
 		listener, err := net.Listen("tcp", *address)
 		if err != nil {

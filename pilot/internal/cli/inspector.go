@@ -56,6 +56,10 @@ func (f *inspectorFlags) inspector(cmd *cobra.Command) (inspect.Inspector, error
 	if len(f.offline.paths) > 0 {
 		return f.load(cmd)
 	}
+	return f.client()
+}
+
+func (f *inspectorFlags) client() (*debugapi.Client, error) {
 	if len(f.servers) > 0 {
 		return debugapi.Direct(f.servers...), nil
 	}
@@ -92,9 +96,7 @@ func (q question[Answer]) attach(cmd *cobra.Command) *cobra.Command {
 		if err == nil {
 			answer, err = q.ask(cmd, inspector, args)
 		}
-		if _, classified := errors.AsType[exitError](err); classified {
-			return err
-		} else if err != nil {
+		if err != nil {
 			var instead string
 			if namespace := cmd.Flag("namespace"); namespace.Changed && q.inNamespace != nil {
 				instead = q.inNamespace(args, namespace.Value.String())
@@ -118,6 +120,9 @@ func (q question[Answer]) attach(cmd *cobra.Command) *cobra.Command {
 
 // unanswered adds a remedy to an error that says that there is no control plane: another command line, if one is given.
 func unanswered(err error, instead string) error {
+	if _, classified := errors.AsType[exitError](err); classified {
+		return err
+	}
 	if _, notFound := errors.AsType[*debugapi.NotFoundError](err); notFound && instead != "" {
 		err = fmt.Errorf("%w\n--namespace names the control plane's namespace. For a workload's, write: %s", err, instead)
 	} else if notFound {

@@ -14,7 +14,7 @@ import (
 type Inspector interface {
 	// Explain says where a name leads for a client.
 	Explain(ctx context.Context, q Question) (Explanation, error)
-	// Hosts lists the hostnames that contain some text.
+	// Hosts lists the hostnames that contain some text or cover it or, if there are none, those of the objects so named.
 	Hosts(ctx context.Context, search string) (HostList, error)
 	// Check lists all that is wrong, or would be served otherwise by istiod.
 	Check(ctx context.Context) (Findings, error)

@@ -43,7 +43,7 @@ func (e *explainer) addProblems(all map[registry.Ref][]registry.Problem) {
 		case slices.ContainsFunc(hosts, covers),
 			invalid && ref.Kind == registry.KindService && e.isServiceName(ref, hostnames),
 			invalid && ref.Kind == "Sidecar" && ref.Namespace == e.From:
-			e.Ignored, refs = append(e.Ignored, Rule{ref, "it is left out, for the problem below"}), append(refs, ref)
+			e.Ignored, refs = append(e.Ignored, Rule{ref, "it is left out, since it cannot be served as written"}), append(refs, ref)
 		case invalid && ref.Kind == files.KindFile:
 			refs = append(refs, ref)
 		}

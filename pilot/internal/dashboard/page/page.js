@@ -1,161 +1,123 @@
-// The page's whole state is in the URL's fragment, so that any view can be linked to.
-const state = () => ({ tab: "hosts", search: "", host: "", from: "", ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
-const link = (changes) => "#" + new URLSearchParams(Object.entries({ ...state(), ...changes }).filter(([, value]) => value));
+// Keeps the page in step with its URL and with the control plane. What is drawn depends only on those two.
+import { el, link, state } from "./dom.js";
+import { endpointTable, explanation, hostList, nameOf } from "./host.js";
+import { Query } from "./query.js";
+import { findings, perReplica, proxies, sources } from "./tables.js";
 
-const maxRows = 300;
-const maxEndpointsDrawn = 6;
-const refreshMs = 5000;
+const tickMs = 500;
+const queries = {
+  status: new Query("status", 2000, draw), // the most frequent, so it is the first to notice an outage
+  check: new Query("check", 5000, draw),
+  hosts: new Query("hosts", 5000, draw),
+  explain: new Query("explain", 5000, draw),
+};
+const inputs = ["search", "from", "client", "endpoint"];
 
-// el builds an element from "tag.class". Its children are appended as nodes or as text, never as markup.
-function el(name, ...children) {
-  const [tag, ...classes] = name.split(".");
-  const node = document.createElement(tag);
-  if (classes.length > 0) node.classList.add(...classes);
-  node.append(...children.flat(2).filter((child) => child || child === 0));
-  return node;
-}
-
-const anchor = (changes, ...children) => Object.assign(el("a", ...children), { href: link(changes) });
 const byID = (id) => document.getElementById(id);
-const objectName = (ref) => `${ref.kind} ${ref.namespace ? ref.namespace + "/" : ""}${ref.name}`;
-const object = (ref) => [objectName(ref), ref.source && el("small", ` ${ref.source}`)];
-const tone = (word) => ({ ready: "good", synced: "good", healthy: "good", degraded: "bad", rejecting: "bad", invalid: "bad", unsupported: "bad" })[word] ?? "warn";
-const status = (word) => el(`span.${tone(word)}`, word);
-const advice = (item) => [el("p", item.reason), item.remedy && el("p.faint", `Remedy: ${item.remedy}`)];
+const isStale = () => Object.values(queries).some((query) => query.stale);
+const unanswered = (query) => el("p.faint", query.stale || queries.status.stale ? "Not known: there is no answer." : "Loading…");
+const answerOf = (query, show) => (query.value ? show(query.value) : unanswered(query));
 
-async function ask(route, parameters = {}) {
-  const response = await fetch(`debug/fairway/${route}?${new URLSearchParams(parameters)}`);
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+function chosenHost({ host }) {
+  const first = queries.hosts.value?.hosts[0];
+  return host || (first && nameOf(first));
 }
 
-// table lists the items that mention the search text.
-function table(title, headings, items, cells, search = "") {
-  const matching = (items ?? []).filter((item) => !search || JSON.stringify(item).toLowerCase().includes(search.toLowerCase()));
-  if (matching.length === 0) return [el("h3", title), el("p.faint", "None.")];
-  return [
-    el("h3", title),
-    el("table", el("tr", headings.map((h) => el("th", h))), matching.slice(0, maxRows).map((item) => el("tr", cells(item).map((c) => el("td", c))))),
-    matching.length > maxRows && el("p.faint", `${matching.length - maxRows} more: narrow the search.`),
-  ];
-}
-
-function hostList(list, chosen) {
-  const links = list.hosts.map((host) => {
-    const a = anchor({ host: host.hostname }, host.hostname,
-      el("small", `${host.first.kind} · ${host.first.source}`, host.conflicts && el("span.bad", " · contested")));
-    if (host.hostname === chosen) a.ariaCurrent = "true";
-    return a;
-  });
-  return [el("p.faint", `${list.hosts.length} of ${list.total.toLocaleString("en")} hosts`), ...links];
-}
-
-function picture(e) {
-  const endpoints = e.endpoints ?? [];
-  const winners = e.owner ? [e.owner, ...(e.merged ?? [])] : [];
-  return el("div.picture",
-    el("h3", "Definitions"), el("h3", "Name"), el("h3", "Endpoints"),
-    el("div.column.claims",
-      winners.map((ref, i) => el("div.card.winner", el("b", object(ref)), el("small", i ? "Merged with the owner" : `Owner: ${e.reason}`))),
-      (e.losers ?? []).map((loser) => el(loser.partial ? "div.card.partial" : "div.card.loser",
-        el("b", object(loser.object)), el("small", `${loser.partial ? "Loses in part" : "Loses"}: ${loser.reason}`), el("small", `Remedy: ${loser.remedy}`)))),
-    el("div.card.name", el("b", e.hostname), e.aliasFor && el("small", `An alias for ${e.aliasFor}`), !e.owner && el("small", e.reason),
-      (e.ports ?? []).map((port) => el("small", [port.number, port.protocol, ...(port.addresses ?? [])].join(" · ")))),
-    el("div.column.endpoints",
-      endpoints.slice(0, maxEndpointsDrawn).map((p) => el("div.card", el("b", p.address), " ", status(p.health), el("small", objectName(p.source)))),
-      endpoints.length > maxEndpointsDrawn && el("div.card.faint", `${endpoints.length - maxEndpointsDrawn} more below`),
-      endpoints.length === 0 && el("div.card.faint", "None listed")));
-}
-
-const problemTable = (problems, search) => table("Problems", ["Object", "Severity", "Field", "What is wrong"], problems,
-  (p) => [object(p.object), status(p.severity), [p.position, p.field, p.value].filter(Boolean).map((text) => el("p", text)), advice(p)], search);
-
-function explanation(e) {
-  return [
-    el("h2", e.hostname), el("p.faint", `For clients in namespace ${e.from}`), picture(e),
-    table("Rules that apply", ["Object", "Effect"], e.rules, (r) => [object(r.object), r.effect]),
-    table("All endpoints", ["Port", "Address", "Health", "Transport", "Locality", "Source"], e.endpoints,
-      (p) => [p.port, p.address, status(p.health), p.mtls ? "mTLS" : "plaintext", p.locality, object(p.source)]),
-    e.problems && problemTable(e.problems),
-  ];
-}
-
-const perReplica = (replicas, list) => replicas.flatMap((replica) => (replica[list] ?? []).map((item) => ({ ...item, replica: replica.name })));
-const worstFirst = (a, b) => (a.state === "synced") - (b.state === "synced");
-
-// Each tab returns the content of the main pane and of the list beside it.
 const tabs = {
-  async hosts({ search, host, from }) {
-    const list = await ask("hosts", { search });
-    const name = host || list.hosts[0]?.hostname;
-    const main = name ? explanation(await ask("explain", { name, from: from || "default" })) : [el("p.faint", "No host matches.")];
-    return [main, hostList(list, name)];
-  },
-  conflicts: ({ search }, findings) => [[
-    table("Conflicts", ["Hostname", "Winner", "Loser", "Why"], findings.conflicts,
-      (c) => [anchor({ tab: "hosts", host: c.hostname, search: "" }, c.hostname), object(c.winner), object(c.loser), advice(c)], search),
-    problemTable(findings.problems, search),
-  ]],
-  proxies: ({ search }, _, replicas) => [
-    table("Proxies", ["Proxy", "Kind", "State", "Replica", "Rejected"], perReplica(replicas, "proxies").sort(worstFirst), (p) => [
-      p.name, `${p.kind} (${p.variant})`, status(p.state), p.replica,
-      (p.rejections ?? []).map((r) => el("div", el("p", `${r.type}: ${r.message}`), r.objects.map((ref) => el("p.faint", object(ref))),
-        (r.deleted ?? []).map((ref) => el("p.faint", "The deletion of ", object(ref))))),
-    ], search),
-  ],
-  sources: ({ search }, _, replicas) => [[
-    table("Sources", ["Source", "State", "Objects", "Replica", "Error"], perReplica(replicas, "sources"),
-      (s) => [s.name, status(s.state), s.objects, s.replica, s.error], search),
-    table("Replicas", ["Replica", "Version", "State", "Leader", "Faults"], replicas,
-      (r) => [r.name, r.version, status(r.ready ? "ready" : "not ready"), r.leader, (r.faults ?? []).map((fault) => el("p", fault))]),
-  ]],
+  hosts: (view) => (chosenHost(view) ? answerOf(queries.explain, explanation) : answerOf(queries.hosts, () => el("p.faint", "No host matches."))),
+  conflicts: ({ search }) => answerOf(queries.check, (answer) => findings(answer, search)),
+  proxies: ({ search }) => answerOf(queries.status, (replicas) => proxies(replicas, search)),
+  sources: ({ search }) => answerOf(queries.status, (replicas) => sources(replicas, search)),
 };
 
-function showCounts(findings, replicas) {
-  const show = (id, count) => byID(id).replaceChildren(el("span.bad", count || ""));
-  show("conflicts-count", findings.conflicts.length + findings.problems.length);
-  show("proxies-count", perReplica(replicas, "proxies").filter((p) => p.state === "rejecting").length);
-  show("sources-count", perReplica(replicas, "sources").filter((s) => s.state === "degraded").length);
+function currentView() {
+  const view = state();
+  return Object.hasOwn(tabs, view.tab) ? view : { ...view, tab: "hosts" };
 }
 
-// fill leaves a pane alone if nothing has changed, so that a refresh keeps the user's selection.
+function ask(view) {
+  const onHosts = view.tab === "hosts";
+  queries.status.want({});
+  queries.check.want({});
+  queries.hosts.want(onHosts ? { search: view.search } : undefined);
+  const name = onHosts && chosenHost(view);
+  queries.explain.want(name ? { name, from: view.from, client: view.client } : undefined);
+}
+
+// warnings says how the page may differ from the mesh.
+function warnings() {
+  const failed = Object.values(queries).filter((query) => query.stale);
+  if (failed.length > 0) {
+    const since = failed.find((query) => query.value)?.answeredAt;
+    const cause = failed.find((query) => query.error)?.error ?? "the control plane is not answering";
+    return el("p", el("b", since ? `Out of date since ${since.toLocaleTimeString()}: ` : "No data: "), cause);
+  }
+  return (queries.status.value ?? []).map((replica) => [
+    replica.unreachable
+      ? el("p", el("b", "Incomplete: "), `the proxies and sources of ${replica.name} are not shown, since it does not answer.`)
+      : (replica.faults ?? []).slice(0, 1).map((fault) => el("p", el("b", `${replica.name}: `), fault)),
+    (replica.sources ?? []).filter((source) => source.state === "degraded").slice(0, 1).map((source) =>
+      el("p", el("b", "May be out of date: "), `${replica.name} cannot read its source ${source.name}.`)),
+  ]);
+}
+
+function drawCounts() {
+  const show = (id, errors, others) => fill(id, [el("span.bad", errors || ""), errors && others ? " + " : "", el("span.warn", others || "")]);
+  const replicas = queries.status.value ?? [];
+  const unreachable = replicas.filter((replica) => replica.unreachable).length;
+  show("conflicts-count", queries.check.value?.errors, queries.check.value?.warnings);
+  show("proxies-count", perReplica(replicas, "proxies").filter((p) => p.state === "rejecting").length, unreachable && "?");
+  show("sources-count", perReplica(replicas, "sources").filter((s) => s.state === "degraded").length + unreachable);
+}
+
+// fill leaves a pane alone if nothing has changed, so that a refresh keeps the user's selection. If it has to
+// replace the link that has the focus, the new link of the same text gets it.
 function fill(id, content) {
-  const fresh = el("div", content ?? []);
-  if (!fresh.isEqualNode(byID(id).firstChild)) byID(id).replaceChildren(fresh);
+  const pane = byID(id);
+  const fresh = el("div", content);
+  if (fresh.isEqualNode(pane.firstChild)) return;
+  const focused = pane.contains(document.activeElement) && document.activeElement.firstChild?.textContent;
+  pane.replaceChildren(fresh);
+  if (focused) [...pane.querySelectorAll("a")].find((a) => a.firstChild.textContent === focused)?.focus({ preventScroll: true });
 }
 
-let overview; // the findings and the replicas, which are fetched again only on a refresh
-let latest = 0;
-
-async function render() {
-  const turn = ++latest;
-  const current = state();
-  const tab = Object.hasOwn(tabs, current.tab) ? current.tab : "hosts";
-  for (const a of document.querySelectorAll("nav a")) a.ariaCurrent = a.dataset.tab === tab ? "page" : null;
-  for (const id of ["search", "from"]) if (byID(id).value !== current[id]) byID(id).value = current[id];
-  byID("from-label").hidden = tab !== "hosts";
-  try {
-    const [findings, replicas] = await (overview ??= Promise.all([ask("check"), ask("status")]));
-    const [main, hosts] = await tabs[tab](current, findings, replicas);
-    if (turn !== latest) return;
-    showCounts(findings, replicas);
-    fill("main", main);
-    fill("hosts", hosts);
-    byID("error").textContent = "";
-  } catch (error) {
-    if (turn === latest) byID("error").textContent = error.message;
+function draw() {
+  const view = currentView();
+  const onHosts = view.tab === "hosts";
+  ask(view);
+  for (const a of document.querySelectorAll("nav a")) {
+    a.href = link({ tab: a.dataset.tab });
+    a.ariaCurrent = a.dataset.tab === view.tab ? "page" : null;
   }
+  for (const id of inputs) if (byID(id).value !== view[id]) byID(id).value = view[id];
+  for (const label of document.querySelectorAll(".for-hosts")) label.hidden = !onHosts;
+  document.body.classList.toggle("stale", isStale());
+  fill("banner", warnings());
+  drawCounts();
+  fill("hosts", onHosts && queries.hosts.value && hostList(queries.hosts.value, chosenHost(view)));
+  fill("main", tabs[view.tab](view));
+  const explained = queries.explain.value;
+  byID("endpoints-section").hidden = !explained?.endpoints;
+  fill("endpoints", explained?.endpoints && endpointTable(explained, view.endpoint));
 }
 
-byID("search").addEventListener("input", (event) => location.replace(link({ search: event.target.value, host: "" })));
-byID("from").addEventListener("input", (event) => location.replace(link({ from: event.target.value })));
-addEventListener("hashchange", render);
-
-async function refresh() {
-  if (!document.hidden || !overview) {
-    overview = undefined;
-    await render();
-  }
-  setTimeout(refresh, refreshMs);
+// The URL is replaced at once, since an answer that is drawn before a hashchange event would undo a keystroke.
+function change(changes) {
+  location.replace(link(changes));
+  draw();
 }
-refresh();
+
+for (const id of inputs) {
+  byID(id).addEventListener("input", ({ target }) => change({ [id]: target.value, ...(id === "search" && currentView().tab === "hosts" && { host: "" }) }));
+}
+// Enter explains a name that is in no list, such as a pod's or an address.
+byID("search").addEventListener("keydown", ({ key, target }) => {
+  if (key === "Enter" && queries.hosts.value?.hosts.length === 0) change({ host: target.value.trim() });
+});
+addEventListener("hashchange", draw);
+setInterval(() => {
+  if (document.hidden) return;
+  ask(currentView());
+  if (isStale() !== document.body.classList.contains("stale")) draw();
+}, tickMs);
+draw();

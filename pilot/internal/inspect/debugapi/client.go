@@ -10,16 +10,22 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 )
 
-const requestTimeout = 30 * time.Second
+const (
+	requestTimeout = 30 * time.Second
+	// nextReplicaAfter is how long one replica has a question to itself that any of them can answer.
+	nextReplicaAfter = time.Second
+)
 
 // A Client is the [inspect.Inspector] of a control plane elsewhere, with all its replicas.
 type Client struct {
+	// Patience is how long the other replicas are waited for once one has answered. Zero is until they time out.
+	Patience time.Duration
+
 	http     *http.Client
 	replicas func(context.Context) ([]string, error) // their addresses, at least one
 }
@@ -55,8 +61,11 @@ func (c *Client) Check(ctx context.Context) (inspect.Findings, error) {
 func (c *Client) Status(ctx context.Context) (all []inspect.Replica, err error) {
 	answers, err := askAll[inspect.Replica](ctx, c, "status")
 	for _, a := range answers {
-		if all = append(all, a.values...); a.err != nil {
-			name, _, _ := strings.Cut(a.replica, ":")
+		if all = append(all, a.value...); a.err != nil {
+			name := a.replica
+			if pod, _, _ := strings.Cut(name, ":"); !IsLoopback(name) {
+				name = pod
+			}
 			all = append(all, inspect.Replica{Name: name, Unreachable: true, Faults: []string{a.err.Error()}})
 		}
 	}
@@ -72,7 +81,7 @@ func (c *Client) Config(ctx context.Context, proxy string) (all []inspect.ProxyC
 		return nil, err
 	}
 	for _, a := range answers {
-		all, err = append(all, a.values...), errors.Join(err, a.err)
+		all, err = append(all, a.value...), errors.Join(err, a.err)
 	}
 	if len(all) > 0 {
 		return all, nil
@@ -80,42 +89,73 @@ func (c *Client) Config(ctx context.Context, proxy string) (all []inspect.ProxyC
 	return nil, err // the proxy may be on the replica that did not answer
 }
 
-// askAny is for what all replicas agree on.
-func askAny[Answer any](ctx context.Context, c *Client, route string) (answer Answer, err error) {
-	replicas, err := c.replicas(ctx)
-	for _, replica := range replicas {
-		if answer, err = ask[Answer](ctx, c, replica, route); err == nil {
-			break
-		}
-	}
-	return answer, err
-}
-
-type answer[Value any] struct {
+type reply[Answer any] struct {
 	replica string
-	values  []Value
+	value   Answer
 	err     error
 }
 
+// askAny is for what all replicas agree on. It asks the next one too when one fails or is slow.
+func askAny[Answer any](ctx context.Context, c *Client, route string) (none Answer, err error) {
+	replicas, err := c.replicas(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	replies := make(chan reply[Answer], len(replicas))
+	for asked, failed := 0, 0; failed < len(replicas); {
+		var slow <-chan time.Time
+		if asked < len(replicas) {
+			go send(ctx, c, replicas[asked], route, replies)
+			asked, slow = asked+1, time.After(nextReplicaAfter)
+		}
+		select {
+		case r := <-replies:
+			if r.err == nil {
+				return r.value, nil
+			}
+			failed, err = failed+1, r.err
+		case <-slow:
+		}
+	}
+	return none, err
+}
+
 // askAll fails only if no replica answers.
-func askAll[Value any](ctx context.Context, c *Client, route string) ([]answer[Value], error) {
+func askAll[Value any](ctx context.Context, c *Client, route string) (all []reply[[]Value], err error) {
 	replicas, err := c.replicas(ctx)
 	if err != nil {
 		return nil, err
 	}
-	answers := make([]answer[Value], len(replicas))
-	var asking sync.WaitGroup
-	for i, replica := range replicas {
-		asking.Go(func() {
-			values, err := ask[[]Value](ctx, c, replica, route)
-			answers[i] = answer[Value]{replica, values, err}
-		})
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	replies := make(chan reply[[]Value], len(replicas))
+	for _, replica := range replicas {
+		go send(ctx, c, replica, route, replies)
 	}
-	asking.Wait()
-	if !slices.ContainsFunc(answers, func(a answer[Value]) bool { return a.err == nil }) {
-		return nil, answers[0].err
+	answered := false
+	var impatient <-chan time.Time
+	for len(all) < len(replicas) {
+		select {
+		case r := <-replies:
+			if r.err == nil && !answered && c.Patience > 0 {
+				impatient = time.After(c.Patience)
+			}
+			all, answered = append(all, r), answered || r.err == nil
+		case <-impatient:
+			cancel(fmt.Errorf("no answer within %v of another replica's", c.Patience))
+		}
 	}
-	return answers, nil
+	slices.SortFunc(all, func(a, b reply[[]Value]) int {
+		return slices.Index(replicas, a.replica) - slices.Index(replicas, b.replica)
+	})
+	if !answered {
+		return nil, all[0].err
+	}
+	return all, nil
+}
+
+func send[Answer any](ctx context.Context, c *Client, replica, route string, to chan<- reply[Answer]) {
+	value, err := ask[Answer](ctx, c, replica, route)
+	to <- reply[Answer]{replica, value, err}
 }
 
 func ask[Answer any](ctx context.Context, c *Client, replica, route string) (answer Answer, err error) {
