@@ -10,8 +10,10 @@ import (
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	internalv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/internal_upstream/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/xds"
@@ -49,6 +51,7 @@ type Cluster struct {
 	Endpoints []Endpoint // none under OriginalDestination
 
 	message *clusterv3.Cluster
+	tunnels map[string]*structpb.Value // says which original destinations are reached by HBONE
 }
 
 // An Endpoint is one address of a cluster.
@@ -79,6 +82,11 @@ func (c Config) Cluster(name string) *Cluster {
 	for _, group := range assignment.GetEndpoints() {
 		at := group.GetLocality()
 		for _, e := range group.GetLbEndpoints() {
+			// An internal listener with no endpoint id goes by the address that was dialled.
+			if internal := e.GetEndpoint().GetAddress().GetEnvoyInternalAddress(); internal != nil && internal.GetEndpointId() == "" {
+				cluster.Discovery, cluster.tunnels = OriginalDestination, e.GetMetadata().GetFilterMetadata()["fairway.tunnel"].GetFields()
+				continue
+			}
 			cluster.Endpoints = append(cluster.Endpoints, Endpoint{
 				Address: addressOf(e), Ready: e.GetHealthStatus() <= corev3.HealthStatus_HEALTHY,
 				Locality: strings.TrimRight(at.GetRegion()+"/"+at.GetZone()+"/"+at.GetSubZone(), "/"), Priority: group.GetPriority(),
@@ -91,6 +99,10 @@ func (c Config) Cluster(name string) *Cluster {
 
 func addressOf(e *endpointv3.LbEndpoint) string {
 	address := e.GetEndpoint().GetAddress()
+	if internal := address.GetEnvoyInternalAddress(); internal != nil {
+		behind, _, _ := strings.Cut(internal.GetEndpointId(), "/")
+		return behind
+	}
 	if pipe := address.GetPipe(); pipe != nil {
 		return "unix://" + pipe.GetPath()
 	}
@@ -109,9 +121,12 @@ func (c *Cluster) Ready() (count int) {
 
 // Transports returns those that the cluster can use, sorted.
 func (c *Cluster) Transports() []Transport {
-	all := []Transport{transportOf(c.message.GetTransportSocket())}
+	all := []Transport{c.transportOf(c.message.GetTransportSocket())}
 	for _, option := range c.message.GetTransportSocketMatches() {
-		all = append(all, transportOf(option.GetTransportSocket()))
+		all = append(all, c.transportOf(option.GetTransportSocket()))
+	}
+	if c.tunnels != nil {
+		all = append(all, HBONE)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
@@ -119,10 +134,14 @@ func (c *Cluster) Transports() []Transport {
 
 // TransportTo returns the transport by which a cluster of [OriginalDestination] reaches an IP address.
 func (c *Cluster) TransportTo(ip string) Transport {
-	picked := c.message.GetTransportSocketMatcher().GetMatcherTree().GetExactMatchMap().GetMap()[net.JoinHostPort(ip, "0")]
+	dialled := net.JoinHostPort(ip, "0")
+	if cmp.Or(c.tunnels["by_address"].GetStructValue().GetFields()[dialled], c.tunnels["otherwise"]).GetStringValue() != "" {
+		return HBONE
+	}
+	picked := c.message.GetTransportSocketMatcher().GetMatcherTree().GetExactMatchMap().GetMap()[dialled]
 	for _, option := range c.message.GetTransportSocketMatches() {
 		if picked != nil && option.GetName() == picked.GetAction().GetName() {
-			return transportOf(option.GetTransportSocket())
+			return c.transportOf(option.GetTransportSocket())
 		}
 	}
 	return c.transportFor(nil)
@@ -137,13 +156,19 @@ func (c *Cluster) transportFor(metadata *corev3.Metadata) Transport {
 			matches = matches && proto.Equal(has[key], want)
 		}
 		if matches {
-			return transportOf(option.GetTransportSocket())
+			return c.transportOf(option.GetTransportSocket())
 		}
 	}
-	return transportOf(c.message.GetTransportSocket())
+	return c.transportOf(c.message.GetTransportSocket())
 }
 
-func transportOf(socket *corev3.TransportSocket) Transport {
+func (c *Cluster) transportOf(socket *corev3.TransportSocket) Transport {
+	if internal := unpack[internalv3.InternalUpstreamTransport](socket.GetTypedConfig()); internal != nil {
+		if c.tunnels == nil {
+			return HBONE
+		}
+		socket = internal.GetTransportSocket() // that of the destinations without a tunnel
+	}
 	context := unpack[tlsv3.UpstreamTlsContext](socket.GetTypedConfig())
 	switch name := strings.TrimPrefix(socket.GetName(), "envoy.transport_sockets."); {
 	case socket == nil || name == "raw_buffer":
