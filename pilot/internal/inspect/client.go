@@ -54,7 +54,10 @@ func clientNode(q Question, domain string, service *aggregate.Service) proxy.Nod
 	if service != nil && len(service.Owner.Addresses) > 0 && !slices.ContainsFunc(service.Owner.Addresses, func(p netip.Prefix) bool { return p.Addr().Is4() }) {
 		address = netip.MustParseAddr("2001:db8::")
 	}
-	return proxy.Node{Kind: q.Client, Namespace: q.From, Domain: domain, IPs: []netip.Addr{address}, Interception: proxy.Redirect, DNSCapture: true}
+	return proxy.Node{
+		Kind: q.Client, Namespace: q.From, Domain: domain, IPs: []netip.Addr{address},
+		Interception: proxy.Redirect, DNSCapture: true, Metrics: q.Client == proxy.Sidecar,
+	}
 }
 
 // trafficTo gathers what it takes to follow the client's traffic to a service, which may be nil.
@@ -70,7 +73,7 @@ func (e *explainer) trafficTo(q Question, service *aggregate.Service) *traffic {
 		t.dialled[port.Number] = e.dialOf(t.node.Families(), service, port)
 	}
 	views := e.Views()
-	client := cluster.Client{Families: t.node.Families(), Proxyless: q.Client == proxy.Proxyless}
+	client := cluster.Client{Families: t.node.Families(), Proxyless: q.Client == proxy.Proxyless, Metrics: t.node.Metrics}
 	node := t.node
 	node.Cluster = e.LocalCluster
 	resolver := views.Resolver(e.ctx, views.ContextOf(e.ctx, &node, client).View)
