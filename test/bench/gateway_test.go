@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,10 @@ const (
 	edgePort      = 8000
 	newRoutes     = 20
 )
+
+// This Envoy has no agent, so it never gets ready with the clusters that istiod prepares for mutual TLS.
+const plaintextBackends = `{apiVersion: networking.istio.io/v1, kind: DestinationRule, metadata: {name: plaintext},
+  spec: {host: "*.svc.cluster.local", trafficPolicy: {tls: {mode: DISABLE}}}}`
 
 // A gatewayAPI is one way to give a gateway its routes.
 type gatewayAPI struct {
@@ -57,6 +62,7 @@ func runGateways(b *testing.B, r *report, routes int) {
 			s.mesh.API.InstallGatewayCRDs(b, "standard")
 			harness.StartBackend(b, harness.BackendOptions{Name: "backend", Address: harness.HostPort(harness.HostIP, 8080)})
 			s.mesh.API.Apply(b, edgeNamespace, api.pod())
+			s.mesh.API.Apply(b, edgeNamespace, plaintextBackends)
 			fleet.InParallel(b, routes+newRoutes, func(i int) error {
 				return s.mesh.AddService(b.Context(), edgeNamespace, fmt.Sprint("s", i), harness.HostIP.String())
 			})
@@ -94,7 +100,7 @@ func (t *trial) addRoutes(api gatewayAPI, first int) {
 	harness.StartEnvoy(t, harness.EnvoyOptions{Bootstrap: harness.Fairway(t, "bootstrap", "envoy", "--router", "--xds="+t.address,
 		"--name=door", "--namespace="+edgeNamespace, "--ip="+harness.HostIP.String(), "--labels="+strings.Replace(api.labels, ": ", "=", 1))})
 	harness.AwaitBackend(t, "backend", routeCall(first-1))
-	t.awaitIdle() // which includes writing every route's status
+	t.awaitIdle()
 
 	latencies, failures, cpu := make([]time.Duration, newRoutes), 0, t.cpu()
 	for step := range latencies {
@@ -110,17 +116,27 @@ func (t *trial) addRoutes(api gatewayAPI, first int) {
 	t.record(routeErrors, float64(failures))
 }
 
-// awaitIdle waits until the control plane has used next to no processor time for a while.
+// awaitIdle waits until the control plane has used next to no processor time for a while, and has
+// given no route a status: behind a slow API server, that work alone looks like idleness.
 func (t *trial) awaitIdle() {
 	const period = 3 * time.Second
 	harness.EventuallyWithin(t, 15*time.Minute, "the control plane to be idle", func() error {
-		before := t.cpu()
+		entries, before := t.statusEntries(), t.cpu()
 		time.Sleep(period)
 		if used := t.cpu() - before; used > period/100 {
 			return fmt.Errorf("it used %v in %v", used, period)
 		}
+		if now := t.statusEntries(); now != entries {
+			return fmt.Errorf("the routes' status entries went from %d to %d", entries, now)
+		}
 		return nil
 	})
+}
+
+func (t *trial) statusEntries() int {
+	routes, err := t.mesh.API.Client.Discovery().RESTClient().Get().AbsPath("/apis/gateway.networking.k8s.io/v1/httproutes").DoRaw(t.Context())
+	harness.Must(t, err)
+	return bytes.Count(routes, []byte(`"controllerName":`))
 }
 
 func routeCall(route int) echo.Call {
