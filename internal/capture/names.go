@@ -48,6 +48,12 @@ const (
 	TLSModeIstio = "istio"
 )
 
+// The label, and its value, of a workload whose own proxy accepts HBONE.
+const (
+	TunnelLabel = "networking.istio.io/tunnel"
+	TunnelHTTP  = "http"
+)
+
 // Annotations that shape a [SidecarPlan].
 const (
 	IncludeInboundPorts     = "traffic.sidecar.istio.io/includeInboundPorts"

@@ -8,6 +8,8 @@ import (
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	internalv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/bootstrap/internal_listener/v3"
+	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -65,7 +67,7 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 	if e.Node.Kind != proxy.Router {
 		e.Node.Kind = proxy.Sidecar
 	}
-	e.Node.NoSDS = e.SDSSocket == ""
+	e.Node.NoSDS, e.Node.HBONE = e.SDSSocket == "", e.SDSSocket != ""
 	config := &bootstrapv3.Bootstrap{
 		Node:             e.Node.Proto(),
 		StaticResources:  &bootstrapv3.Bootstrap_StaticResources{Clusters: clusters},
@@ -76,6 +78,13 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 		// A sidecar knows every cluster in its scope and calls few of them.
 		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
 		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
+	}
+	if e.Node.HBONE {
+		extension, err := anypb.New(&internalv3.InternalListener{})
+		if err != nil {
+			return nil, fmt.Errorf("encode bootstrap: %w", err)
+		}
+		config.BootstrapExtensions = []*corev3.TypedExtensionConfig{{Name: "envoy.bootstrap.internal_listener", TypedConfig: extension}}
 	}
 	if e.Node.Metrics {
 		config.StatsEviction = &bootstrapv3.Bootstrap_StatsEvictionInterval{StatsEvictionInterval: durationpb.New(evictionInterval)}

@@ -58,6 +58,7 @@ type injection struct {
 	spec corev1.PodSpec
 	errs []error
 
+	added  bool // the proxy is of this injection
 	merged bool // Prometheus is to scrape the agent
 }
 
@@ -125,6 +126,7 @@ func (in *injection) injectedProxy() (corev1.Container, bool) {
 }
 
 func (in *injection) addProxy() {
+	in.added = true
 	if in.gateway {
 		in.addGateway()
 	} else {
@@ -176,9 +178,16 @@ func (in *injection) mark() {
 		in.Patch.add("/metadata/annotations", annotations)
 	}
 	// Whether a gRPC server takes TLS is up to its code, and whether a gateway does to its servers.
-	if _, set := in.meta.Labels[capture.TLSModeLabel]; !set && !in.proxyless && !in.gateway {
-		labels := map[string]string{capture.TLSModeLabel: capture.TLSModeIstio}
-		maps.Copy(labels, in.meta.Labels)
+	if in.proxyless || in.gateway {
+		return
+	}
+	labels := map[string]string{capture.TLSModeLabel: capture.TLSModeIstio}
+	// A proxy that was there already may be too old for HBONE.
+	if mode, set := in.meta.Labels[capture.TLSModeLabel]; in.added && (!set || mode == capture.TLSModeIstio) {
+		labels[capture.TunnelLabel] = capture.TunnelHTTP
+	}
+	maps.Copy(labels, in.meta.Labels)
+	if !maps.Equal(labels, in.meta.Labels) {
 		in.Patch.add("/metadata/labels", labels)
 	}
 }

@@ -95,6 +95,7 @@ func TestCopyOfInjectedPodOnlyGetsItsMarksBack(t *testing.T) {
 	must(t, err)
 	copied, _ := injected(t, string(text))
 	forgetScrape(original)
+	delete(original.Labels, capture.TunnelLabel) // nothing says how old the copy's agent is
 	if diff := cmp.Diff(original, copied); diff != "" {
 		t.Error(diff)
 	}
@@ -104,6 +105,16 @@ func TestPodKeepsItsOwnTLSMode(t *testing.T) {
 	pod, _ := injected(t, "metadata: {labels: {security.istio.io/tlsMode: disabled}}\n"+plainSpec)
 	if got := pod.Labels[capture.TLSModeLabel]; got != "disabled" {
 		t.Errorf("tlsMode is %q", got)
+	}
+	if got, set := pod.Labels[capture.TunnelLabel]; set {
+		t.Errorf("a pod without mutual TLS has the tunnel %q", got)
+	}
+}
+
+func TestPodCanDeclineTunnels(t *testing.T) {
+	pod, _ := injected(t, "metadata: {labels: {networking.istio.io/tunnel: none}}\n"+plainSpec)
+	if got := pod.Labels[capture.TunnelLabel]; got != "none" {
+		t.Errorf("the tunnel is %q", got)
 	}
 }
 

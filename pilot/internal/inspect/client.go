@@ -56,7 +56,7 @@ func clientNode(q Question, domain string, service *aggregate.Service) proxy.Nod
 	}
 	return proxy.Node{
 		Kind: q.Client, Namespace: q.From, Domain: domain, IPs: []netip.Addr{address},
-		Interception: proxy.Redirect, DNSCapture: true, Metrics: q.Client == proxy.Sidecar,
+		Interception: proxy.Redirect, DNSCapture: true, Metrics: q.Client == proxy.Sidecar, HBONE: q.Client == proxy.Sidecar,
 	}
 }
 
@@ -73,7 +73,7 @@ func (e *explainer) trafficTo(q Question, service *aggregate.Service) *traffic {
 		t.dialled[port.Number] = e.dialOf(t.node.Families(), service, port)
 	}
 	views := e.Views()
-	client := cluster.Client{Families: t.node.Families(), Proxyless: q.Client == proxy.Proxyless, Metrics: t.node.Metrics}
+	client := cluster.Client{Families: t.node.Families(), Proxyless: q.Client == proxy.Proxyless, Metrics: t.node.Metrics, HBONE: e.Tunnels.For(e.ctx, &t.node)}
 	node := t.node
 	node.Cluster = e.LocalCluster
 	resolver := views.Resolver(e.ctx, views.ContextOf(e.ctx, &node, client).View)

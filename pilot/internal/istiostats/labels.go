@@ -15,8 +15,9 @@ type Label struct{ Name, Value string }
 // Labels returns the standard labels of a sample that the proxy of self has counted.
 func (s Sample) Labels(metric Metric, self Peer) []Label {
 	peer := PeerOf(s.Principal, s.Subject)
-	if endpoint, ok := parseWorkload(s.Endpoint); ok {
-		peer.Workload = endpoint // known even if the connection fails, and newer than a certificate
+	if endpoint, ok := parseEndpoint(s.Endpoint); ok {
+		peer.Workload = endpoint.Workload // known even if the connection fails, and newer than a certificate
+		peer.Principal = cmp.Or(peer.Principal, endpoint.Principal)
 	}
 	if peer.Principal == "" {
 		self.Principal = ""

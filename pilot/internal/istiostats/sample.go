@@ -16,9 +16,9 @@ type Sample struct {
 	Code       string
 	GRPCStatus string // empty unless the request is gRPC
 	Flags      string
-	Endpoint   string // a packed [Workload]
+	Endpoint   string // see [Peer.AsEndpoint]
 	Principal  string // the URI in the peer's certificate
-	Subject    string // of that certificate; the only field that may hold a space
+	Subject    string // of that certificate, and behind a tunnel its baggage; the only field that may hold a space
 }
 
 func (s *Sample) fields() []*string {

@@ -62,6 +62,22 @@ type Peer struct {
 	Principal string // empty without mutual TLS
 }
 
+// AsEndpoint packs a server. It has its principal only if that is the one that a tunnel to it requires.
+func (p Peer) AsEndpoint() string {
+	if p.Principal == "" {
+		return p.String()
+	}
+	return p.String() + principalSeparator + strings.ReplaceAll(p.Principal, " ", "_")
+}
+
+const principalSeparator = "="
+
+func parseEndpoint(text string) (p Peer, ok bool) {
+	text, p.Principal, _ = strings.Cut(text, principalSeparator)
+	p.Workload, ok = parseWorkload(text)
+	return p, ok
+}
+
 // PeerOf reads a certificate's URI, and its subject in the form of RFC 2253. Of one that another
 // CA has issued, it learns no more than the namespace.
 func PeerOf(uri, subject string) Peer {
@@ -72,12 +88,37 @@ func PeerOf(uri, subject string) Peer {
 	if path := strings.Split(uri, "/"); len(path) == 7 && path[3] == "ns" {
 		peer.Namespace = path[4]
 	}
+	subject, baggage, _ := strings.Cut(subject, ",")
 	if packed, found := strings.CutPrefix(subject, "OU="); found {
 		if w, ok := parseWorkload(packed); ok && w.Namespace == peer.Namespace {
 			peer.Workload = w
 		}
+	} else if w := parseBaggage(baggage); subject == "" && w.Namespace == peer.Namespace {
+		peer.Workload = w
 	}
 	return peer
+}
+
+// parseBaggage reads what ztunnel says of a pod when it opens a tunnel. Its certificate is one for a
+// whole service account, and has no subject.
+func parseBaggage(text string) (w Workload) {
+	for member := range strings.SplitSeq(text, ",") {
+		key, value, _ := strings.Cut(member, "=")
+		value = clean(value)
+		switch key {
+		case "k8s.cluster.name":
+			w.Cluster = value
+		case "k8s.namespace.name":
+			w.Namespace = value
+		case "k8s.deployment.name", "k8s.pod.name", "k8s.cronjob.name", "k8s.job.name":
+			w.Name = value
+		case "service.name":
+			w.App, w.CanonicalService = value, value
+		case "service.version":
+			w.Version, w.CanonicalRevision = value, value
+		}
+	}
+	return w
 }
 
 // maxFieldBytes is the length of the longest Kubernetes name.

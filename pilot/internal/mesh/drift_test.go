@@ -51,6 +51,8 @@ var (
 
 var followers = []follower{
 	sidecar,
+	tunnelling,
+	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.HBONE, n.Metrics = dualStack, true, true })},
 	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }), variant: xds.StateOfTheWorld},
 	{node: podNode("b", "pod-1", func(n *proxy.Node) { n.Cluster = "remote" })},
 	{node: podNode("b", "vm", func(n *proxy.Node) { n.Interception, n.NoSDS, n.Metrics = proxy.None, true, false })},

@@ -73,7 +73,7 @@ apiVersion: v1
 metadata:
   name: pod-<1|2|3>
   namespace: <a|a|b>
-  labels: {app: $APP, version: v<1|2><|, security.istio.io/tlsMode: istio>}
+  labels: {app: $APP, version: v<1|2><|, security.istio.io/tlsMode: istio><|, networking.istio.io/tunnel: http>}
   annotations: {<|ambient.istio.io/redirection: enabled>}
 spec: {nodeName: node-<1|2>, serviceAccountName: $APP, containers: [{name: app, ports: [{name: http, containerPort: 8081}]}]}
 status: {phase: Running, podIP: $IP, conditions: [{type: Ready, status: "<True|True|False>"}]}`,

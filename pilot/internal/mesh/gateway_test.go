@@ -19,6 +19,7 @@ import (
 func asGateway(label, value string) func(*proxy.Node) {
 	return func(n *proxy.Node) {
 		n.Kind, n.Labels, n.ServiceAccount, n.Verified = proxy.Router, registry.Labels{label: value}, "door-fairway", true
+		n.HBONE = true
 	}
 }
 

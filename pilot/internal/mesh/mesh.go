@@ -119,7 +119,7 @@ func (m *Mesh) put(record registry.Record) {
 		m.edit(func(s *State) {
 			s.stated.put(record, old)
 			if changed {
-				s.put(ref, record.Value)
+				s.put(ref, old, record.Value)
 			}
 		})
 	}

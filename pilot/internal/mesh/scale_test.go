@@ -39,6 +39,7 @@ type shape struct {
 	config  string   // the mesh config
 	once    []string // manifests
 	each    []string // manifests, for each unit
+	hbone   bool     // the proxies can speak it
 	proxies []simulated
 	changes []edit
 }
@@ -76,7 +77,7 @@ func toAll(name string, manifests ...string) edit {
 // TestCostFollowsTheChange counts work instead of time, so it gives the same verdict on any machine.
 // Run it with -v for the counts.
 func TestCostFollowsTheChange(t *testing.T) {
-	for _, s := range slices.Concat(shapes, gatewayShapes) {
+	for _, s := range slices.Concat(shapes, gatewayShapes, tunnelShapes) {
 		t.Run(s.name, func(t *testing.T) {
 			small, large := newScaled(t, s, *scaleN), newScaled(t, s, 10**scaleN)
 			compareCosts(t, "load", small.load(), large.load(), linear)
@@ -188,7 +189,7 @@ func (s *scaled) connect() cost {
 	for _, p := range s.proxies {
 		for unit := 0; unit == 0 || unit < s.n && strings.Contains(p.id, "$i"); unit++ {
 			namespace, name, _ := strings.Cut(s.expand(p.id, unit), "/")
-			node := podNode(namespace, name, func(n *proxy.Node) { n.Kind, n.NodeName = p.kind, name })
+			node := podNode(namespace, name, func(n *proxy.Node) { n.Kind, n.NodeName, n.HBONE = p.kind, name, s.hbone })
 			subscriptions := view.Subscriptions{}
 			for typeURL, templates := range p.subscribe {
 				names := strings.Fields(strings.ReplaceAll(s.expand(strings.Join(templates, " "), unit), ",", ""))

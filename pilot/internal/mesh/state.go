@@ -48,6 +48,7 @@ func newState(config *meshconfig.Config, options Options, inputs records) *State
 		Inputs: view.Inputs{
 			Config: config, Registry: services, Store: configstore.New(g, config, services),
 			Gateways: gatewaystate.NewInputs(g, options.FetchesCredentials), LocalCluster: options.LocalCluster,
+			Tunnels: view.NewTunnels(g, options.ZtunnelAccount),
 		},
 		ConfigProblems: config.Problems, graph: g, stated: newStatedProblems(g, services),
 		proxies: map[*client]attachedProxy{}, watches: map[*follower]*watch{},
@@ -57,7 +58,7 @@ func newState(config *meshconfig.Config, options Options, inputs records) *State
 	s.generators = generate.All(s.views)
 	for record := range inputs.all() {
 		s.stated.put(record, nil)
-		s.put(record.Ref, record.Value)
+		s.put(record.Ref, nil, record.Value)
 	}
 	return s
 }
@@ -65,7 +66,8 @@ func newState(config *meshconfig.Config, options Options, inputs records) *State
 // Views returns what the generators derive each client's traffic from.
 func (s *State) Views() *view.Views { return s.views }
 
-func (s *State) put(ref registry.Ref, value registry.Value) {
+func (s *State) put(ref registry.Ref, old, value registry.Value) {
+	s.Tunnels.Put(ref, old, value)
 	s.Registry.Put(ref, value)
 	s.Store.Put(ref, value)
 	s.Gateways.Put(ref, value)

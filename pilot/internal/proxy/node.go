@@ -52,6 +52,7 @@ type Node struct {
 	Interception Interception
 	DNSCapture   bool // the mesh answers its DNS, so automatic virtual IPs are routed
 	NoSDS        bool // it has no agent to serve certificates, so it cannot use mTLS
+	HBONE        bool // its Envoy has certificates and internal listeners, and so can start and end tunnels
 	Metrics      bool // its agent turns Envoy's counts into Istio's standard metrics
 	Connections  Connections
 	// TrustedProxies is how many proxies stand before a gateway. If nil, the mesh config says.

@@ -32,6 +32,7 @@ const (
 	keyHTTP10         = "HTTP10"
 	keyProxyConfig    = "PROXY_CONFIG"
 	keyNoSDS          = "FAIRWAY_NO_SDS"
+	keyHBONE          = "FAIRWAY_HBONE"
 	keyMetrics        = "FAIRWAY_METRICS"
 )
 
@@ -98,6 +99,7 @@ func parse(id []string, meta metadata) (Node, error) {
 		Interception:   cmp.Or(Interception(meta.text(keyInterception)), Redirect),
 		DNSCapture:     meta.flag(keyDNSCapture),
 		NoSDS:          meta.flag(keyNoSDS),
+		HBONE:          meta.flag(keyHBONE) && !meta.flag(keyNoSDS),
 		Metrics:        meta.flag(keyMetrics),
 	}
 	n.TrustedProxies = meta.trustedProxies()
@@ -180,6 +182,7 @@ func (n Node) Proto() *corev3.Node {
 	set(keyIdleTimeout, n.Connections.IdleTimeout.String(), n.Connections.HasIdleTimeout)
 	set(keyHTTP10, "1", n.Connections.HTTP10)
 	set(keyNoSDS, "true", n.NoSDS)
+	set(keyHBONE, "true", n.HBONE)
 	set(keyMetrics, "true", n.Metrics)
 	if len(n.Labels) > 0 {
 		labels := metadata{}

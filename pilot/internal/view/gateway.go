@@ -16,7 +16,8 @@ func (v *Views) GatewayContextOf(c *incr.Ctx, node *proxy.Node) Context {
 	w := v.WorkloadOf(c, node)
 	key := Key{
 		Namespace: node.Namespace, Scope: sidecarscope.ScopeOf(c, v.Store, nil, node.Namespace),
-		Client: cluster.Client{Families: node.Families(), NoSDS: node.NoSDS, Gateway: true, Metrics: node.Metrics}, Topology: v.topologyOf(c, node, w),
+		Client:   cluster.Client{Families: node.Families(), NoSDS: node.NoSDS, Gateway: true, Metrics: node.Metrics, HBONE: v.Tunnels.For(c, node)},
+		Topology: v.topologyOf(c, node, w),
 	}
 	return Context{Workload: w, View: v.Get(c, key), NodeName: cmp.Or(w.Node, node.NodeName)}
 }

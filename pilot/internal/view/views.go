@@ -44,6 +44,7 @@ type Inputs struct {
 	Registry     *aggregate.Registry
 	Store        *configstore.Store
 	Gateways     *gatewaystate.Inputs
+	Tunnels      *Tunnels
 	LocalCluster string
 }
 
@@ -62,6 +63,7 @@ type Views struct {
 	telemetry    *incr.Memo[telemetry.Settings, *observe.Telemetry]
 	providers    *incr.Memo[ProviderKey, ProviderSets]
 	provider     *incr.Memo[providerKey, providerResources]
+	tunnelStart  TunnelStart
 }
 
 // New returns the views of a mesh. It derives nothing until a client needs it.

@@ -8,10 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairway-mesh/fairway/internal/release"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/internal/testing/harness/echo"
-	"github.com/fairway-mesh/fairway/internal/testing/harness/node"
 )
 
 func (m *mesh) awaitRefusal(from *corev1.Pod, address string) {
@@ -120,16 +118,5 @@ spec: {selector: {matchLabels: {app: server}}, rules: [{from: [{source: {princip
 		m.awaitRefusal(outsider, service)
 	})
 
-	run("sidecars and ambient pods meet in plaintext", func(t *testing.T) {
-		m.Load(t, node.ProgramImage(t, release.EnvoyImage, "envoy", harness.Program(t, "envoy")))
-		sidecars := m.Namespace(t)
-		m.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+sidecars+", labels: {istio-injection: enabled}}}")
-		m.deploy(sidecars, "classic", "")
-		classic := m.await(sidecars, "classic")
-		harness.AwaitBackend(t, "classic", m.CallFrom(client, echo.Request{Address: "classic." + sidecars + ":80"}))
-		harness.AwaitBackend(t, "other", m.CallFrom(classic, echo.Request{Address: "other." + m.ambient + ":80"}))
-		m.awaitRefusal(classic, "client."+m.ambient+":80")
-		m.Apply(t, sidecars, strict)
-		m.awaitRefusal(client, "classic."+sidecars+":80")
-	})
+	run("sidecars, gateways and ambient pods meet under STRICT", func(*testing.T) { m.meetSidecars(client, other, server) })
 }

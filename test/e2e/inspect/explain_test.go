@@ -61,7 +61,7 @@ func TestExplainSaysWhatIsServed(t *testing.T) {
 		"a policy that no proxy enforces": {
 			objects: object("AuthorizationPolicy", "deny", "{selector: {matchLabels: {version: v2}}}"), texts: []string{"!shop/deny"},
 		},
-		"an ambient server": {objects: ambientPod, texts: []string{"10.244.3.3:9080 ready plaintext"}},
+		"an ambient server": {objects: ambientPod, texts: []string{"10.244.3.3:9080 ready mTLS (HBONE)"}},
 		"an ambient client": {objects: ambientPod + ambientNamespace + routes("http: [{"+toV1+"}]"), texts: []string{
 			"from an ambient pod", "10.244.3.3:9080 ready mTLS (HBONE)", "10.244.3.1:9080 ready plaintext", "!subset v1",
 			"Without effect VirtualService shop/reviews (files) ztunnel applies no traffic rules",

@@ -31,7 +31,12 @@ type mesh struct {
 
 func startMesh(t testing.TB, namespace string, args ...string) *mesh {
 	t.Helper()
-	m := &mesh{APIServer: cluster(t), namespace: namespace, address: harness.HostPort(harness.HostIP, harness.FreePort(t))}
+	return startMeshOn(t, cluster(t), namespace, args...)
+}
+
+func startMeshOn(t testing.TB, api *harness.APIServer, namespace string, args ...string) *mesh {
+	t.Helper()
+	m := &mesh{APIServer: api, namespace: namespace, address: harness.HostPort(harness.HostIP, harness.FreePort(t))}
 	m.discovery = harness.StartDiscovery(t, slices.Concat([]string{
 		"--kubeconfig=" + m.Kubeconfig,
 		"--namespace=" + namespace,

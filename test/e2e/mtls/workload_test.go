@@ -76,7 +76,13 @@ func (w *workload) serve(t testing.TB) {
 
 func (w *workload) inject(t testing.TB, env []string, args ...string) {
 	t.Helper()
-	w.register(t, "istio")
+	w.injectAs(t, "istio", env, args...)
+}
+
+// injectAs is inject with another TLS mode, which further labels may follow in flow style.
+func (w *workload) injectAs(t testing.TB, tlsMode string, env []string, args ...string) {
+	t.Helper()
+	w.register(t, tlsMode)
 	sidecar.Redirect(t, w.pod, func(plan *capture.SidecarPlan) { plan.DNS = slices.Contains(args, "--dnsCapture") })
 	w.launchAgent(t, env, args...)
 	w.awaitReady(t)

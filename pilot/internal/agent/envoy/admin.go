@@ -93,6 +93,8 @@ func countInFlight(stats string) int {
 		scope, owner, _ := strings.Cut(name, ".")
 		switch {
 		case strings.HasPrefix(owner, "admin."):
+		// What a tunnel carries is counted by another listener, and the tunnel itself may be idle.
+		case strings.HasPrefix(owner, "envoy_internal_connect_originate"), name == "http.connect_terminate.downstream_rq_active":
 		case scope == "listener" && strings.Contains(owner, ".worker_"): // a share of the listener's own count
 		case scope == "listener":
 			connections += value

@@ -30,6 +30,21 @@ listener.admin.main_thread.downstream_cx_active: 1
 	}
 }
 
+func TestIdleTunnelsAreNotInFlight(t *testing.T) {
+	const stats = `http.connect_terminate.downstream_cx_active: 1
+http.connect_terminate.downstream_rq_active: 4
+http.inbound_0.0.0.0_8080.downstream_cx_active: 3
+http.inbound_0.0.0.0_8080.downstream_rq_active: 1
+listener.10.1.0.1_15008.downstream_cx_active: 1
+listener.envoy_internal_connect_originate.downstream_cx_active: 9
+listener.envoy_internal_tunnel_inspected.downstream_cx_active: 3
+listener.envoy_internal_tunnel_opaque.downstream_cx_active: 1
+`
+	if got := countInFlight(stats); got != 2 {
+		t.Errorf("counted %d, want one request and one TCP connection", got)
+	}
+}
+
 func TestDrainEndsWhenIdleOrOutOfTime(t *testing.T) {
 	var busyFor atomic.Int64 // polls
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -84,15 +84,19 @@ func New(v *view.Views) *Generator {
 
 // Follow implements generate.Generator.
 func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
-	var allClusters, assignments, secrets resources.Union
+	var allClusters, assignments, allListeners, secrets resources.Union
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)
 		listeners, clusters := g.listeners.Get(c, context.listenerKey), g.clusters.Get(c, context)
 		providers := g.ProviderResources(c, view.ProviderKey{View: context.located, Node: context.node, Services: context.providers, Holder: context.holder})
+		var tunnels view.TunnelStart
+		if context.located.Client.HBONE {
+			tunnels = g.TunnelStart()
+		}
 		return xds.Snapshot{}.
-			With(xds.ClusterType, allClusters.Of(providers.Clusters, clusters.clusters)).
+			With(xds.ClusterType, allClusters.Of(tunnels.Clusters, providers.Clusters, clusters.clusters)).
 			With(xds.EndpointType, assignments.Of(providers.Assignments, clusters.assignments)).
-			With(xds.ListenerType, listeners.listeners).
+			With(xds.ListenerType, allListeners.Of(tunnels.Listeners, listeners.listeners)).
 			With(xds.RouteType, g.tables.Get(c, context.site).routes).
 			With(jwtauthn.ExtensionType, g.TokenFilter(c, context.tokens, true)).
 			With(xds.SecretType, secrets.Of(listeners.secrets, clusters.secrets, providers.Secrets))

@@ -106,8 +106,13 @@ func (b portBuilder) ruleChains(subnet netip.Prefix) (chains []listener.Chain) {
 func (b portBuilder) forward(targets []route.WeightedTarget) listener.Filters {
 	f := listener.Forwarding{Targets: targets, Connections: b.Clusters[targets[0].Cluster].Connections}
 	for _, target := range targets {
-		if spec, found := b.Clusters[target.Cluster]; found && spec.AnnouncesHTTP() {
+		spec, found := b.Clusters[target.Cluster]
+		if found && spec.AnnouncesHTTP() {
 			f.Opaque = true
+		}
+		// Also while the mesh has no tunnels: a chain that changed with the first would close its connections.
+		if found && b.key.speaksHBONE && spec.MayTunnelByDestination() {
+			f.Before.Traffic = listener.Filters{listener.NoteDialled}
 		}
 	}
 	return b.listeners.TCP(f)

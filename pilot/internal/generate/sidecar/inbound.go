@@ -32,13 +32,15 @@ type inboundKey struct {
 	redirected bool
 	own        listener.Workload
 	services   intern.List[portService] // empty unless it reports the standard metrics
+
+	acceptsTunnels bool
 }
 
 func (g *Generator) inboundKeyOf(c *incr.Ctx, node *proxy.Node, context view.Context, own listener.Workload) inboundKey {
 	return inboundKey{
 		Server: g.ServerOf(c, context.Workload), client: context.View.Client,
 		ports: intern.Of(g.inboundPorts(c, node, context)), redirected: node.Interception == proxy.Redirect, own: own,
-		services: g.portServices(c, node, context.Workload),
+		services: g.portServices(c, node, context.Workload), acceptsTunnels: acceptsTunnels(context),
 	}
 }
 
@@ -47,6 +49,7 @@ type inbound struct {
 	clusters, listeners xds.Set
 	tokens              intern.List[*requestauthn.Object]
 	providers           []meshconfig.ProviderService // of its CUSTOM policies
+	opaquePorts         intern.List[uint16]          // for the routes of its tunnels
 }
 
 func (g *Generator) buildInbound(c *incr.Ctx, key inboundKey) *inbound {
@@ -57,6 +60,12 @@ func (g *Generator) buildInbound(c *incr.Ctx, key inboundKey) *inbound {
 	server := listener.Server{Families: key.client.Families, NoSDS: key.client.NoSDS, Authentication: key.Authentication, Guards: key.Guards()}
 	for _, l := range g.listeners.With(key.own).Inbound(server, ports, key.redirected) {
 		in.listeners = in.listeners.With(resources.Encode(l.GetName(), l))
+	}
+	if key.client.HBONE {
+		g.addTunnelStart(in)
+	}
+	if key.acceptsTunnels {
+		g.addTunnelled(in, key, server)
 	}
 	if key.redirected {
 		ports = append(ports, listener.Port{})

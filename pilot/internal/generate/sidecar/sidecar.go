@@ -45,6 +45,9 @@ type Generator struct {
 	guards        *incr.Fold[guardKey, *aggregate.Definition, resources.List, xds.Set]
 	outbound      *incr.Memo[*sidecarView, outbound]
 	inbound       *incr.Memo[inboundKey, *inbound]
+	tunnelEnds    *incr.Memo[tunnelEndKey, *tunnelEnd]
+
+	dialled *xds.Resource // see addTunnelStart
 }
 
 // New returns the generator of a mesh.
@@ -68,6 +71,7 @@ func New(v *view.Views) *Generator {
 	g.guards = resources.NewFold(graph, g.guardedServices, g.addressGuards)
 	g.outbound = incr.NewMemo(graph, g.gatherOutbound, incr.Same)
 	g.inbound = incr.NewMemo(graph, g.buildInbound, incr.Never)
+	g.tunnelEnds = incr.NewMemo(graph, g.buildTunnelEnd, incr.Never)
 	return g
 }
 
@@ -83,11 +87,15 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 			onNode = g.onNode.Get(c, nodeKey{context.view, context.node})
 		}
 		providers := g.ProviderResources(c, view.ProviderKey{View: context.view.View, Node: context.node, Services: context.providers})
+		own, routes := context.inbound.listeners, out.routes
+		if end := context.tunnelEnd; end != nil {
+			own, routes = own.With(end.listeners...), routes.With(end.routes)
+		}
 		snapshot = snapshot.
 			With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, onNode.Clusters, out.clusters)).
 			With(xds.EndpointType, assignments.Of(providers.Assignments, onNode.Assignments, out.assignments)).
-			With(xds.ListenerType, listeners.Of(context.inbound.listeners, out.listeners)).
-			With(xds.RouteType, out.routes).
+			With(xds.ListenerType, listeners.Of(own, out.listeners)).
+			With(xds.RouteType, routes).
 			With(jwtauthn.ExtensionType, g.TokenFilter(c, context.inbound.tokens, false)).
 			With(xds.SecretType, context.secrets)
 		return snapshot
@@ -99,21 +107,23 @@ type proxyContext struct {
 	view      *sidecarView
 	node      string
 	inbound   *inbound
+	tunnelEnd *tunnelEnd // nil unless it accepts HBONE
 	secrets   xds.Set
 	providers intern.List[meshconfig.ProviderService]
 }
 
 func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
-	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS, Metrics: p.Metrics})
+	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS, Metrics: p.Metrics, HBONE: g.Tunnels.For(c, &p.Node)})
 	telemetry := g.TelemetryOf(c, &p.Node, context.Workload)
 	asClient := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client}
 	asServer := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Server}
-	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, own: asClient}
+	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, speaksHBONE: p.HBONE, own: asClient}
 	inbound := g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer))
 	return proxyContext{
 		view:      g.sidecarViews.Get(c, viewKey{context.View, traits}),
 		node:      context.NodeName,
 		inbound:   inbound,
+		tunnelEnd: g.tunnelEndOf(c, p, context, inbound),
 		providers: intern.Of(append(telemetry.Services(), inbound.providers...)),
 		secrets:   g.secretsOf(c, p, context.View),
 	}
@@ -122,6 +132,7 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 // traits are what a sidecar's outbound config depends on besides its view.
 type traits struct {
 	redirected, dnsCapture bool
+	speaksHBONE            bool // whether or not the mesh needs it
 	own                    listener.Workload
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -88,7 +89,7 @@ func (s Site) Workload(w Workload) *workloadpb.Address {
 	if w.HostNetwork {
 		out.NetworkMode = workloadpb.NetworkMode_HOST_NETWORK
 	}
-	if out.NativeTunnel = w.Labels["networking.istio.io/tunnel"] == "http"; out.GetNativeTunnel() || w.Ambient {
+	if out.NativeTunnel = w.Labels[capture.TunnelLabel] == capture.TunnelHTTP; out.GetNativeTunnel() || w.Ambient {
 		out.TunnelProtocol = workloadpb.TunnelProtocol_HBONE
 	}
 	if w.Health != registry.Healthy {

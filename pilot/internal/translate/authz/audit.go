@@ -11,16 +11,20 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/hbone"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 // AuditLog returns the logger of what AUDIT policies match, if any has a rule for a port, or with zero for any.
-func AuditLog(port uint16, policies []*authzpolicy.Object) []*accesslogv3.AccessLog {
+func AuditLog(port uint16, policies []*authzpolicy.Object, trust Trust) []*accesslogv3.AccessLog {
 	e := enforcer{can: everything, port: port}
 	if !slices.ContainsFunc(policies, func(policy *authzpolicy.Object) bool {
 		return policy.Spec.Audits() && !policy.Spec.DryRun && e.hasRules(policy)
 	}) {
 		return nil
+	}
+	if trust.Tunnelled {
+		return []*accesslogv3.AccessLog{tunnelledAuditLog}
 	}
 	return []*accesslogv3.AccessLog{auditLog}
 }
@@ -29,7 +33,6 @@ func AuditLog(port uint16, policies []*authzpolicy.Object) []*accesslogv3.Access
 var auditFields = map[string]string{
 	"log":                   "audit",
 	"start_time":            "%START_TIME%",
-	"source_principal":      "%DOWNSTREAM_PEER_URI_SAN%",
 	"source_address":        "%DOWNSTREAM_REMOTE_ADDRESS%",
 	"destination_address":   "%DOWNSTREAM_LOCAL_ADDRESS%",
 	"issuer":                "%DYNAMIC_METADATA(" + typed.JWTFilter + ":" + typed.JWTPayload + ":iss)%",
@@ -42,8 +45,10 @@ var auditFields = map[string]string{
 	"response_code_details": "%RESPONSE_CODE_DETAILS%",
 }
 
-var auditLog = func() *accesslogv3.AccessLog {
-	line := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+var auditLog, tunnelledAuditLog = newAuditLog("%DOWNSTREAM_PEER_URI_SAN%"), newAuditLog(hbone.Peer)
+
+func newAuditLog(principal string) *accesslogv3.AccessLog {
+	line := &structpb.Struct{Fields: map[string]*structpb.Value{"source_principal": structpb.NewStringValue(principal)}}
 	for key, format := range auditFields {
 		line.Fields[key] = structpb.NewStringValue(format)
 	}
@@ -57,4 +62,4 @@ var auditLog = func() *accesslogv3.AccessLog {
 			MetadataFilter: &accesslogv3.MetadataFilter{Matcher: marked, MatchIfKeyNotFound: wrapperspb.Bool(false)},
 		}},
 	}
-}()
+}

@@ -25,7 +25,7 @@ import (
 
 // connectFilters returns the filter that does so, unless no connection can be refused.
 func connectFilters(policies []*authzpolicy.Object, e enforcer) []*listenerv3.Filter {
-	var p celProgram
+	p := celProgram{tunnelled: e.trust.Tunnelled}
 	cel := logic[string]{always: "true", and: p.joiner(" && "), or: p.joiner(" || "), not: func(term string) string { return "!(" + term + ")" }, test: p.test}
 	var refusals, admissions []string
 	hasAllow := false
@@ -51,13 +51,20 @@ func connectFilters(policies []*authzpolicy.Object, e enforcer) []*listenerv3.Fi
 	}
 	verdict := typed.FilterState("envoy.tcp_proxy.cluster", "%CEL("+cel.or(refusals)+" ? '"+cluster.BlackHole+"' : '')%")
 	verdict.SkipIfEmpty = true
-	return []*listenerv3.Filter{typed.NetworkFilter(typed.SetFilterState, &setstatev3.Config{OnDownstreamTlsHandshake: append(p.variables, verdict)})}
+	values := append(p.variables, verdict)
+	if p.tunnelled {
+		for _, value := range values {
+			typed.WithCELStrings(value)
+		}
+	}
+	return []*listenerv3.Filter{typed.NetworkFilter(typed.SetFilterState, &setstatev3.Config{OnDownstreamTlsHandshake: values})}
 }
 
 // A celProgram keeps in filter state what its expressions cannot compute in place.
 type celProgram struct {
 	variables []*statev3.FilterStateValue
 	formats   []string // of each variable
+	tunnelled bool
 }
 
 // equals returns the test that one of Envoy's format strings yields a text.
@@ -95,6 +102,9 @@ var addressOperators = map[authzpolicy.Attribute]string{
 }
 
 func (p *celProgram) test(c authzpolicy.Condition, value string) string {
+	if p.tunnelled && c.Attribute == authzpolicy.SourceIP {
+		c.Attribute = authzpolicy.RemoteIP // without headers the two are the same
+	}
 	if operator, found := addressOperators[c.Attribute]; found {
 		subnet, _ := validate.ParseRange(value)
 		return p.equals(fmt.Sprintf("%%%s(%d)%%", operator, subnet.Bits()), subnet.String())
@@ -104,6 +114,9 @@ func (p *celProgram) test(c authzpolicy.Condition, value string) string {
 		return fmt.Sprint("destination.port == ", port(value))
 	case authzpolicy.SNI:
 		return celMatch("connection.requested_server_name", parsePattern(value).matcher())
+	}
+	if p.tunnelled {
+		return celMatch(tunnelledPeer, shortIdentity(c.Attribute, value))
 	}
 	const peer = "connection.uri_san_peer_certificate"
 	return "(has(" + peer + ") && " + celMatch(peer, shortIdentity(c.Attribute, value)) + ")"

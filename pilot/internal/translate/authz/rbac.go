@@ -81,7 +81,7 @@ func withPolicy(engine *rbacv3.RBAC, policy *authzpolicy.Object, e enforcer) *rb
 			name += "-source[" + policy.Ref.Source + "]"
 		}
 		engine.Policies[name] = &rbacv3.Policy{
-			Principals:  []*rbacv3.Principal{principals.build(ofCaller, e.trust)},
+			Principals:  []*rbacv3.Principal{e.trust.principals().build(ofCaller, e.trust)},
 			Permissions: []*rbacv3.Permission{permissions.build(ofRequest, e.trust)},
 		}
 	}

@@ -10,8 +10,11 @@ import (
 // localDomain in a principal stands for the mesh's trust domain, whatever that is.
 const localDomain = "cluster.local"
 
-// Trust lists the mesh's trust domain, and then the others whose identities count as the same.
-type Trust []string
+// Trust says how an enforcer reads a caller's identity.
+type Trust struct {
+	Domains   []string // the mesh's trust domain, and then the others whose identities count as the same
+	Tunnelled bool     // the caller's certificate was checked at the end of a tunnel
+}
 
 // expand returns a condition's values with every identity of the mesh under each of its domains.
 func (t Trust) expand(attribute authzpolicy.Attribute, values []string) []string {
@@ -26,11 +29,11 @@ func (t Trust) expand(attribute authzpolicy.Attribute, values []string) []string
 	}
 	for _, value := range values {
 		domain, _, _ := strings.Cut(value, "/")
-		if !slices.Contains(t, domain) && (domain != localDomain || attribute != authzpolicy.Principal) {
+		if !slices.Contains(t.Domains, domain) && (domain != localDomain || attribute != authzpolicy.Principal) {
 			add(value)
 			continue
 		}
-		for _, alias := range t {
+		for _, alias := range t.Domains {
 			add(alias + value[len(domain):])
 		}
 	}

@@ -104,13 +104,18 @@ func (p Spec) Assignment(backends Backends) *endpointv3.ClusterLoadAssignment {
 }
 
 func (p Spec) endpoint(e *aggregate.Endpoint, weight uint32, backends Backends) *endpointv3.LbEndpoint {
-	out := endpointAt(e.Address, e.Port)
+	var out *endpointv3.LbEndpoint
+	if ip, tunnelled := p.tunnelTo(e); tunnelled {
+		out = p.tunnelledEndpoint(e, ip)
+	} else {
+		out = endpointAt(e.Address, e.Port)
+		if !p.Client.Proxyless && backends.acceptsMTLS(e) {
+			out.Metadata = meshTLSMetadata
+		}
+	}
 	out.HealthStatus, out.LoadBalancingWeight = corev3.HealthStatus_HEALTHY, wrapperspb.UInt32(weight)
 	if e.Health != registry.Healthy {
 		out.HealthStatus = corev3.HealthStatus_UNHEALTHY
-	}
-	if !p.Client.Proxyless && backends.acceptsMTLS(e) {
-		out.Metadata = meshTLSMetadata
 	}
 	out.Metadata = p.withWorkload(out.GetMetadata(), e)
 	return out

@@ -32,7 +32,7 @@ func (p Spec) secureByDestination(c *clusterv3.Cluster, socket *corev3.Transport
 		if p.Service.Owner.Headless() {
 			e.Port = e.ServicePort // nothing translates the port that was dialled
 		}
-		if backends.acceptsMTLS(&e) {
+		if _, tunnelled := p.tunnelTo(&e); !tunnelled && backends.acceptsMTLS(&e) {
 			secured = append(secured, e.Address)
 		} else {
 			plain = append(plain, e.Address)

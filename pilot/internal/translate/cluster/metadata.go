@@ -42,5 +42,9 @@ func (p Spec) withWorkload(metadata *corev3.Metadata, e *aggregate.Endpoint) *co
 	if e.Workload != nil {
 		name = cmp.Or(e.Workload.Owner, e.Workload.Ref.Name)
 	}
-	return withStats(metadata, istiostats.WorkloadKey, istiostats.WorkloadOf(e.Cluster, e.Declarer.Namespace, name, e.Labels).String())
+	peer := istiostats.Peer{Workload: istiostats.WorkloadOf(e.Cluster, e.Declarer.Namespace, name, e.Labels)}
+	if _, tunnelled := p.tunnelTo(e); tunnelled {
+		peer.Principal = p.identitiesOf(e)[0] // the cluster never sees the certificate
+	}
+	return withStats(metadata, istiostats.WorkloadKey, peer.AsEndpoint())
 }

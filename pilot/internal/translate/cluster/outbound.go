@@ -47,6 +47,7 @@ func (p Spec) Cluster(identities aggregate.Identities, backends Backends) *clust
 		c.PerConnectionBufferLimitBytes = wrapperspb.UInt32(EdgeBufferBytes)
 	}
 	p.secure(c, identities, backends)
+	p.addTunnel(c, backends)
 	options := p.httpOptions()
 	options.autoSNI = p.originatesTLS() && p.tls.GetSni() == "" && p.BackendTLS == nil
 	options.errors = errorStatuses(p.outliers.GetOutlierDetectionHttpErrorCodes())

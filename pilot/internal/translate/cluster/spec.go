@@ -24,6 +24,7 @@ type Client struct {
 	Proxyless bool
 	NoSDS     bool
 	Gateway   bool
+	HBONE     bool // it can speak it, and the mesh needs it
 	Metrics   bool // it reports the standard metrics, which name services and workloads
 }
 

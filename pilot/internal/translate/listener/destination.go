@@ -22,16 +22,21 @@ import (
 const reservedKey = "fairway.reserved"
 
 var (
-	noteDestination = onAccept(cluster.DestinationKey, "envoy.network.ip", "%DOWNSTREAM_LOCAL_ADDRESS_WITHOUT_PORT%")
-	noteReserved    = onAccept(reservedKey, "envoy.string", "true")
+	destinationState = stateOf(cluster.DestinationKey, "envoy.network.ip", "%DOWNSTREAM_LOCAL_ADDRESS_WITHOUT_PORT%")
+	noteDestination  = onAccept(destinationState)
+	noteReserved     = onAccept(stateOf(reservedKey, "envoy.string", "true"))
 )
 
-func onAccept(key, factory, format string) *listenerv3.ListenerFilter {
+func stateOf(key, factory, format string) *statev3.FilterStateValue {
 	value := typed.FilterState(key, format)
 	value.FactoryKey = factory
 	if key == cluster.DestinationKey {
 		value.SharedWithUpstream = statev3.FilterStateValue_ONCE
 	}
+	return value
+}
+
+func onAccept(value *statev3.FilterStateValue) *listenerv3.ListenerFilter {
 	return listenerFilter("envoy.filters.listener.set_filter_state", &setstatev3.Config{OnAccept: []*statev3.FilterStateValue{value}})
 }
 

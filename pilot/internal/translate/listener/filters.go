@@ -36,6 +36,7 @@ type Builder struct {
 	mesh        *meshconfig.Config
 	telemetry   *observe.Telemetry
 	connections proxy.Connections
+	tunnelled   bool
 }
 
 // NewBuilder returns a builder for a mesh's settings.

@@ -84,7 +84,7 @@ func (b *Builder) GatewayHTTP(edge Edge, at Socket, routes string, grpcWeb bool)
 
 	m.UseRemoteAddress, m.XffNumTrustedHops = wrapperspb.Bool(true), edge.TrustedProxies
 	m.EarlyHeaderMutationExtensions = []*corev3.TypedExtensionConfig{stripUntrusted(edge.TrustedProxies > 0)}
-	edge.completeGuards(m, 0)
+	edge.completeGuards(m, 0, b.trust())
 	m.ForwardClientCertDetails = hcmv3.HttpConnectionManager_SANITIZE_SET
 	m.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{Subject: wrapperspb.Bool(true), Cert: true, Dns: true, Uri: true}
 

@@ -40,13 +40,13 @@ func (g Guards) guardHTTP(mesh *meshconfig.Config, port uint16, trust authz.Trus
 }
 
 // completeGuards gives a manager that has those filters what else they need.
-func (g Guards) completeGuards(m *hcmv3.HttpConnectionManager, port uint16) {
+func (g Guards) completeGuards(m *hcmv3.HttpConnectionManager, port uint16, trust authz.Trust) {
 	m.EarlyHeaderMutationExtensions = slices.Concat(m.EarlyHeaderMutationExtensions, jwtauthn.StripOutputs(g.Tokens))
-	m.AccessLog = slices.Concat(m.AccessLog, authz.AuditLog(port, g.Policies))
+	m.AccessLog = slices.Concat(m.AccessLog, authz.AuditLog(port, g.Policies, trust))
 }
 
 // guardTCP puts a forwarding behind the policies for the connections to a port, or with zero to any.
 func (g Guards) guardTCP(f Forwarding, port uint16, trust authz.Trust) Forwarding {
-	f.Before.Authorization, f.auditLog = authz.NetworkFiltersOn(port, g.at(requestauthn.EnvoyTCP), trust), authz.AuditLog(port, g.Policies)
+	f.Before.Authorization, f.auditLog = authz.NetworkFiltersOn(port, g.at(requestauthn.EnvoyTCP), trust), authz.AuditLog(port, g.Policies, trust)
 	return f
 }

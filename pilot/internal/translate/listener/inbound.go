@@ -20,6 +20,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/hbone"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
@@ -63,7 +64,9 @@ func (b *Builder) Inbound(server Server, ports []Port, redirected bool) (listene
 	return listeners
 }
 
-func (b *Builder) trust() authz.Trust { return b.mesh.TrustDomains() }
+func (b *Builder) trust() authz.Trust {
+	return authz.Trust{Domains: b.mesh.TrustDomains(), Tunnelled: b.tunnelled}
+}
 
 func (in inbound) direct(port Port) *listenerv3.Listener {
 	l := port.Socket.listener()
@@ -168,11 +171,7 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 		}
 	}
 	if !port.Protocol.IsHTTP() {
-		forwarding := in.guardTCP(To(port.Name()), port.Port, in.trust())
-		if idle := port.Connections.GetTcp().GetIdleTimeout(); idle != nil {
-			forwarding.Connections = &networking.ConnectionPoolSettings{Tcp: &networking.ConnectionPoolSettings_TCPSettings{IdleTimeout: idle}}
-		}
-		tcp := in.TCP(forwarding)
+		tcp := in.tcp(port)
 		if secured { // the same chain in both modes, so that a change of mode closes no sidecar's connection
 			add(transportTLS, []string{mtls.ALPNMesh}, mtls.Server(clients), tcp)
 		}
@@ -185,6 +184,14 @@ func (in inbound) chains(port Port, mode peerauthn.Mode) (chains []*listenerv3.F
 		}
 	}
 	return chains
+}
+
+func (in inbound) tcp(port Port) Filters {
+	forwarding := in.guardTCP(To(port.Name()), port.Port, in.trust())
+	if idle := port.Connections.GetTcp().GetIdleTimeout(); idle != nil {
+		forwarding.Connections = &networking.ConnectionPoolSettings{Tcp: &networking.ConnectionPoolSettings_TCPSettings{IdleTimeout: idle}}
+	}
+	return in.TCP(forwarding)
 }
 
 var grpcWebFilter = typed.HTTPFilter("envoy.filters.http.grpc_web", &grpcwebv3.GrpcWeb{})
@@ -206,11 +213,15 @@ func (in inbound) http(port Port) Filters {
 		statPrefix = "inbound_" + Wildcard(in.Families, port.Port).Name()
 	}
 	manager := in.manager(statPrefix, phases)
-	in.completeGuards(manager, port.Port)
+	in.completeGuards(manager, port.Port, in.trust())
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: Routes(port.Name(), host)}
 	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{AllowConnect: true} // an upgrade, over a hop that speaks HTTP/2
 	manager.ServerName = "istio-envoy"
-	manager.ForwardClientCertDetails = hcmv3.HttpConnectionManager_APPEND_FORWARD
-	manager.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{Subject: wrapperspb.Bool(true), Uri: true, Dns: true}
+	if in.tunnelled {
+		hbone.SetClientCert(manager)
+	} else {
+		manager.ForwardClientCertDetails = hcmv3.HttpConnectionManager_APPEND_FORWARD
+		manager.SetCurrentClientCertDetails = &hcmv3.HttpConnectionManager_SetCurrentClientCertDetails{Subject: wrapperspb.Bool(true), Uri: true, Dns: true}
+	}
 	return Filters{typed.NetworkFilter(connectionManager, manager)}
 }

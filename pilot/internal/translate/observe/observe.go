@@ -9,7 +9,9 @@ import (
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/telemetry"
+	"github.com/fairway-mesh/fairway/pilot/internal/istiostats"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/hbone"
 )
 
 // Telemetry is the parts that every filter chain with some settings has. They are shared, and never change.
@@ -27,6 +29,17 @@ type Telemetry struct {
 
 // New translates settings.
 func New(mesh *meshconfig.Config, settings telemetry.Settings) *Telemetry {
+	return build(mesh, settings, connectionSample(settings.Side))
+}
+
+// BehindTunnel returns a server's for the connections that come out of a tunnel, and so have no certificate.
+func (t *Telemetry) BehindTunnel(mesh *meshconfig.Config) *Telemetry {
+	sample := connectionSample(t.Side)
+	sample.Principal, sample.Subject = hbone.Peer, hbone.PeerWorkload
+	return build(mesh, t.Settings, sample)
+}
+
+func build(mesh *meshconfig.Config, settings telemetry.Settings, sample istiostats.Sample) *Telemetry {
 	t := &Telemetry{Settings: settings}
 	var logs []*accesslogv3.AccessLog
 	for log := range settings.AccessLogs.All() {
@@ -34,7 +47,7 @@ func New(mesh *meshconfig.Config, settings telemetry.Settings) *Telemetry {
 		t.calls(log.Provider)
 	}
 	t.HTTPLogs, t.TCPLogs = slices.Clip(logs), slices.Clip(logs)
-	t.addStats(connectionSample(settings.Side))
+	t.addStats(sample)
 	if tracing := settings.Tracing; tracing.Provider != nil {
 		t.Tracer, t.RequestID = tracer(mesh, tracing, settings.Side), requestID(tracing)
 		t.calls(tracing.Provider)

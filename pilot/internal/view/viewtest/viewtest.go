@@ -32,7 +32,7 @@ func New(t testing.TB, manifests ...string) Views {
 	})
 	v := Views{view.New(g, view.Inputs{
 		Config: config, Registry: services, Store: configstore.New(g, config, services),
-		Gateways: gatewaystate.NewInputs(g, false), LocalCluster: meshtest.Cluster,
+		Gateways: gatewaystate.NewInputs(g, false), LocalCluster: meshtest.Cluster, Tunnels: view.NewTunnels(g, ""),
 	}), t}
 	v.Store.Gateways = v.Gateways
 	v.Apply(manifests...)
