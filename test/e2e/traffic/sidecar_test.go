@@ -30,6 +30,19 @@ func TestSidecarEgressPortsAndBinds(t *testing.T) {
 	answers(t, call(echo.HTTP, harness.HostPort(other.clusterIP, httpPort), other.host), http.StatusBadGateway) // the port has a listener of its own
 }
 
+func TestAListenerSurvivesAChangeOfCaptureMode(t *testing.T) {
+	s := serve(t)
+	pod := s.startSidecar(t, s.namespace).Pod
+	// Each step changes the listener's backend too, which shows that Envoy has the update.
+	for _, step := range []struct{ mode, backend string }{{"DEFAULT", "v1"}, {"NONE", "v2"}, {"DEFAULT", "v3"}} {
+		s.apply(t, destinationRule(versions), routing("\n\ttcp: [{"+to(step.backend)+"}]"), sidecarRule(`
+	egress:
+	- {port: {number: 7000, protocol: TCP, name: db}, bind: 127.0.0.7, captureMode: `+step.mode+`, hosts: ["./*"]}
+	- {hosts: ["./*"]}`))
+		awaitAll(t, echo.Request{Protocol: echo.TCP, Address: "127.0.0.7:7000", Dial: pod.DialContext}.Do, step.backend)
+	}
+}
+
 func TestABoundListenerStandsForItsHostWhateverTheName(t *testing.T) {
 	const hosts = `captureMode: NONE, hosts: ["./echo.$NS.svc.cluster.local"]`
 	s := newService(t)

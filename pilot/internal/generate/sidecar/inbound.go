@@ -115,7 +115,7 @@ func ingressPort(ingress *networking.IstioIngressListener, node *proxy.Node) lis
 	}
 	if node.Interception == proxy.None || ingress.GetCaptureMode() == networking.CaptureMode_NONE {
 		bind, _ := netip.ParseAddr(ingress.GetBind())
-		port.Socket = listener.Socket{Address: cmp.Or(bind, node.IPs[0]), Port: number, Bound: true}
+		port.Socket = listener.Socket{Address: cmp.Or(bind, node.IPs[0]), Port: number, Bound: true, Uncaptured: node.Interception == proxy.Redirect}
 		// Without redirection there is no original destination to stand for the workload's address.
 		if backend, err := netip.ParseAddrPort(port.Backend); err == nil && backend.Addr().IsUnspecified() {
 			port.Backend = netip.AddrPortFrom(node.IPs[0], backend.Port()).String()

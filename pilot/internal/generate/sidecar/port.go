@@ -42,6 +42,7 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 	case direct:
 		shared = listener.Loopback(b.Client.Families, b.Port)
 	}
+	shared.Uncaptured = direct && b.key.redirected
 	// Only a redirected connection still has the address that the application dialled.
 	byAddress := shared.Address.IsUnspecified() && !direct
 	addresses, ranges, addressed := b.addresses()

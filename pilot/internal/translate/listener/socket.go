@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	httpinspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/http_inspector/v3"
 	tlsinspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
@@ -22,6 +23,8 @@ type Socket struct {
 	Port    uint16
 	Both    bool // it also has the IPv6 counterpart of Address, which is IPv4's wildcard or loopback
 	Bound   bool // it really listens there, rather than being handed redirected connections
+
+	Uncaptured bool // it is bound by a Sidecar's choice, on a proxy that also has sockets which are not
 }
 
 // Wildcard returns the socket that takes a port on every address.
@@ -43,6 +46,9 @@ func (s Socket) Name() string {
 	return s.Address.String() + "_" + strconv.Itoa(int(s.Port))
 }
 
+// Linux's numbers, whatever system the control plane runs on.
+const solSocket, soReuseAddr = 1, 2
+
 func (s Socket) listener() *listenerv3.Listener {
 	l := &listenerv3.Listener{Name: s.Name(), Address: typed.Address(s.Address.String(), s.Port)}
 	if s.Bound {
@@ -50,6 +56,11 @@ func (s Socket) listener() *listenerv3.Listener {
 		l.MaxConnectionsToAcceptPerSocketEvent = wrapperspb.UInt32(1)
 	} else {
 		l.BindToPort = wrapperspb.Bool(false)
+	}
+	if s.Uncaptured {
+		// Envoy 1.40 crashes if an update binds a listener that was not bound, since it goes on with the
+		// same socket. It makes a new one if the options differ, and this one it sets anyway.
+		l.SocketOptions = []*corev3.SocketOption{{Level: solSocket, Name: soReuseAddr, Value: &corev3.SocketOption_IntValue{IntValue: 1}}}
 	}
 	if s.Both {
 		other := netip.IPv6Unspecified()
