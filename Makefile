@@ -1,14 +1,10 @@
 # Go compiles every dependency again for each set of build flags, so there are
-# only two sets here: static, for what is shipped, and checked, for tests.
+# only two sets here: static, as shipped, and with the race detector.
 # gRPC's tracing page needs html/template, with which the linker must keep every
 # exported method. That would make the programs two fifths larger.
 STATIC := CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath -tags=grpcnotrace"
-RACE ?= $(if $(shell command -v "$$(go env CC)"),1,0)
-ifeq ($(RACE),1)
-CHECKED := CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -trimpath -race"
-else
-CHECKED := $(STATIC)
-endif
+RACING := CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -trimpath -race"
+CHECKED := $(if $(filter 1,$(RACE)),$(RACING),$(STATIC))
 # Collecting less often saves the compiler and the linters much of their time.
 ROOMY := GOGC=400 GOMEMLIMIT=6GiB
 
@@ -20,7 +16,7 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: build demo test lint api bench conformance images manifests tools clean help
+.PHONY: build demo test race lint api bench conformance images manifests tools clean help
 
 build: ## Write fairway, fairway-cni and fairway-node to bin/
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ $(PROGRAMS)
@@ -31,11 +27,19 @@ demo: ## Watch a name change hands under real requests; needs only Go
 	@bin/demo
 
 # Three packages run at once even on two cores, since the long ones mostly wait.
-test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS
+test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS; RACE=1 adds the race detector
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./test/testapp ./hack/testreport
 	$(ROOMY) $(CHECKED) go build -ldflags=-w -o bin/checked/ $(PROGRAMS)
 	FAIRWAY_CHECKED_BIN="$(CURDIR)/bin/checked" GORACE=atexit_sleep_ms=0 $(CHECKED) \
 		go test -json -vet=off -count=1 -p=3 -timeout=20m $(TESTFLAGS) $(PACKAGES) | bin/testreport
+
+# These share state between goroutines, and need neither Kubernetes' types nor Envoy's to be compiled again.
+CONCURRENT := ./internal/feed ./internal/filewatch ./internal/incr/... ./internal/pmap ./registry/merge ./pilot/internal/intern \
+	./pilot/internal/agent/dnsproxy ./pilot/internal/agent/identity ./pilot/internal/agent/sds ./pilot/internal/agent/xdsproxy \
+	./cni/internal/agentapi ./cni/internal/zds
+
+race: ## Run the race detector on the concurrent packages that build quickly
+	$(ROOMY) $(RACING) go test -vet=off -count=1 $(CONCURRENT)
 
 # The linter's cache holds absolute paths. Shared with a checkout that is gone, it reports false findings.
 lint: ## Run golangci-lint, which includes vet, on source and tests
