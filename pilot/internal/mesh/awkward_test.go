@@ -82,6 +82,7 @@ func gatewaySecrets(t *testing.T) (records []registry.Record) {
 func TestEnvoyAcceptsWhateverFairwayDoes(t *testing.T) {
 	const steps, mutationsPerStep = 60, 12
 	seeds(t, 2, func(t *testing.T, w *world) {
+		t.Parallel()
 		m, live := newMutator(t, w.random), newLiveMesh(t, meshtest.Config(t, triedConfig))
 		path := filepath.Join(t.TempDir(), "object.json")
 		var examples []registry.Record

@@ -114,7 +114,7 @@ func TestTwentyTermsLeaveCountsFlat(t *testing.T) {
 		namespace := m.addNamespace()
 		handTo("")
 		m.awaitRoots(namespace, roots)
-		r.awaitMetric(3, "fairway_controller_event_handlers")
+		r.awaitMetric(4, "fairway_controller_event_handlers") // on namespaces, ConfigMaps, ServiceEntries and CRDs
 	}
 
 	loseAndWin()
