@@ -257,6 +257,11 @@ var Table = []Row{
 		Istiod: "leaves out the whole server, and applies it to those pods", Fairway: "leaves out only that host, and never applies it to them",
 		find: istioGateways,
 	},
+	{
+		ID: "gateway-endpoints", Case: "A gateway routes to a Unix socket, or to one of its proxy's ports on loopback or by a DNS name",
+		Istiod: "connects, even to its own admin interface", Fairway: "leaves that endpoint out",
+		find: withheldFromGateways,
+	},
 
 	// Telemetry.
 	{

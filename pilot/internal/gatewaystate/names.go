@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -70,4 +71,17 @@ func hashed(prefix, whole string) string {
 func Reserved(port uint16) bool {
 	const admin = 15000
 	return slices.Contains([]uint16{admin, capture.AgentPort, capture.HealthPort, capture.MetricsPort}, port)
+}
+
+// ReachesProxy reports whether an endpoint may be a gateway's own Envoy or agent. A route there would
+// hand its author the admin interface, or the sockets that serve the gateway's keys.
+func ReachesProxy(address string, port uint16) bool {
+	if strings.HasPrefix(address, "unix://") {
+		return true
+	}
+	if !Reserved(port) {
+		return false
+	}
+	ip, err := netip.ParseAddr(address)
+	return err != nil || ip.IsLoopback() || ip.Unmap().IsUnspecified() // a name may resolve to loopback
 }

@@ -109,6 +109,38 @@ func TestARouteBringsItsOwnClusterAndLeavesTheListener(t *testing.T) {
 	})
 }
 
+func TestNoRouteLeadsToTheGatewaysOwnProxy(t *testing.T) {
+	for _, c := range []struct {
+		resolution, address string
+		port                int
+		sent                bool
+	}{
+		{"STATIC", "127.0.0.1", 15000, false},
+		{"STATIC", "0.0.0.0", 15000, false},
+		{"STATIC", "::1", 15020, false},
+		{"STATIC", "unix:///run/agent.sock", 80, false},
+		{"DNS", "localhost", 15000, false},
+		{"DNS_ROUND_ROBIN", "self.example.org", 15000, false},
+		{"STATIC", "127.0.0.1", 8080, true},
+		{"STATIC", "10.1.2.3", 15000, true},
+		{"DNS", "web.example.org", 8080, true},
+	} {
+		a := apis[0]
+		v := viewtest.New(t, append(slices.Clip(a.gateway), secretOf(testpki.NewAuthority(t).Issue("example.com")),
+			viewtest.Object("ServiceEntry", "shop/inner", fmt.Sprintf(
+				"hosts: [inner.example], resolution: %s, ports: [{name: http, number: 80, protocol: HTTP, targetPort: %d}], endpoints: [{address: %q}]", c.resolution, c.port, c.address)),
+			viewtest.Object("VirtualService", "shop/inner", "gateways: [door], hosts: [example.com], http: [{route: [{destination: {host: inner.example}}]}]"))...)
+		const name = "outbound|80||inner.example"
+		held, address := follow(v, a.node())(), strings.TrimPrefix(c.address, "unix://")
+		if !held.Has(xds.ClusterType, name) {
+			t.Fatalf("%+v: the route has no cluster", c)
+		}
+		if sent := held.Has(xds.ClusterType, name, address) || held.Has(xds.EndpointType, name, address); sent != c.sent {
+			t.Errorf("%+v: the endpoint is sent: %v", c, sent)
+		}
+	}
+}
+
 func TestAHostOfAnotherRegistryIsABackendUntilAnEntryTakesIt(t *testing.T) {
 	const host = "billing.service.consul"
 	a := apis[1]

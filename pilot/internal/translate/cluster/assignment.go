@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/registry"
@@ -42,6 +43,7 @@ func (p Spec) members(backends Backends) (members []*aggregate.Endpoint) {
 		case e.Health > worst || !p.inSubset(e):
 		case p.Service.Owner.NodeLocal && (e.Node != backends.From.Node || e.Cluster != backends.From.Cluster):
 		case p.Client.Proxyless && strings.HasPrefix(e.Address, "unix://"):
+		case p.Client.Gateway && gatewaystate.ReachesProxy(e.Address, e.Port):
 		default:
 			members = append(members, e)
 		}
