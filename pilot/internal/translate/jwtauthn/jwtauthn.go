@@ -88,7 +88,7 @@ func Config(rules []Rule, reroute bool) *corev3.TypedExtensionConfig {
 	return &corev3.TypedExtensionConfig{Name: typed.JWTFilter, TypedConfig: typed.Any(config)}
 }
 
-// distinct leaves out repeats: the first would remove the token that the second requires.
+// distinct leaves out repeats, which would fill their output headers twice.
 func distinct(rules []Rule) (kept []Rule) {
 	for _, rule := range rules {
 		if !slices.ContainsFunc(kept, func(k Rule) bool { return k.Issuer == rule.Issuer && proto.Equal(k.JWTRule, rule.JWTRule) }) {
@@ -110,7 +110,7 @@ func (v verifier) provider(reroute bool) *jwtv3.JwtProvider {
 		JwksSourceSpecifier: &jwtv3.JwtProvider_LocalJwks{
 			LocalJwks: &corev3.DataSource{Specifier: &corev3.DataSource_InlineString{InlineString: string(rule.Keys)}},
 		},
-		Forward: rule.ForwardOriginalToken, ForwardPayloadHeader: rule.OutputPayloadToHeader,
+		Forward: rule.ForwardOriginalToken || v.keeps, ForwardPayloadHeader: rule.OutputPayloadToHeader,
 		PayloadInMetadata: typed.JWTPayload, NormalizePayloadInMetadata: &jwtv3.JwtProvider_NormalizePayload{SpaceDelimitedClaims: slices.Compact(lists)},
 		ClearRouteCache: reroute,
 	}

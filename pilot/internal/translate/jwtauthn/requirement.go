@@ -14,18 +14,19 @@ import (
 type verifier struct {
 	*Rule
 	locations []requestauthn.Location
+	keeps     bool // it leaves the token for a later rule that requires it too
 }
 
 // A group is the verifiers that look in the same places. The tokens there must be good by one of them.
 type group []verifier
 
 // groupsOf gives each place to one group, so that a good token in one place does not excuse a bad one
-// in another. A required rule has its places to itself, for it refuses any token there but its own.
+// in another. A required rule has its locations to itself, for it refuses any token there but its own.
 func groupsOf(rules []Rule) (groups []group) {
-	required, readers := map[requestauthn.Place]bool{}, map[requestauthn.Place]string{}
+	required, readers := map[requestauthn.Location]bool{}, map[requestauthn.Place]string{}
 	for i, rule := range rules {
 		for _, location := range requestauthn.LocationsOf(rule.JWTRule) {
-			required[location.Place] = required[location.Place] || requestauthn.IsRequired(rule.JWTRule)
+			required[location] = required[location] || requestauthn.IsRequired(rule.JWTRule)
 			readers[location.Place] += " " + strconv.Itoa(i)
 		}
 	}
@@ -33,10 +34,11 @@ func groupsOf(rules []Rule) (groups []group) {
 	for i := range rules {
 		rule, locations := &rules[i], requestauthn.LocationsOf(rules[i].JWTRule)
 		if requestauthn.IsRequired(rule.JWTRule) {
-			groups = append(groups, group{{rule, locations}})
+			keeps := slices.ContainsFunc(rules[i+1:], func(later Rule) bool { return later.requiresAnyOf(locations) })
+			groups = append(groups, group{{rule, locations, keeps}})
 			continue
 		}
-		for _, location := range slices.DeleteFunc(locations, func(l requestauthn.Location) bool { return required[l.Place] }) {
+		for _, location := range slices.DeleteFunc(locations, func(l requestauthn.Location) bool { return required[l] }) {
 			at, found := positions[readers[location.Place]]
 			if !found {
 				at, groups = len(groups), append(groups, nil)
@@ -46,6 +48,11 @@ func groupsOf(rules []Rule) (groups []group) {
 		}
 	}
 	return groups
+}
+
+func (r Rule) requiresAnyOf(locations []requestauthn.Location) bool {
+	return requestauthn.IsRequired(r.JWTRule) &&
+		slices.ContainsFunc(requestauthn.LocationsOf(r.JWTRule), func(l requestauthn.Location) bool { return slices.Contains(locations, l) })
 }
 
 func (g group) with(rule *Rule, location requestauthn.Location) group {
