@@ -18,7 +18,7 @@ type Sample struct {
 	Flags      string
 	Endpoint   string // see [Peer.AsEndpoint]
 	Principal  string // the URI in the peer's certificate
-	Subject    string // of that certificate, and behind a tunnel its baggage; the only field that may hold a space
+	Subject    string // of that certificate; the only field that may hold a space
 }
 
 func (s *Sample) fields() []*string {

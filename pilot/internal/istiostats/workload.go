@@ -88,37 +88,12 @@ func PeerOf(uri, subject string) Peer {
 	if path := strings.Split(uri, "/"); len(path) == 7 && path[3] == "ns" {
 		peer.Namespace = path[4]
 	}
-	subject, baggage, _ := strings.Cut(subject, ",")
 	if packed, found := strings.CutPrefix(subject, "OU="); found {
 		if w, ok := parseWorkload(packed); ok && w.Namespace == peer.Namespace {
 			peer.Workload = w
 		}
-	} else if w := parseBaggage(baggage); subject == "" && w.Namespace == peer.Namespace {
-		peer.Workload = w
 	}
 	return peer
-}
-
-// parseBaggage reads what ztunnel says of a pod when it opens a tunnel. Its certificate is one for a
-// whole service account, and has no subject.
-func parseBaggage(text string) (w Workload) {
-	for member := range strings.SplitSeq(text, ",") {
-		key, value, _ := strings.Cut(member, "=")
-		value = clean(value)
-		switch key {
-		case "k8s.cluster.name":
-			w.Cluster = value
-		case "k8s.namespace.name":
-			w.Namespace = value
-		case "k8s.deployment.name", "k8s.pod.name", "k8s.cronjob.name", "k8s.job.name":
-			w.Name = value
-		case "service.name":
-			w.App, w.CanonicalService = value, value
-		case "service.version":
-			w.Version, w.CanonicalRevision = value, value
-		}
-	}
-	return w
 }
 
 // maxFieldBytes is the length of the longest Kubernetes name.

@@ -35,7 +35,7 @@ const (
 // The operators that yield them.
 const (
 	Peer = "%FILTER_STATE(" + PeerKey + ":PLAIN)%"
-	// PeerWorkload is the certificate's subject, a comma, and the baggage in which ztunnel names the pod.
+	// PeerWorkload is the certificate's subject. ztunnel names the pod in a header, which any caller could vary at will.
 	PeerWorkload = "%FILTER_STATE(" + workloadKey + ":PLAIN)%"
 )
 
@@ -76,7 +76,7 @@ var noteCaller = typed.HTTPFilter("envoy.filters.http.set_filter_state", &httpst
 	sharedAddress(originalDst+".local_ip", "%REQ(:AUTHORITY)%"),
 	sharedAddress(PeerAddressKey, "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS%"),
 	shared(PeerKey, "%DOWNSTREAM_PEER_URI_SAN%"),
-	shared(workloadKey, "%DOWNSTREAM_PEER_SUBJECT%,%REQ(BAGGAGE):1024%"),
+	shared(workloadKey, "%DOWNSTREAM_PEER_SUBJECT%"),
 	shared(clientCertKey, `By=%DOWNSTREAM_LOCAL_URI_SAN%;Hash=%DOWNSTREAM_PEER_FINGERPRINT_256%;Subject="%DOWNSTREAM_PEER_SUBJECT%";URI=%DOWNSTREAM_PEER_URI_SAN%`),
 }})
 
