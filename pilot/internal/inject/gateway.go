@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -107,6 +108,9 @@ func (in *injection) gatewayArgs() []string {
 	grace := *cmp.Or(in.spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 	least, most := gatewayMinDrain, max(0, time.Duration(grace)*time.Second-exitTime)
 	if in.drain != nil { // it is set to outlast a load balancer's health checks, so all of it is used
+		if *in.drain > most {
+			in.outlastDrain()
+		}
 		least, most = *in.drain, *in.drain
 	}
 	args := []string{routerFlag, "--minDrain=" + least.String(), "--maxDrain=" + most.String()}
@@ -140,5 +144,15 @@ func (in *injection) allowLowPorts() {
 		in.Patch.add("/spec/securityContext", corev1.PodSecurityContext{Sysctls: []corev1.Sysctl{lowPorts}})
 	case !slices.ContainsFunc(pod.Sysctls, func(s corev1.Sysctl) bool { return s.Name == lowPorts.Name }):
 		extend(&in.Patch, "/spec/securityContext/sysctls", len(pod.Sysctls), []corev1.Sysctl{lowPorts})
+	}
+}
+
+// outlastDrain keeps the kubelet from killing a gateway that is still draining, unless the pod has chosen its grace period.
+func (in *injection) outlastDrain() {
+	seconds := int64(math.Ceil((*in.drain + exitTime).Seconds()))
+	if in.spec.TerminationGracePeriodSeconds == nil {
+		in.Patch.add("/spec/terminationGracePeriodSeconds", seconds)
+	} else {
+		in.warn("terminationDrainDuration %v is cut short by the pod's grace period: set terminationGracePeriodSeconds to %d", *in.drain, seconds)
 	}
 }

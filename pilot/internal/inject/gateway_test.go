@@ -95,3 +95,11 @@ func TestGatewayPodIsTunedButRunsOnlyOurImages(t *testing.T) {
 		t.Errorf("warnings %q, pod %v", warnings, &spec)
 	}
 }
+
+func TestGatewayPodOutlastsItsDrain(t *testing.T) {
+	spec, _, err := settings().GatewayPod(map[string]string{proxyConfigAnnotation: "terminationDrainDuration: 120s"})
+	must(t, err)
+	if grace := spec.TerminationGracePeriodSeconds; grace == nil || *grace <= 120 {
+		t.Errorf("the kubelet would end the drain: %v", &spec)
+	}
+}
