@@ -15,7 +15,7 @@ import (
 
 var (
 	scale    = flag.Float64("scale", 1, "multiplies the numbers of Services, proxies and workloads")
-	metrics  = flag.Bool("metrics", false, "have sidecars ask Fairway for the config of the standard metrics, as its agent does")
+	metrics  = flag.Bool("metrics", true, "have sidecars ask Fairway for the config of the standard metrics, as its agent does")
 	plotPath = flag.String("plot", "", "write an SVG plot to this `file`, relative to the project's root")
 )
 
