@@ -3,7 +3,9 @@ package mesh_test
 import (
 	"fmt"
 	"strings"
+	"testing"
 
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 )
@@ -34,8 +36,38 @@ const (
 
 var oneGateway = append(gatewayWithPod("a/door", webListener), fairwayClass)
 
+// routesOfKind is a shape with a route for each unit, whose edit gives it another backend.
+func routesOfKind(name, listeners, port, route string, change func(string, ...string) edit) shape {
+	return shape{
+		name: name, once: append(gatewayWithPod("a/door", listeners), fairwayClass), proxies: gateways("a/door"),
+		each: app(apart, port, route, object("Service", "ns-$i/spare", "clusterIP: 10.98.$ip, ports: ["+port+"]")),
+		changes: []edit{
+			toOne("an endpoint", newEndpoint(apart, port)), toNone("a Service that no route names", newService(port)),
+			change("edit one", strings.Replace(route, "backendRefs: [{name: app-$i", "backendRefs: [{name: spare", 1)),
+		},
+	}
+}
+
+func tcpRouteTo(service string) string {
+	return apiObject("TCPRoute", apart, "parentRefs: [{kind: ListenerSet, name: app-$i}], rules: [{backendRefs: [{name: "+service+", port: 5432}]}]")
+}
+
+const fromAll = "allowedRoutes: {namespaces: {from: All}}"
+
 // gatewayShapes are the shapes of the Gateway API.
 var gatewayShapes = []shape{
+	routesOfKind("GRPCRoutes with their own hostnames", webListener, "{name: grpc, port: 80}",
+		apiObject("GRPCRoute", apart, toDoor+"hostnames: [app-$i.example.com], rules: [{matches: [{method: {service: shop.Cart}}], backendRefs: [{name: app-$i, port: 80}]}]"), toOne),
+	// Every server name is a filter chain of the one listener.
+	routesOfKind("TLSRoutes with their own hostnames", "{name: tls, port: 443, protocol: TLS, tls: {mode: Passthrough}, "+fromAll+"}", tlsPort,
+		apiObject("TLSRoute", apart, toDoor+"hostnames: [app-$i.example.com], rules: [{backendRefs: [{name: app-$i, port: 443}]}]"), toAll),
+	{
+		// A Gateway has at most 64 listeners, so each port comes in a ListenerSet.
+		name: "TCPRoutes with their own ports", once: oneGateway, proxies: gateways("a/door"),
+		each: app(apart, tcpPort, tcpRouteTo("app-$i"), object("Service", "ns-$i/spare", "clusterIP: 10.98.$ip, ports: ["+tcpPort+"]"),
+			apiObject("ListenerSet", apart, "parentRef: {name: door, namespace: a}, listeners: [{name: tcp, port: 3$i, protocol: TCP}]")),
+		changes: []edit{toOne("an endpoint", newEndpoint(apart, tcpPort)), toOne("edit one", tcpRouteTo("spare"))},
+	},
 	{
 		name: "HTTPRoutes with their own hostnames", once: oneGateway, proxies: gateways("a/door"),
 		each: app(apart, httpPort, apiObject("HTTPRoute", apart, toDoor+"hostnames: [app-$i.example.com], "+toApp)),
@@ -77,4 +109,51 @@ var gatewayShapes = []shape{
 			`targetRefs: [{group: networking.istio.io, kind: ServiceEntry, name: app-$i}], validation: {hostname: example.com, wellKnownCACertificates: System}`)},
 		changes: []edit{toNone("add an entry", serviceEntry("a/new-$v", "new-$v.example.com", "HTTP", static))},
 	},
+}
+
+// labelledPod returns a running pod whose account has the same name.
+func labelledPod(id, labels string) string {
+	namespace, name, _ := strings.Cut(id, "/")
+	return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: %s, labels: {%s}}, spec: {serviceAccountName: %[1]s, containers: [{name: app}]}}", name, namespace, labels)
+}
+
+const (
+	onDoor     = "selector: {istio: door}, "
+	httpServer = `servers: [{port: {number: 80, name: http, protocol: HTTP}, hosts: ["*"]}]`
+)
+
+func httpsServer(host, secret string) string {
+	return "servers: [{port: {number: 443, name: https, protocol: HTTPS}, hosts: [" + host + "], tls: {mode: SIMPLE, credentialName: " + secret + "}}]"
+}
+
+// istioGatewayShapes returns the shapes of Istio's Gateway.
+func istioGatewayShapes(t *testing.T) []shape {
+	ca, pod := testpki.NewAuthority(t), labelledPod("a/door", "istio: door")
+	// A Secret is in the namespace of the pod, wherever its Gateway is.
+	newSecret := func() string {
+		pair := ca.Issue("*.example.com")
+		return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: cert-$i, namespace: a}, stringData: {tls.crt: %q, tls.key: %q}}", pair.Cert, pair.Key)
+	}
+	route := func(id, gateway, host string) string {
+		return object("VirtualService", id, "gateways: ["+gateway+"], hosts: ["+host+"], http: [{timeout: $vs, route: [{destination: {host: app-$i}}]}]")
+	}
+	return []shape{
+		{
+			name: "VirtualServices on one Istio Gateway", once: []string{pod, object("Gateway", "a/door", onDoor+httpServer)}, proxies: gateways("a/door"),
+			each: app(apart, httpPort, route(apart, "a/door", "app-$i.example.com")),
+			changes: []edit{
+				toOne("add one", route("ns-$i/new", "a/door", "new-$i.example.com")), toOne("edit one", route(apart, "a/door", "app-$i.example.com")),
+				toOne("an endpoint", newEndpoint(apart, httpPort)),
+			},
+		},
+		{
+			name: "an Istio Gateway and a Secret for each namespace", once: []string{pod}, proxies: gateways("a/door"),
+			each: app(apart, httpPort, newSecret(), route(apart, "door", "app-$i.example.com"),
+				object("Gateway", "ns-$i/door", onDoor+httpsServer("app-$i.example.com", "cert-$i"))),
+			changes: []edit{
+				// Only the Secret is sent, but its port's listener is put together again from every server's chains.
+				toAll("rotate a Secret", newSecret()), toOne("edit a route", route(apart, "door", "app-$i.example.com")),
+			},
+		},
+	}
 }

@@ -77,7 +77,7 @@ func toAll(name string, manifests ...string) edit {
 // TestCostFollowsTheChange counts work instead of time, so it gives the same verdict on any machine.
 // Run it with -v for the counts.
 func TestCostFollowsTheChange(t *testing.T) {
-	for _, s := range slices.Concat(shapes, gatewayShapes, tunnelShapes) {
+	for _, s := range slices.Concat(shapes, gatewayShapes, istioGatewayShapes(t), tunnelShapes) {
 		t.Run(s.name, func(t *testing.T) {
 			small, large := newScaled(t, s, *scaleN), newScaled(t, s, 10**scaleN)
 			compareCosts(t, "load", small.load(), large.load(), linear)
@@ -190,6 +190,9 @@ func (s *scaled) connect() cost {
 		for unit := 0; unit == 0 || unit < s.n && strings.Contains(p.id, "$i"); unit++ {
 			namespace, name, _ := strings.Cut(s.expand(p.id, unit), "/")
 			node := podNode(namespace, name, func(n *proxy.Node) { n.Kind, n.NodeName, n.HBONE = p.kind, name, s.hbone })
+			if p.kind == proxy.Router {
+				node.ServiceAccount, node.Verified = name, true // or it is sent no Secret
+			}
 			subscriptions := view.Subscriptions{}
 			for typeURL, templates := range p.subscribe {
 				names := strings.Fields(strings.ReplaceAll(s.expand(strings.Join(templates, " "), unit), ",", ""))
