@@ -12,12 +12,9 @@ import (
 )
 
 // Routes returns the rules of a VirtualService and its delegates for one gateway, or for the [Mesh].
-// Those for the mesh end at the limit on what a rule may cost other namespaces.
+// They end at the limit on what a rule may cost.
 func Routes(c *incr.Ctx, s *configstore.Store, rule *Object, gateway string) *routemodel.Routes {
-	if gateway == Mesh {
-		return limited.Get(c, s, rule)
-	}
-	return compiled.Get(c, s, compileKey{rule, gateway})
+	return limited.Get(c, s, compileKey{rule, gateway})
 }
 
 type compileKey struct {

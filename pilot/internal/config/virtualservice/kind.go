@@ -36,7 +36,7 @@ var Kind = &configstore.Kind[Spec]{
 	Check: func(check *configstore.Checker, rule *Object) {
 		if boundTo(rule.Spec, Mesh) {
 			checkHosts(check, rule)
-			checkLimit(check, rule)
+			checkLimit(check, rule, Mesh)
 		}
 		checkServers(check, rule)
 		checkCatchAll(check, rule)

@@ -12,19 +12,28 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-var limited = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, rule *Object) *routemodel.Routes {
-	routes, _ := withinLimit(c, s, rule)
+var limited = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, key compileKey) *routemodel.Routes {
+	routes, _ := withinLimit(c, s, key.rule, key.gateway)
 	return routes
 }, (*routemodel.Routes).Equal)
 
-// withinLimit returns as many of a VirtualService's rules for the mesh as other namespaces' proxies
-// are made to hold, and the origin of the first that is left out.
-func withinLimit(c *incr.Ctx, s *configstore.Store, rule *Object) (_ *routemodel.Routes, cut routemodel.Origin) {
-	routes := compiled.Get(c, s, compileKey{rule, Mesh})
-	if rule.Namespace == s.Config.RootNamespace || !exportOf(s.Config, rule).Beyond(rule.Namespace) {
+// withinLimit returns as many of a VirtualService's rules for a gateway or the mesh as proxies are
+// made to hold, and the origin of the first that is left out.
+func withinLimit(c *incr.Ctx, s *configstore.Store, rule *Object, gateway string) (_ *routemodel.Routes, cut routemodel.Origin) {
+	routes := compiled.Get(c, s, compileKey{rule, gateway})
+	if rule.Namespace == s.Config.RootNamespace {
 		return routes, cut
 	}
-	left := s.Config.Limits.RouteBytes / copies.Get(c, s, rule)
+	left, httpCopies := s.Config.Limits.RouteBytes, 1
+	switch {
+	case gateway != Mesh:
+		// The control plane holds each host's copy too, so it does not matter whose gateway it is.
+		httpCopies = max(1, len(rule.Spec.GetHosts()))
+	case exportOf(s.Config, rule).Beyond(rule.Namespace):
+		left /= copies.Get(c, s, rule)
+	default:
+		return routes, cut
+	}
 	fits := func(origin routemodel.Origin, bytes int) bool {
 		if left -= bytes; left < 0 && cut == (routemodel.Origin{}) {
 			cut = origin
@@ -33,7 +42,7 @@ func withinLimit(c *incr.Ctx, s *configstore.Store, rule *Object) (_ *routemodel
 	}
 	fitsL4 := func(r routemodel.L4Rule) bool { return fits(r.Origin, r.Bytes()) }
 	kept := &routemodel.Routes{TLS: takeWhile(routes.TLS, fitsL4), TCP: takeWhile(routes.TCP, fitsL4)}
-	kept.HTTP = takeWhile(routes.HTTP, func(r routemodel.HTTPRule) bool { return fits(r.Origin, r.Bytes()) })
+	kept.HTTP = takeWhile(routes.HTTP, func(r routemodel.HTTPRule) bool { return fits(r.Origin, httpCopies*r.Bytes()) })
 	if len(kept.HTTP) < len(routes.HTTP) {
 		// Or a port with no rule left would get the default route, and go past them all.
 		failure := &routemodel.Action{Respond: &routemodel.Response{Status: http.StatusInternalServerError}}
@@ -49,7 +58,7 @@ func takeWhile[T any](list []T, keep func(T) bool) []T {
 	return list
 }
 
-// copies is how often a proxy may hold a VirtualService's routes: once for each port of each host.
+// copies is how often a sidecar may hold a VirtualService's routes: once for each port of each host.
 var copies = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, rule *Object) (count int) {
 	for _, host := range rule.Spec.GetHosts() {
 		count += max(1, s.PortsUnder(c, aggregate.AllNamespaces, host).Total())
@@ -57,8 +66,8 @@ var copies = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, rule *O
 	return max(1, count)
 }, incr.Same)
 
-func checkLimit(check *configstore.Checker, rule *Object) {
-	_, cut := withinLimit(check.Ctx, check.Store, rule)
+func checkLimit(check *configstore.Checker, rule *Object, gateway string) {
+	_, cut := withinLimit(check.Ctx, check.Store, rule, gateway)
 	if cut == (routemodel.Origin{}) {
 		return
 	}
@@ -66,8 +75,13 @@ func checkLimit(check *configstore.Checker, rule *Object) {
 	if cut.Object != rule.Ref {
 		field, first = "spec.http", fmt.Sprintf("%s of %s", cut.Field, cut.Object)
 	}
+	held, remedy := "once for each port of each host", configstore.LimitRemedy("write fewer or smaller routes", meshconfig.RouteBytesFlag)
+	if gateway != Mesh {
+		held = "by gateway " + gateway + " once for each host"
+		remedy = "write fewer or smaller routes, name fewer hosts, or have the mesh's operator raise --" + meshconfig.RouteBytesFlag
+	}
 	check.Unsupported(field, "",
 		fmt.Sprintf("%s and those after it are left out, and their HTTP requests get status 500: "+
-			"the routes, held once for each port of each host, pass the limit of an estimated %d bytes", first, check.Config.Limits.RouteBytes),
-		configstore.LimitRemedy("write fewer or smaller routes", meshconfig.RouteBytesFlag))
+			"the routes, held %s, pass the limit of an estimated %d bytes", first, held, check.Config.Limits.RouteBytes),
+		remedy)
 }

@@ -50,6 +50,7 @@ func checkServers(check *configstore.Checker, rule *Object) {
 			check.Warn(field, name, "has no effect: there is no valid Gateway of networking.istio.io by that name", `correct the name, as "namespace/name"`)
 			continue
 		}
+		checkLimit(check, rule, name)
 		checkResolvable(check, rule, name)
 		served := false
 		for _, server := range found.Spec.Servers {

@@ -1,0 +1,50 @@
+package mesh_test
+
+import (
+	"strings"
+	"testing"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
+	"github.com/fairway-mesh/fairway/xds"
+)
+
+func TestAVirtualServiceOnAGatewayIsServedAtTheLimitAndReported(t *testing.T) {
+	routes := `http: [{match: [{uri: {exact: /small}}], directResponse: {status: 200}}, {directResponse: {status: 201, body: {string: ` + strings.Repeat("x", 900_000) + `}}}]`
+	hosts := func(count int) string { return "hosts: " + repeated("h#.example.com", count) + ", " }
+	tls := ", tls: " + repeated("{match: [{sniHosts: [h#.example.com]}], route: [{destination: {host: web.a.svc.cluster.local}}]}", 100)
+	cut := []string{"rule spec.http[1] --maxRuleRouteBytes"}
+	for name, c := range map[string]struct {
+		namespace, spec string
+		statuses        []uint32
+		reported        []string
+	}{
+		"within the limit":        {"b", hosts(2) + routes, []uint32{200, 201}, nil},
+		"times hosts":             {"b", hosts(100) + routes, []uint32{200, 500}, cut},
+		"for its own namespace":   {"a", hosts(100) + private + routes, []uint32{200, 500}, cut},
+		"of the root namespace":   {meshtest.RootNamespace, hosts(10) + routes, []uint32{200, 201}, nil},
+		"tls rules are held once": {"b", hosts(100) + "http: [{directResponse: {status: 200}}]" + tls, []uint32{200}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := meshOf(t, web, object("Gateway", "a/door", onDoor+httpServer), object("VirtualService", c.namespace+"/rule", "gateways: [a/door], "+c.spec))
+			snapshot := m.Snapshot(podNode("a", "door", asGateway("istio", "door")), nil)
+			table := new(routev3.RouteConfiguration)
+			for name := range snapshot.Get(xds.RouteType).All() {
+				xdstest.ConfigOf(snapshot).Decode(t, name, table)
+			}
+			if len(table.GetVirtualHosts()) == 0 {
+				t.Fatal("no host is served")
+			}
+			var statuses []uint32
+			for _, route := range table.GetVirtualHosts()[0].GetRoutes() {
+				statuses = append(statuses, route.GetDirectResponse().GetStatus())
+			}
+			if diff := cmp.Diff(c.statuses, statuses) + cmp.Diff(c.reported, unserved(m)); diff != "" {
+				t.Errorf("-want +got:\n%s", diff)
+			}
+		})
+	}
+}
