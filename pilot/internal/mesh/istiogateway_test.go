@@ -48,3 +48,33 @@ func TestAVirtualServiceOnAGatewayIsServedAtTheLimitAndReported(t *testing.T) {
 		})
 	}
 }
+
+func TestAnIstioGatewayPastALimitIsRefused(t *testing.T) {
+	server := func(hosts int, tls string) string {
+		return "{port: {number: 443, name: https-#, protocol: HTTPS}, hosts: " + repeated("h#.example.com", hosts) + ", tls: {mode: SIMPLE, " + tls + "}}"
+	}
+	names := func(count int) string {
+		return "credentialNames: " + strings.ReplaceAll(repeated("cert-#-@", count), "@", "#")
+	}
+	for name, c := range map[string]struct{ servers, want string }{
+		"at the limits":   {repeated(server(4, names(2)), 4096), ""},
+		"servers":         {repeated(server(1, names(1)), 4097), "spec.servers has 4097 servers: keep to the limit of 4096"},
+		"hosts":           {repeated(server(8193, names(1)), 2), "spec.servers has 16386 hosts in all: keep to the limit of 16384"},
+		"Secrets":         {repeated(server(1, names(16)), 513), "spec.servers has 8208 different Secrets in all: keep to the limit of 8192"},
+		"credentialNames": {repeated(server(1, names(17)), 1), "spec.servers[0].tls.credentialNames has 17 names: keep to the limit of 16"},
+		"tlsCertificates": {
+			repeated(server(1, "tlsCertificates: "+repeated("{serverCertificate: /#.crt, privateKey: /#.key}", 17)), 1),
+			"spec.servers[0].tls.tlsCertificates has 17 certificates: keep to the limit of 16",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			record, got := meshtest.Records(t, object("Gateway", "a/door", "servers: "+c.servers))[0], ""
+			for _, p := range record.Problems {
+				got += p.Field + " " + p.Reason + ": " + p.Remedy
+			}
+			if served := record.Value != nil; got != c.want || served != (c.want == "") {
+				t.Errorf("served: %t, with the problems %q, want %q", served, got, c.want)
+			}
+		})
+	}
+}

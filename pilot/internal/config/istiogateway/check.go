@@ -41,14 +41,15 @@ var podGroups = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, list
 	for l := range list.All() {
 		selector[l.key] = l.value
 	}
+	seen := map[podGroup]bool{}
 	for _, w := range labelled.Get(s).Get(c, struct{}{}, indexedLabel(selector)).All() {
 		if !w.Labels.Contains(selector) || !s.Registry.Selected(c, w.Ref) {
 			continue
 		}
 		holder := secret.Holder{Namespace: w.Ref.Namespace, Account: cmp.Or(w.ServiceAccount, "default"), Verified: true}
 		group := podGroup{SelectionOf(c, s, w), holder, w.Labels[gatewaystate.NameLabel]}
-		if !slices.Contains(groups, group) {
-			groups = append(groups, group)
+		if !seen[group] {
+			seen[group], groups = true, append(groups, group)
 		}
 	}
 	return groups
@@ -81,8 +82,10 @@ func checkOnPods(check *configstore.Checker, o *Object) {
 			return secret.Resolve(check.Ctx, check.Gateways, group.holder, ref).Fault
 		})...)
 	}
-	for i, l := range losses {
-		if !slices.Contains(losses[:i], l) {
+	reported := map[loss]bool{}
+	for _, l := range losses {
+		if !reported[l] {
+			reported[l] = true
 			check.Warn(l.field, l.value, l.reason, l.remedy)
 		}
 	}

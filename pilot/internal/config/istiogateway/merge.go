@@ -143,6 +143,9 @@ func (s *socket) add(server *Server, target uint16) (losses []loss, served bool)
 		}
 	}
 	server.Hostnames = intern.Of(kept)
-	server.Scopes = intern.Of(slices.DeleteFunc(server.Scopes.Slice(), func(scope gateway.Scope) bool { return !slices.Contains(kept, scope.Hostname) }))
+	server.Scopes = intern.Of(slices.DeleteFunc(server.Scopes.Slice(), func(scope gateway.Scope) bool {
+		_, found := slices.BinarySearch(kept, scope.Hostname) // hostnames are sorted
+		return !found
+	}))
 	return losses, len(kept) > 0
 }

@@ -23,6 +23,9 @@ func checkSpec(f validate.Field) (Spec, bool) {
 	if len(written.Servers) == 0 {
 		f.At("servers").Missing("add a server")
 	}
+	if !checkSize(f.At("servers"), written.Servers) {
+		return spec, false
+	}
 	names := map[string]bool{}
 	for i, server := range written.Servers {
 		at := f.At("servers").Item(i)
