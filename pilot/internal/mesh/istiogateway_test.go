@@ -1,6 +1,7 @@
 package mesh_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fairway-mesh/fairway/internal/testing/xdstest"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -76,5 +78,30 @@ func TestAnIstioGatewayPastALimitIsRefused(t *testing.T) {
 				t.Errorf("served: %t, with the problems %q, want %q", served, got, c.want)
 			}
 		})
+	}
+}
+
+// gatewayReasons returns, sorted, what is reported about the Gateways of one name.
+func gatewayReasons(m *mesh.Mesh, name string) (reasons []string) {
+	for ref, problems := range m.Problems() {
+		for _, p := range problems {
+			if ref.Name == name {
+				reasons = append(reasons, p.Reason)
+			}
+		}
+	}
+	slices.Sort(reasons)
+	return reasons
+}
+
+func TestAnIstioGatewayIsNotCheckedOnOtherPodsOfTheMesh(t *testing.T) {
+	annotated := func(id, annotation string) string {
+		return strings.Replace(labelledPod(id, "istio: door"), "labels:", "annotations: {"+annotation+"}, labels:", 1)
+	}
+	m := meshOf(t, object("Gateway", "a/broad", onDoor+httpsServer("x.example.com", "cert")), labelledPod("edge/door", "istio: door"),
+		labelledPod("sidecar/app", "istio: door, security.istio.io/tlsMode: istio"),
+		annotated("ambient/app", "ambient.istio.io/redirection: enabled"), annotated("proxyless/app", "inject.istio.io/templates: grpc-agent"))
+	if reasons := gatewayReasons(m, "broad"); len(reasons) != 1 || !strings.Contains(reasons[0], "edge/cert") {
+		t.Errorf("reported %q, want only that edge/cert is missing", reasons)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
@@ -15,14 +16,23 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// labelled finds workloads by the labels under which some Gateway is filed.
+// labelled finds the workloads that may be gateways by the labels under which some Gateway is filed.
 var labelled = configstore.NewDerived(func(g *incr.Graph, s *configstore.Store) incr.Lookup[struct{}, *aggregate.Workload] {
 	all := func(c *incr.Ctx, _ struct{}) pmap.Map[*aggregate.Workload] { return s.Registry.Workloads(c) }
 	return incr.NewLookup(g, all, func(c *incr.Ctx, _ string, w *aggregate.Workload) []string {
+		if !mayBeGateway(w) {
+			return nil
+		}
 		tests := slices.Sorted(slices.Values(configstore.AppendLabelTests(nil, w.Labels)))
 		return slices.DeleteFunc(tests, func(test string) bool { return !labelInUse.Get(c, s, test) })
 	})
 })
+
+// mayBeGateway rules out the pods that are in the mesh in another way. A broad selector would
+// otherwise start an access review, and load Secrets, for each of their accounts.
+func mayBeGateway(w *aggregate.Workload) bool {
+	return !w.Ambient && !w.Proxyless && w.Labels[capture.TLSModeLabel] != capture.TLSModeIstio
+}
 
 var labelInUse = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, test string) bool {
 	return len(configstore.ByKey[Spec](c, s, labelKey(test))) > 0
