@@ -139,6 +139,11 @@ func istioGatewayShapes(t *testing.T) []shape {
 	}
 	return []shape{
 		{
+			name: "an Istio Gateway with an empty selector", proxies: gateways("a/door"), each: []string{labelledPod(apart, "app: app-$i")},
+			once:    []string{pod, object("Gateway", "a/door", onDoor+httpServer), object("Gateway", "a/every", httpServer)},
+			changes: []edit{toNone("a pod's label", labelledPod(apart, "app: app-$i, note: n$v"))},
+		},
+		{
 			name: "VirtualServices on one Istio Gateway", once: []string{pod, object("Gateway", "a/door", onDoor+httpServer)}, proxies: gateways("a/door"),
 			each: app(apart, httpPort, route(apart, "a/door", "app-$i.example.com")),
 			changes: []edit{

@@ -105,3 +105,19 @@ func TestAnIstioGatewayIsNotCheckedOnOtherPodsOfTheMesh(t *testing.T) {
 		t.Errorf("reported %q, want only that edge/cert is missing", reasons)
 	}
 }
+
+func TestAGatewayWithAnEmptySelectorIsToldOfTheConflictsThatItLoses(t *testing.T) {
+	const tcpServer = `servers: [{port: {number: 80, name: tcp, protocol: TCP}, hosts: ["*"]}]`
+	m := meshOf(t, object("Gateway", "a/first", "selector: {app: edge, istio: door}, "+httpServer), object("Gateway", "a/second", tcpServer),
+		object("Gateway", "a/secure", httpsServer("x.example.com", "cert")), labelledPod("plain/app", "app: web"), labelledPod("partly/app", "istio: door"))
+	if reasons := gatewayReasons(m, "second"); len(reasons) != 0 {
+		t.Errorf("reported %q while no pod has both Gateways", reasons)
+	}
+	apply(t, m, labelledPod("edge/door", "app: edge, istio: door"))
+	if reasons := gatewayReasons(m, "second"); len(reasons) != 1 || !strings.Contains(reasons[0], "a/first") {
+		t.Errorf("reported %q, want the conflict with a/first", reasons)
+	}
+	if reasons := gatewayReasons(m, "secure"); len(reasons) != 1 || !strings.Contains(reasons[0], "edge/cert") {
+		t.Errorf("reported %q, want only that edge/cert is missing", reasons)
+	}
+}

@@ -24,7 +24,12 @@ var labelled = configstore.NewDerived(func(g *incr.Graph, s *configstore.Store) 
 			return nil
 		}
 		tests := slices.Sorted(slices.Values(configstore.AppendLabelTests(nil, w.Labels)))
-		return slices.DeleteFunc(tests, func(test string) bool { return !labelInUse.Get(c, s, test) })
+		tests = slices.DeleteFunc(tests, func(test string) bool { return !labelInUse.Get(c, s, test) })
+		// Any pod meets the empty selector, but only another Gateway's selector shows one to be a gateway.
+		if len(tests) > 0 && w.Labels[gatewaystate.NameLabel] == "" && labelInUse.Get(c, s, "") && testedLabels.Get(c, s, labelList(w.Labels)) != labelList(nil) {
+			tests = append(tests, "")
+		}
+		return tests
 	})
 })
 
