@@ -25,13 +25,17 @@ const Group = gatewayv1.GroupName
 // GatewayRefKind is the Kind of a Gateway's ref, which sets it apart from Istio's Gateway.
 const GatewayRefKind = gatewaystate.KindGateway + "." + Group
 
-// ClassObject and the others are the objects as they are stored.
 type (
-	ClassObject       = configstore.Object[*Class]
-	GatewayObject     = configstore.Object[*Gateway]
+	// ClassObject is a stored GatewayClass.
+	ClassObject = configstore.Object[*Class]
+	// GatewayObject is a stored Gateway.
+	GatewayObject = configstore.Object[*Gateway]
+	// ListenerSetObject is a stored ListenerSet.
 	ListenerSetObject = configstore.Object[*ListenerSet]
-	RouteObject       = configstore.Object[*Route]
-	PolicyObject      = configstore.Object[*BackendTLSPolicy]
+	// RouteObject is a stored route of any kind.
+	RouteObject = configstore.Object[*Route]
+	// PolicyObject is a stored BackendTLSPolicy.
+	PolicyObject = configstore.Object[*BackendTLSPolicy]
 )
 
 // Checks report the problems that show only beside other objects.

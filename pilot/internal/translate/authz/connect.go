@@ -51,7 +51,7 @@ func connectFilters(policies []*authzpolicy.Object, e enforcer) []*listenerv3.Fi
 	}
 	verdict := typed.FilterState("envoy.tcp_proxy.cluster", "%CEL("+cel.or(refusals)+" ? '"+cluster.BlackHole+"' : '')%")
 	verdict.SkipIfEmpty = true
-	values := append(p.variables, verdict)
+	values := append(slices.Clip(p.variables), verdict)
 	if p.tunnelled {
 		for _, value := range values {
 			typed.WithCELStrings(value)
