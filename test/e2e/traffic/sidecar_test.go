@@ -1,11 +1,13 @@
 package traffic
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -31,15 +33,25 @@ func TestSidecarEgressPortsAndBinds(t *testing.T) {
 }
 
 func TestAListenerSurvivesAChangeOfCaptureMode(t *testing.T) {
-	s := serve(t)
-	pod := s.startSidecar(t, s.namespace).Pod
-	// Each step changes the listener's backend too, which shows that Envoy has the update.
-	for _, step := range []struct{ mode, backend string }{{"DEFAULT", "v1"}, {"NONE", "v2"}, {"DEFAULT", "v3"}} {
-		s.apply(t, destinationRule(versions), routing("\n\ttcp: [{"+to(step.backend)+"}]"), sidecarRule(`
+	rules := func(mode string) []object {
+		return []object{destinationRule(versions), routing("\n\ttcp: [{" + to("v2") + "}]"), sidecarRule(`
 	egress:
-	- {port: {number: 7000, protocol: TCP, name: db}, bind: 127.0.0.7, captureMode: `+step.mode+`, hosts: ["./*"]}
-	- {hosts: ["./*"]}`))
-		awaitAll(t, echo.Request{Protocol: echo.TCP, Address: "127.0.0.7:7000", Dial: pod.DialContext}.Do, step.backend)
+	- {port: {number: 7000, protocol: TCP, name: db}, bind: 127.0.0.7, captureMode: ` + mode + `, hosts: ["./*"]}
+	- {hosts: ["./*"]}`)}
+	}
+	s := serve(t, rules("DEFAULT")...)
+	// Loopback is not redirected, so only a bound listener answers there.
+	call := echo.Request{Protocol: echo.TCP, Address: "127.0.0.7:7000", Dial: s.startSidecar(t, s.namespace).Pod.DialContext}.Do
+	for range 2 {
+		s.apply(t, rules("NONE")...)
+		awaitAll(t, call, "v2")
+		s.apply(t, rules("DEFAULT")...)
+		harness.Eventually(t, "the socket to close", func() error {
+			if _, err := call.Once(t.Context()); !errors.Is(err, syscall.ECONNREFUSED) {
+				return errors.New("it still accepts connections")
+			}
+			return nil
+		})
 	}
 }
 
