@@ -62,7 +62,7 @@ func (in *inbox) latestFailures() []Failure {
 	return in.failures
 }
 
-// wake makes the stream plan again, on a goroutine that ends when there is no more to do.
+// wake makes the stream plan again, on a worker that it keeps until there is no more to do.
 func (s *Stream) wake() {
 	in := &s.inbox
 	in.mu.Lock()
@@ -72,11 +72,11 @@ func (s *Stream) wake() {
 		return
 	}
 	in.pushing = true
-	go func() {
+	s.server.workers.run(func() {
 		for more := true; more; more = in.pushAgain() {
 			s.push()
 		}
-	}()
+	})
 }
 
 func (in *inbox) pushAgain() bool {

@@ -47,6 +47,7 @@ type Server struct {
 	provider Provider
 	options  Options
 	metrics  *metrics
+	workers  *workers
 	running  sync.WaitGroup // the streams' receiving goroutines
 
 	mu       sync.Mutex
@@ -59,7 +60,7 @@ func NewServer(provider Provider, options Options) *Server {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.AckTimeout = cmp.Or(options.AckTimeout, 5*time.Second)
 	options.StallTimeout = cmp.Or(options.StallTimeout, 30*time.Second)
-	return &Server{provider: provider, options: options, metrics: newMetrics(options.Metrics), streams: map[*Stream]bool{}}
+	return &Server{provider: provider, options: options, metrics: newMetrics(options.Metrics), workers: newWorkers(), streams: map[*Stream]bool{}}
 }
 
 // Register adds the service to a gRPC server that was made with [Server.ServerOptions].
@@ -73,6 +74,9 @@ var errShutDown = status.Error(codes.Unavailable, "the server is shutting down")
 // Call it before the gRPC server's GracefulStop, which would wait for the streams for ever.
 func (s *Server) Shutdown() {
 	s.mu.Lock()
+	if !s.shutDown {
+		close(s.workers.stopped)
+	}
 	s.shutDown = true
 	for stream := range s.streams {
 		stream.Close(errShutDown)

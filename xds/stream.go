@@ -19,7 +19,7 @@ import (
 // A Stream is one client's ADS call.
 //
 // It has two goroutines: gRPC's handler, which only waits for the end, since nothing but its return
-// interrupts a blocked send; and one that receives. A third exists while there is something to send.
+// interrupts a blocked send; and one that receives. It borrows a third while there is something to send.
 type Stream struct {
 	server *Server
 	call   grpc.ServerStream
@@ -141,11 +141,13 @@ func (s *Stream) receive() error {
 	return err
 }
 
-// attach hands the stream to the provider. That takes a deep stack, so it runs on a goroutine of its
-// own: the receiving one would keep the stack for as long as the stream lasts.
+// attach hands the stream to the provider. That takes a deep stack, so it runs on a worker:
+// the receiving one would keep the stack for as long as the stream lasts.
 func (s *Stream) attach(first *request) (detach func(), err error) {
 	var attaching sync.WaitGroup
-	attaching.Go(func() {
+	attaching.Add(1)
+	s.server.workers.run(func() {
+		defer attaching.Done()
 		if s.node, err = first.decodeNode(); err == nil {
 			detach, err = s.server.provider.Attach(s.call.Context(), s)
 		}
