@@ -73,6 +73,9 @@ func (e *envoy) describe(key outcomeKey) *outcome {
 	if bind := l.GetBindToPort(); bind != nil && !bind.GetValue() { // another listener accepts its connections
 		l.MaxConnectionsToAcceptPerSocketEvent = e.listeners["virtualOutbound"].GetMaxConnectionsToAcceptPerSocketEvent()
 	}
+	if options := l.GetSocketOptions(); len(options) == 1 && options[0].GetLevel() == 1 && options[0].GetName() == 2 {
+		l.SocketOptions = nil // SO_REUSEADDR, which Envoy sets anyway
+	}
 	chain.FilterChainMatch, chain.Filters = nil, nil
 	o.settings.add("listener", l)
 	if chain.GetTransportSocket() != nil {
