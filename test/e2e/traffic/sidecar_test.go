@@ -41,7 +41,7 @@ func TestAListenerSurvivesAChangeOfCaptureMode(t *testing.T) {
 	}
 	s := serve(t, rules("DEFAULT")...)
 	// Loopback is not redirected, so only a bound listener answers there.
-	call := echo.Request{Protocol: echo.TCP, Address: "127.0.0.7:7000", Dial: s.startSidecar(t, s.namespace).Pod.DialContext}.Do
+	call := echo.Call(echo.Request{Protocol: echo.TCP, Address: "127.0.0.7:7000", Dial: s.startSidecar(t, s.namespace).Pod.DialContext}.Do)
 	for range 2 {
 		s.apply(t, rules("NONE")...)
 		awaitAll(t, call, "v2")
