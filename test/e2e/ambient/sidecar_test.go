@@ -78,7 +78,7 @@ func (m *mesh) meetSidecars(client, other, server *corev1.Pod) {
 	}
 	harness.Eventually(t, "the sidecar's metrics to name the ambient caller", func() error {
 		page, err := harness.Get("http://" + classic.Status.PodIP + ":15020/stats/prometheus")
-		if err == nil && harness.SumMetric(page, "istio_requests_total", `source_workload="other"`, `source_principal="`+identityOf(other)+`"`) == 0 {
+		if err == nil && harness.SumMetric(page, "istio_requests_total", `source_workload_namespace="`+other.Namespace+`"`, `source_principal="`+identityOf(other)+`"`) == 0 {
 			return errors.New("it has no such series")
 		}
 		return err
