@@ -25,7 +25,7 @@ type sheet struct {
 func newSheet() *sheet {
 	s := &sheet{}
 	s.weights, s.groups = newTable[int, int](&s.graph), newIndex[int, int](&s.graph)
-	s.odd = NewLookup(s.groups.groups.graph, s.groups.Get, func(_ *Ctx, _ string, v int) []string { return []string{strconv.Itoa(v % 2)} })
+	s.odd = NewLookup(&s.graph, s.groups.Get, func(_ *Ctx, _ string, v int) []string { return []string{strconv.Itoa(v % 2)} })
 	s.weight = newMemo(&s.graph, func(c *Ctx, key int) int {
 		w := s.weights.Get(c, key)
 		if w%2 == 0 && key > 0 {
@@ -68,7 +68,9 @@ func (s *sheet) coldSum(group int) (sum int) {
 }
 
 func TestWatchesEqualAColdGraph(t *testing.T) {
+	defer func(mask uint64) { hashMask = mask }(hashMask)
 	rapid.Check(t, func(t *rapid.T) {
+		hashMask = rapid.SampledFrom([]uint64{^uint64(0), 1}).Draw(t, "bits of a key's hash")
 		s := newSheet()
 		watches, seen := map[int]*Watch{}, map[int]int{}
 		small, group := rapid.IntRange(0, 6), rapid.IntRange(0, 2)
@@ -101,7 +103,7 @@ func TestWatchesEqualAColdGraph(t *testing.T) {
 		}
 		s.graph.Sweep()
 		s.graph.Sweep()
-		if left := len(s.sums.folds) + len(s.weight.entries) + len(s.weights.signals) + len(s.groups.groups.signals); left > 0 {
+		if left := len(s.sums.folds) + len(s.weight.entries) + len(s.weights.signals.entries) + len(s.groups.groups.signals.entries); left > 0 {
 			t.Fatalf("%d nodes outlive the last watch", left)
 		}
 	})

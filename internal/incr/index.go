@@ -66,7 +66,7 @@ func (x index[K, V]) Put(key K, id string, value V) {
 	case value == held:
 	case value == zero:
 		x.groups.Set(key, group.Without(id))
-	case group.Len() >= largeGroup && x.groups.signals[key] == nil:
+	case group.Len() >= largeGroup && x.groups.signal(key) == nil:
 		x.groups.Set(key, pmap.Map[V]{})
 		x.unread[key] = new(group.With(id, value).Edit())
 	default:

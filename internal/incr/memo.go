@@ -1,5 +1,7 @@
 package incr
 
+import "hash/maphash"
+
 // A Memo is a derived value for each key, computed on first use and shared by all who read it.
 //
 // A key may hold pointers to immutable values. When such a value is replaced, readers move on to
@@ -20,11 +22,20 @@ type memo[K comparable, V any] struct {
 	graph   *Graph
 	compute func(*Ctx, K) V
 	equal   func(a, b V) bool
-	entries map[K]*entry[K, V]
+	// entries are chained by the hash of their key. A map by key would hold each key a second time,
+	// and keys are large and full of pointers for the collector to follow.
+	entries map[uint64]*entry[K, V]
 }
 
+var (
+	seed     = maphash.MakeSeed()
+	hashMask = ^uint64(0) // tests narrow it, to make keys collide
+)
+
+func hashOf[K comparable](key K) uint64 { return maphash.Comparable(seed, key) & hashMask }
+
 func newMemo[K comparable, V any](g *Graph, compute func(*Ctx, K) V, equal func(a, b V) bool) *memo[K, V] {
-	return &memo[K, V]{graph: g, compute: compute, equal: equal, entries: map[K]*entry[K, V]{}}
+	return &memo[K, V]{graph: g, compute: compute, equal: equal, entries: map[uint64]*entry[K, V]{}}
 }
 
 // Same compares with ==.
@@ -34,11 +45,12 @@ func Same[V comparable](a, b V) bool { return a == b }
 func Never[V any](_, _ V) bool { return false }
 
 func (m *memo[K, V]) Get(c *Ctx, key K) V {
-	e := m.entries[key]
+	hash := hashOf(key)
+	e := m.entries[hash].find(key)
 	if e == nil {
-		e = &entry[K, V]{memo: m, key: key}
+		e = &entry[K, V]{memo: m, key: key, next: m.entries[hash]}
 		e.owner, e.state = e, dirty
-		m.entries[key] = e
+		m.entries[hash] = e
 	}
 	e.refresh(m.graph)
 	c.read(m.graph, &e.node)
@@ -47,10 +59,18 @@ func (m *memo[K, V]) Get(c *Ctx, key K) V {
 
 type entry[K comparable, V any] struct {
 	node
-	memo    *memo[K, V]
-	key     K
-	value   V
-	derived bool
+	value V
+	key   K
+	memo  *memo[K, V]
+	next  *entry[K, V]
+}
+
+// find returns the entry of a chain that has key, or nil.
+func (e *entry[K, V]) find(key K) *entry[K, V] {
+	for e != nil && e.key != key {
+		e = e.next
+	}
+	return e
 }
 
 func (e *entry[K, V]) derive() bool {
@@ -62,5 +82,18 @@ func (e *entry[K, V]) derive() bool {
 	return true
 }
 
-func (e *entry[K, V]) wake()    {}
-func (e *entry[K, V]) release() { delete(e.memo.entries, e.key) }
+func (e *entry[K, V]) wake() {}
+
+func (e *entry[K, V]) release() {
+	hash := hashOf(e.key)
+	first := e.memo.entries[hash]
+	link := &first
+	for *link != e {
+		link = &(*link).next
+	}
+	if *link = e.next; first == nil {
+		delete(e.memo.entries, hash)
+	} else {
+		e.memo.entries[hash] = first
+	}
+}

@@ -20,6 +20,7 @@ type node struct {
 	state    state
 	orphaned bool // listed in Graph.orphans
 	lately   bool // it has had a reader since the last sweep
+	derived  bool // of a memo's entry: it has a value
 }
 
 // An owner holds a node's value.

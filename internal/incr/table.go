@@ -1,9 +1,6 @@
 package incr
 
-import (
-	"iter"
-	"maps"
-)
+import "iter"
 
 // A Table is a set of inputs. A key that was never set holds the zero value.
 type Table[K, V comparable] struct {
@@ -29,31 +26,46 @@ func NewTable[K, V comparable](g *Graph) *Table[K, V] {
 }
 
 type table[K, V comparable] struct {
-	graph    *Graph
 	rows     map[K]V
-	signals  map[K]*signal[K, V] // only for the keys that are being read
+	signals  *memo[K, struct{}] // a node for each key that is being read
 	onDemand *func()
 }
 
 func newTable[K, V comparable](g *Graph) *table[K, V] {
-	return &table[K, V]{graph: g, rows: map[K]V{}, signals: map[K]*signal[K, V]{}}
-}
-
-func (t *table[K, V]) Get(c *Ctx, key K) V {
-	s := t.signals[key]
-	if s == nil {
-		s = &signal[K, V]{table: t, key: key}
-		s.owner = s
-		t.signals[key] = s
+	t := &table[K, V]{rows: map[K]V{}}
+	t.signals = newMemo(g, func(*Ctx, K) (signal struct{}) {
 		if t.onDemand != nil && *t.onDemand != nil {
 			(*t.onDemand)()
 		}
-	}
-	c.read(t.graph, &s.node)
+		return signal
+	}, Same)
+	return t
+}
+
+func (t *table[K, V]) Get(c *Ctx, key K) V {
+	t.signals.Get(c, key)
 	return t.rows[key]
 }
 
-func (t *table[K, V]) Demand() iter.Seq[K] { return maps.Keys(t.signals) }
+// signal returns nil unless key is being read.
+func (t *table[K, V]) signal(key K) *entry[K, struct{}] {
+	if len(t.signals.entries) == 0 {
+		return nil // spares a first listing the hashing
+	}
+	return t.signals.entries[hashOf(key)].find(key)
+}
+
+func (t *table[K, V]) Demand() iter.Seq[K] {
+	return func(yield func(K) bool) {
+		for _, e := range t.signals.entries {
+			for ; e != nil; e = e.next {
+				if !yield(e.key) {
+					return
+				}
+			}
+		}
+	}
+}
 
 func (t *table[K, V]) Peek(key K) V { return t.rows[key] }
 
@@ -67,17 +79,7 @@ func (t *table[K, V]) Set(key K, value V) {
 	default:
 		t.rows[key] = value
 	}
-	if s := t.signals[key]; s != nil {
+	if s := t.signal(key); s != nil {
 		s.markReaders(dirty)
 	}
 }
-
-type signal[K, V comparable] struct {
-	node
-	table *table[K, V]
-	key   K
-}
-
-func (s *signal[K, V]) derive() bool { return false }
-func (s *signal[K, V]) wake()        {}
-func (s *signal[K, V]) release()     { delete(s.table.signals, s.key) }
