@@ -40,6 +40,20 @@ func TestOnDemandRequestIsAnsweredAfterTheProviderActs(t *testing.T) {
 	})
 }
 
+func TestOnDemandReconnectIsComparedWithWhatTheProviderThenPublishes(t *testing.T) {
+	inBubble(t, xds.Options{}, func(_ *testing.T, f *fixture) {
+		f.onAttach = func(s *xds.Stream) error {
+			s.OnDemand(textType, func([]string, bool) {
+				s.Publish(with(xds.Snapshot{}, text("same", ""), text("changed", "new"), text("added", "")))
+			})
+			return nil
+		}
+		s := f.open(xds.Delta)
+		s.resume(textType, with(xds.Snapshot{}, text("same", ""), text("changed", "old"), text("gone", "")))
+		s.expect("text added changed -gone")
+	})
+}
+
 func TestSendAllDisregardsTheSubscription(t *testing.T) {
 	inBubble(t, xds.Options{}, func(_ *testing.T, f *fixture) {
 		f.onAttach = func(s *xds.Stream) error { s.SendAll(textType); return nil }

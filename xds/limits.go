@@ -16,6 +16,8 @@ const (
 	maxStreamsPerConnection = 100
 	maxUnanswered           = 64              // responses remembered per type; the oldest are forgotten
 	maxUnansweredBytes      = maxRequestBytes // of their lists
+	maxReportBytes          = 1 << 20         // per type
+	maxReportedNacks        = 100             // likewise
 	maxRejectionBytes       = 4 << 10
 )
 

@@ -43,7 +43,7 @@ func (p Period) join(other Period) Period {
 // rejection returns nil if no NACK stands.
 func (w *watch) rejection() *Rejection {
 	if len(w.unaccepted) == 0 && w.emptyNack == nil {
-		return nil
+		return w.reportedRejection()
 	}
 	r := &Rejection{Names: slices.Sorted(maps.Keys(w.unaccepted))}
 	names := map[*Nack][]string{}

@@ -105,6 +105,7 @@ func (s *Stream) push() {
 			return
 		}
 	}
+	s.progress()
 }
 
 func (s *Stream) plan() (responses []*response, again time.Time) {

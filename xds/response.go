@@ -14,6 +14,7 @@ type response struct {
 	variant   Variant
 	typeURL   string
 	nonce     string
+	mark      string // for a relay
 	resources []*Resource
 	removed   []string // only delta can say so on the wire
 
@@ -33,9 +34,12 @@ type response struct {
 // encode returns the response's bytes. Those of the resources are shared, not copied.
 func (r *response) encode() mem.BufferSlice {
 	const roomForVersionAndTags = 32
-	head := make([]byte, 0, len(r.typeURL)+len(r.nonce)+roomForVersionAndTags)
+	head := make([]byte, 0, len(r.typeURL)+len(r.nonce)+len(r.mark)+roomForVersionAndTags)
 	head = appendString(head, responseTypeURL, r.typeURL)
 	head = appendString(head, responseNonce, r.nonce)
+	if r.mark != "" {
+		head = appendString(head, responseVersion, r.mark)
+	}
 	if r.variant == Delta {
 		for _, name := range r.removed {
 			head = appendString(head, responseRemoved, name)

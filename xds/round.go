@@ -8,7 +8,7 @@ import (
 
 // plan returns the responses to send now, and when to plan again if nothing else happens first.
 //
-// A client is taken to a snapshot in a round, which adds what is new before it removes what is old:
+// Any client but a relay is taken to a snapshot in a round, which adds what is new before it removes what is old:
 //
 //  1. Referenced types, such as clusters, are added and changed.
 //  2. Endpoints follow. They wait for nothing, and always come from the latest snapshot.
@@ -20,6 +20,9 @@ import (
 // A round keeps to the snapshot that it began with, so that constant change cannot starve its later
 // steps. Each step does nothing when repeated, so a round that had to wait simply starts over.
 func (s *session) plan(now time.Time) (responses []*response, again time.Time) {
+	if s.relay {
+		return s.planForRelay(now), time.Time{}
+	}
 	for {
 		if !s.inRound {
 			s.target, s.targetChanges, s.laterChanges = s.latest, s.laterChanges, Period{}
@@ -179,7 +182,7 @@ func (s *session) respond(w *watch, u update, now time.Time) *response {
 		w.ackDeadline = now.Add(s.options.AckTimeout)
 	}
 	s.outbox = append(s.outbox, r)
-	if w == s.clusters {
+	if w == s.clusters && !s.relay {
 		s.clustersSent(append(slices.Clip(u.changed), w.reverted()...))
 	}
 	return r

@@ -14,6 +14,9 @@ type session struct {
 	options *Options
 	sendAll []string // type URLs
 	awaited []string // likewise
+	// onDemand are the types whose content depends on the subscription. See [receipt.unresumed].
+	onDemand []string
+	relay    bool // see [xdsrelay.Hooks]
 
 	watches             []*watch // in sending order
 	clusters, endpoints *watch   // nil until requested
@@ -54,12 +57,18 @@ func (s *session) tierOf(typeURL string) tier {
 	return tierOthers
 }
 
+// watchOf returns nil for a type that has not been requested.
+func (s *session) watchOf(typeURL string) *watch {
+	if i := slices.IndexFunc(s.watches, func(w *watch) bool { return w.typeURL == typeURL }); i >= 0 {
+		return s.watches[i]
+	}
+	return nil
+}
+
 // watchFor returns the state of a type, and whether this is its first request.
 func (s *session) watchFor(typeURL string) (w *watch, first bool, err error) {
-	for _, w := range s.watches {
-		if w.typeURL == typeURL {
-			return w, false, nil
-		}
+	if w := s.watchOf(typeURL); w != nil {
+		return w, false, nil
 	}
 	if len(s.watches) == maxTypes {
 		return nil, false, errTooManyTypes
@@ -83,8 +92,12 @@ func (s *session) watchFor(typeURL string) (w *watch, first bool, err error) {
 type receipt struct {
 	watch        *watch
 	resubscribed bool
-	rejected     *response // what it was a NACK of, if anything
-	nack         *Nack
+	// unresumed leaves [session.resume] to the caller, for when the provider has published what the request asks
+	// for. Against an earlier snapshot, all that the client holds would be copied as unknown.
+	unresumed bool
+	rejected  *response // what it was a NACK of, if anything
+	nack      *Nack
+	reported  []Nack // the new ones in a relay's report
 }
 
 // receive applies a request. It sends nothing: the caller plans next, if s.needsPlan.
@@ -93,23 +106,20 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 	if err != nil {
 		return receipt{}, err
 	}
-	base := s.latest.Get(w.typeURL)
-	if s.inRound {
-		base = s.target.Get(w.typeURL)
-	}
 	coveredAll := w.coversAll()
-	result := receipt{watch: w, resubscribed: w.apply(r, base)}
+	result := receipt{watch: w, resubscribed: w.apply(r, s.base(w))}
 	if w.tooLarge() || len(w.unaccepted) > maxNames {
 		return receipt{}, errTooManyNames
 	}
-	if first {
-		if len(s.watches) == 1 {
-			s.firstAckDeadline = now.Add(s.options.AckTimeout)
+	if s.relay && r.nack {
+		if result.reported, err = w.takeReport(r.nackMessage); err != nil {
+			return receipt{}, err
 		}
-		w.resume(r, base)
-		w.due = true
-		if w == s.endpoints {
-			s.resumeWarming(now)
+		r.nack = false
+	}
+	if first {
+		if result.unresumed = slices.Contains(s.onDemand, w.typeURL); !result.unresumed {
+			s.resume(w, r, now)
 		}
 		return result, nil
 	}
@@ -139,6 +149,28 @@ func (s *session) receive(r *request, now time.Time) (receipt, error) {
 	return result, nil
 }
 
+// base returns the set that w is to be sent next.
+func (s *session) base(w *watch) Set {
+	if s.inRound {
+		return s.target.Get(w.typeURL)
+	}
+	return s.latest.Get(w.typeURL)
+}
+
+// resume takes in what the client holds, from a type's first request.
+func (s *session) resume(w *watch, r *request, now time.Time) {
+	if len(s.watches) == 1 {
+		s.firstAckDeadline = now.Add(s.options.AckTimeout)
+	}
+	w.resume(r, s.base(w))
+	w.due = true
+	if w == s.endpoints {
+		s.resumeWarming(now)
+	}
+}
+
+const withheldReason = "the reason is withheld, since it may quote a key: see the proxy's own log"
+
 // takeReply applies the ACK or NACK of some responses. For a NACK it returns the last of them.
 func (s *session) takeReply(w *watch, r *request, settled []*response, now time.Time) (*response, *Nack) {
 	s.firstAckDeadline = time.Time{}
@@ -151,7 +183,7 @@ func (s *session) takeReply(w *watch, r *request, settled []*response, now time.
 	}
 	nack := newNack(r.nackMessage, now)
 	if w.typeURL == SecretType {
-		nack.Message = "the reason is withheld, since it may quote a key: see the proxy's own log"
+		nack.Message = withheldReason
 	}
 	for _, rejected := range settled {
 		nack.Changed = nack.Changed.join(rejected.cause)

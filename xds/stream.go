@@ -14,6 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/fairway-mesh/fairway/internal/xdsrelay"
 )
 
 // A Stream is one client's ADS call.
@@ -29,8 +31,9 @@ type Stream struct {
 	stall  *time.Timer // runs while the client keeps the server waiting
 
 	// Set before or during Attach.
-	node     *corev3.Node
-	onDemand map[string]func(names []string, wildcard bool)
+	node       *corev3.Node
+	onDemand   map[string]func(names []string, wildcard bool)
+	onProgress func()
 
 	inbox inbox
 	retry *time.Timer // belongs to the sending goroutine
@@ -43,6 +46,16 @@ type Stream struct {
 // Node returns the client's description of itself, less its list of extensions. Do not modify it.
 func (s *Stream) Node() *corev3.Node { return s.node }
 
+// Names returns those that the client subscribes to of a type, sorted.
+func (s *Stream) Names(typeURL string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w := s.session.watchOf(typeURL); w != nil {
+		return slices.Sorted(maps.Keys(w.names))
+	}
+	return nil
+}
+
 // OnDemand has f told of the whole subscription to a type, sorted, whenever it changes. The request
 // is answered after f returns, from what has been published by then. Calls never overlap, and end
 // before detach is called. OnDemand may be called only during Attach.
@@ -51,6 +64,9 @@ func (s *Stream) OnDemand(typeURL string, f func(names []string, wildcard bool))
 		s.onDemand = map[string]func([]string, bool){}
 	}
 	s.onDemand[typeURL] = f
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session.onDemand = append(s.session.onDemand, typeURL)
 }
 
 // SendAll has every published resource of a type sent, whatever the client subscribes to. A name
@@ -141,18 +157,11 @@ func (s *Stream) receive() error {
 	return err
 }
 
-// attach hands the stream to the provider. That takes a deep stack, so it runs on a worker:
-// the receiving one would keep the stack for as long as the stream lasts.
+// attach hands the stream to the provider.
 func (s *Stream) attach(first *request) (detach func(), err error) {
-	var attaching sync.WaitGroup
-	attaching.Add(1)
-	s.server.workers.run(func() {
-		defer attaching.Done()
-		if s.node, err = first.decodeNode(); err == nil {
-			detach, err = s.server.provider.Attach(s.call.Context(), s)
-		}
-	})
-	attaching.Wait()
+	if s.node, err = first.decodeNode(); err == nil {
+		detach, err = s.server.provider.Attach(xdsrelay.WithHooks(s.call.Context(), hooks{s}), s)
+	}
 	return detach, asStatus(err)
 }
 
@@ -168,26 +177,36 @@ func (s *Stream) apply(r *request) error {
 	demanding := demand != nil && result.resubscribed
 	needsPlan := s.session.needsPlan(w)
 	s.demanding = demanding
+	latest := s.session.latest
 	s.mu.Unlock()
 
 	if result.nack != nil {
 		s.reportNack(result.rejected, result.nack)
+	}
+	if len(result.reported) > 0 {
+		s.announceReported(w.typeURL, typeLabel(w.typeURL, latest), result.reported)
 	}
 	if demanding {
 		demand(slices.Sorted(maps.Keys(w.names)), w.wildcard) // only this goroutine changes them
 		s.mu.Lock()
 		s.demanding = false
 		s.session.inRound = false // the round's snapshot predates the subscription
+		if result.unresumed {
+			s.inbox.take(&s.session)
+			s.session.resume(w, r, time.Now())
+		}
 		s.mu.Unlock()
 	}
 	if needsPlan || demanding {
 		s.wake()
 	}
+	s.progress()
 	return nil
 }
 
+const loggedNames = 10
+
 func (s *Stream) reportNack(rejected *response, nack *Nack) {
-	const loggedNames = 10
 	s.server.metrics.nacks.WithLabelValues(rejected.label).Inc()
 	level := slog.LevelWarn
 	if rejected.retry {

@@ -20,6 +20,7 @@ type watch struct {
 	replies
 	rejections
 	retries
+	reported []Nack // by a relay, of its proxy
 
 	source   Set  // what the last update aimed at
 	sent     Set  // source, plus the removed resources that are kept for now

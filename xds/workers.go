@@ -29,20 +29,22 @@ func (w *workers) run(job func()) {
 }
 
 func (w *workers) work(job func()) {
-	timeout := time.NewTimer(workerIdleTime)
-	defer timeout.Stop()
+	var timeout *time.Timer // in a burst, most workers never wait
 	for job != nil {
 		job()
-		job = w.next(timeout)
+		job = nil
+		if w.idle.Add(1) <= maxIdleWorkers {
+			if timeout == nil {
+				timeout = time.NewTimer(workerIdleTime)
+			}
+			job = w.next(timeout)
+		}
+		w.idle.Add(-1)
 	}
 }
 
 // next returns nil if the goroutine should end.
 func (w *workers) next(timeout *time.Timer) (job func()) {
-	defer w.idle.Add(-1)
-	if w.idle.Add(1) > maxIdleWorkers {
-		return nil
-	}
 	timeout.Reset(workerIdleTime)
 	select {
 	case job = <-w.jobs:

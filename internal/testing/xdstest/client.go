@@ -14,6 +14,9 @@ import (
 	"github.com/fairway-mesh/fairway/xds"
 )
 
+// retryAfter is the pause between the end of a stream and the next.
+const retryAfter = 100 * time.Millisecond
+
 // Options describe a Client.
 type Options struct {
 	Address string
@@ -29,14 +32,11 @@ type Options struct {
 	Inspect func(r Response, held Config) error
 	// SkipWarming has a changed cluster make do with the endpoints that the client holds.
 	SkipWarming bool
-	// RetryAfter is the pause before another stream, 100 ms by default.
-	RetryAfter time.Duration
 }
 
 // Stats count what a client has been through.
 type Stats struct {
 	Streams, Responses, Resources, Removals, Bytes, Rejected int
-	LastResponse                                             time.Time
 	LastError                                                error // why the last stream ended, unless the client ended it
 }
 
@@ -71,7 +71,6 @@ func Connect(t testing.TB, options Options) *Client {
 // Start is Connect for a client that the caller closes.
 func Start(options Options) *Client {
 	options.Variant = cmp.Or(options.Variant, xds.Delta)
-	options.RetryAfter = cmp.Or(options.RetryAfter, 100*time.Millisecond)
 	if options.Subscribe == nil {
 		options.Subscribe = map[string][]string{xds.ClusterType: nil, xds.ListenerType: nil}
 	}
@@ -171,7 +170,7 @@ func (c *Client) run(ctx context.Context) {
 		}
 		select {
 		case <-streamCtx.Done():
-		case <-time.After(c.options.RetryAfter):
+		case <-time.After(retryAfter):
 		}
 		drop()
 	}
@@ -244,7 +243,6 @@ func (c *Client) receive(r Response) error {
 	c.stats.Resources += len(r.Resources)
 	c.stats.Removals += len(r.Removed)
 	c.stats.Bytes += r.Size
-	c.stats.LastResponse = time.Now()
 	if err := c.proxy.check(r); err != nil {
 		return errors.New("the server sent " + err.Error())
 	}
