@@ -37,6 +37,8 @@ type Service struct {
 	Distribution Distribution
 	NodeLocal    bool // only endpoints on the client's own node are used
 	ServeUnready bool // its workloads get traffic before they are ready
+
+	Waypoint Waypoint // its own choice
 }
 
 // Equal implements [Value].

@@ -26,7 +26,12 @@ type Workload struct {
 	HostNetwork bool
 	Ambient     bool   // the node agent has handed it to ztunnel
 	Proxyless   bool   // its gRPC library is configured instead of a sidecar
+	Injected    bool   // its spec has a proxy's container
+	ProxyUser   bool   // an application runs as a sidecar's user or group, whose traffic is not captured
 	Owner       string // the Deployment or other controller that it belongs to, by name
+
+	// ProxyAnnotations are those of a pod that say whether it gets a proxy, what is captured and how the proxy starts.
+	ProxyAnnotations Labels
 }
 
 // Equal implements [Value].

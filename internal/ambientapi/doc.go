@@ -11,3 +11,9 @@ const (
 	AddressType       = "type.googleapis.com/istio.workload.Address"
 	AuthorizationType = "type.googleapis.com/istio.security.Authorization"
 )
+
+// What ztunnel assumes of a workload that leaves these fields empty.
+const (
+	DefaultTrustDomain = "cluster.local"
+	DefaultCluster     = "Kubernetes"
+)

@@ -35,6 +35,10 @@ const (
 	// InjectKey is both a label and an annotation. The label wins.
 	InjectKey = "sidecar.istio.io/inject"
 
+	// TemplatesAnnotation chooses the kind of proxy, and ProxyConfigAnnotation holds its settings.
+	TemplatesAnnotation   = "inject.istio.io/templates"
+	ProxyConfigAnnotation = "proxy.istio.io/config"
+
 	// Variables of the proxy container.
 	DNSCaptureEnv   = "ISTIO_META_DNS_CAPTURE"
 	IdleTimeoutEnv  = "ISTIO_META_IDLE_TIMEOUT"

@@ -15,17 +15,17 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// A puppet is a source that says what the test makes it say.
-type puppet struct {
+// A fakeSource says what the test makes it say.
+type fakeSource struct {
 	registry.Sink
 	name    string
 	fail    chan error
 	stopped bool
 }
 
-func (p *puppet) Name() string { return p.name }
+func (p *fakeSource) Name() string { return p.name }
 
-func (p *puppet) Run(ctx context.Context, sink registry.Sink) error {
+func (p *fakeSource) Run(ctx context.Context, sink registry.Sink) error {
 	p.Sink = sink
 	select {
 	case <-ctx.Done():
@@ -37,7 +37,7 @@ func (p *puppet) Run(ctx context.Context, sink registry.Sink) error {
 }
 
 // say applies changes written as "name=zone", or "name=" for a deletion.
-func (p *puppet) say(changes ...string) {
+func (p *fakeSource) say(changes ...string) {
 	var records []registry.Record
 	for _, change := range changes {
 		name, zone, _ := strings.Cut(change, "=")
@@ -58,7 +58,7 @@ type stage struct {
 }
 
 // play runs a test on a fake clock, with a running feed whose one source, "main", is required.
-func play(t *testing.T, test func(s stage, main *puppet)) {
+func play(t *testing.T, test func(s stage, main *fakeSource)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := stage{T: t, metrics: prometheus.NewRegistry(), ended: make(chan error, 1)}
 		s.feed = feed.New(feed.Options{Metrics: s.metrics})
@@ -69,8 +69,8 @@ func play(t *testing.T, test func(s stage, main *puppet)) {
 	})
 }
 
-func (s stage) add(name string, policy feed.Policy) *puppet {
-	p := &puppet{name: name, fail: make(chan error)}
+func (s stage) add(name string, policy feed.Policy) *fakeSource {
+	p := &fakeSource{name: name, fail: make(chan error)}
 	s.feed.Add(p, policy)
 	synctest.Wait()
 	return p
@@ -112,7 +112,7 @@ func (s stage) expectState(name string, state feed.State, reason string) {
 var optional = feed.Policy{Optional: true, Wait: time.Minute}
 
 func TestNothingIsDeliveredBeforeTheFirstListingIsComplete(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		main.say("a=1", "b=1")
 		main.say("b=")
 		time.Sleep(24 * time.Hour)
@@ -124,7 +124,7 @@ func TestNothingIsDeliveredBeforeTheFirstListingIsComplete(t *testing.T) {
 }
 
 func TestChangesArriveAtOnceAndCoalesce(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		main.Synced()
 		main.say("a=1") // the fake clock stands still, so a debounce would hold this back
 		s.expect(true, "main/a=1")
@@ -136,7 +136,7 @@ func TestChangesArriveAtOnceAndCoalesce(t *testing.T) {
 }
 
 func TestADeadOptionalSourceDelaysReadinessByItsWait(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		remote := s.add("remote", optional)
 		main.Synced()
 		time.Sleep(optional.Wait - time.Second)
@@ -155,7 +155,7 @@ func TestADeadOptionalSourceDelaysReadinessByItsWait(t *testing.T) {
 }
 
 func TestAReplacementSwapsInOneBatchOnceSynced(t *testing.T) {
-	play(t, func(s stage, old *puppet) {
+	play(t, func(s stage, old *fakeSource) {
 		old.say("kept=1", "dropped=1")
 		old.Synced()
 		s.feed.Take()
@@ -183,9 +183,9 @@ func TestAReplacementSwapsInOneBatchOnceSynced(t *testing.T) {
 }
 
 func TestRemovingASourceDeletesExactlyItsObjects(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		remote := s.add("remote", optional)
-		for _, p := range []*puppet{main, remote} {
+		for _, p := range []*fakeSource{main, remote} {
 			p.say("a=1")
 			p.Synced()
 		}
@@ -209,7 +209,7 @@ func TestRemovingASourceDeletesExactlyItsObjects(t *testing.T) {
 }
 
 func TestOnlyARequiredSourcesFailureEndsTheFeed(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		remote := s.add("remote", optional)
 		main.Synced()
 		remote.fail <- errors.New("bad address")

@@ -61,10 +61,11 @@ func isRegistryValue(value registry.Value) bool {
 func escapeProblems(problems []registry.Problem) []registry.Problem {
 	escaped := make([]registry.Problem, len(problems))
 	for i, p := range problems {
-		escaped[i] = registry.Problem{
-			Severity: registry.Severity(escape(string(p.Severity))), Position: escape(p.Position),
-			Field: escape(p.Field), Value: escape(p.Value), Reason: escape(p.Reason), Remedy: escape(p.Remedy),
+		p.Severity = registry.Severity(escape(string(p.Severity)))
+		for _, text := range []*string{&p.Position, &p.Field, &p.Value, &p.Reason, &p.Remedy, &p.Hosts} {
+			*text = escape(*text)
 		}
+		escaped[i] = p
 	}
 	return escaped
 }

@@ -48,7 +48,7 @@ func spoil(t *testing.T, v reflect.Value, path string, check func(path string)) 
 }
 
 func TestAnObjectWithTextThatIsNotUTF8IsReportedAndLeftOut(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		main.Synced()
 		ref := registry.Ref{Kind: "Thing", Name: "a"}
 		for _, value := range []registry.Value{
@@ -70,7 +70,7 @@ func TestAnObjectWithTextThatIsNotUTF8IsReportedAndLeftOut(t *testing.T) {
 }
 
 func TestANameThatIsNotUTF8IsEscapedAndCanBeDeleted(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		main.Synced()
 		main.say(latin1+"=z", "good=z")
 		if got := s.feed.Take().Records; got[0].Value != nil || got[0].Problems[0].Field != "Ref.Name" || got[1].Value == nil {
@@ -89,7 +89,7 @@ func TestANameThatIsNotUTF8IsEscapedAndCanBeDeleted(t *testing.T) {
 }
 
 func TestProblemsAreEscapedAndBoundedButCostNoValue(t *testing.T) {
-	play(t, func(s stage, main *puppet) {
+	play(t, func(s stage, main *fakeSource) {
 		main.Synced()
 		problem := registry.Problem{Severity: registry.Warning, Position: latin1 + ".yaml:1", Reason: strings.Repeat("r", 5000)}
 		main.Apply(registry.Record{Ref: registry.Ref{Kind: "Thing", Name: "a"}, Value: new(registry.Node), Problems: slices.Repeat([]registry.Problem{problem}, 500)})
@@ -97,6 +97,19 @@ func TestProblemsAreEscapedAndBoundedButCostNoValue(t *testing.T) {
 		if p := got.Problems[0]; got.Value == nil || len(got.Problems) != brief.MaxProblems || p.Position != `caf\xe9.yaml:1` || len(p.Reason) != brief.MaxText+len("...") {
 			s.Errorf("got %v with %d problems such as %.50s", got.Value, len(got.Problems), p)
 		}
+	})
+}
+
+func TestEveryFieldOfAProblemReachesTheConsumerEscaped(t *testing.T) {
+	play(t, func(s stage, main *fakeSource) {
+		main.Synced()
+		var problem registry.Problem
+		spoil(s.T, reflect.ValueOf(&problem).Elem(), "", func(field string) {
+			main.Apply(registry.Record{Ref: registry.Ref{Kind: "Thing", Name: "a"}, Problems: []registry.Problem{problem}})
+			if got := reflect.ValueOf(s.feed.Take().Records[0].Problems[0]).FieldByName(field).String(); got != `caf\xe9` {
+				s.Errorf("%s arrives as %q", field, got)
+			}
+		})
 	})
 }
 

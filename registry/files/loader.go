@@ -2,6 +2,7 @@ package files
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/manifest"
@@ -26,7 +27,7 @@ func NewLoader(options Options) *Loader { return &Loader{parser: newParser(optio
 // Add adds a file or a folder. A pipe is read at once, since it can be read only once.
 func (l *Loader) Add(path string) error {
 	found, err := list(path)
-	if info := found.entries[path].info; err != nil || info == nil || info.Mode().IsRegular() {
+	if info := found.entries[filepath.Clean(path)].info; err != nil || info == nil || info.Mode().IsRegular() {
 		l.inputs = append(l.inputs, &input{path: path})
 		return err
 	}

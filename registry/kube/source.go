@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ type Options struct {
 	Domain    string       // the end of Services' hostnames; "cluster.local" if empty
 	Kinds     []kinds.Kind // the custom resources to read
 	Logger    *slog.Logger // may be nil
+	// Omit names built-in kinds not to read, such as [registry.KindNode], for an account that may not. Namespaces are always read.
+	Omit []string
 }
 
 type source struct {
@@ -102,18 +105,26 @@ func (s *source) builtIn(gate *syncGate) []*informer.Informer {
 		return convert.Namespace(&corev1.Namespace{ObjectMeta: object.ObjectMeta})
 	}
 	const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-	return []*informer.Informer{
-		informer.New(informer.Streamed[corev1.Service](s.core.RESTClient(), "services"), service,
-			informer.Options{Kind: registry.KindService}, gate.add()),
-		informer.New(informer.Streamed[discoveryv1.EndpointSlice](s.discovery.RESTClient(), "endpointslices"), convert.EndpointSlice,
-			informer.Options{Kind: registry.KindEndpointSlice}, gate.add()),
-		informer.New(informer.Streamed[corev1.Pod](s.core.RESTClient(), "pods"), convert.Pod,
-			informer.Options{Kind: registry.KindPod, FieldSelector: unfinished}, gate.add()),
-		informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("nodes")), node,
-			informer.Options{Kind: registry.KindNode}, gate.add()),
-		informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace,
-			informer.Options{Kind: registry.KindNamespace}, gate.add()),
+	var informers []*informer.Informer
+	read := func(kind string) bool { return !slices.Contains(s.Omit, kind) }
+	if read(registry.KindService) {
+		informers = append(informers, informer.New(informer.Streamed[corev1.Service](s.core.RESTClient(), "services"), service,
+			informer.Options{Kind: registry.KindService}, gate.add()))
 	}
+	if read(registry.KindEndpointSlice) {
+		informers = append(informers, informer.New(informer.Streamed[discoveryv1.EndpointSlice](s.discovery.RESTClient(), "endpointslices"), convert.EndpointSlice,
+			informer.Options{Kind: registry.KindEndpointSlice}, gate.add()))
+	}
+	if read(registry.KindPod) {
+		informers = append(informers, informer.New(informer.Streamed[corev1.Pod](s.core.RESTClient(), "pods"), convert.Pods(),
+			informer.Options{Kind: registry.KindPod, FieldSelector: unfinished}, gate.add()))
+	}
+	if read(registry.KindNode) {
+		informers = append(informers, informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("nodes")), node,
+			informer.Options{Kind: registry.KindNode}, gate.add()))
+	}
+	return append(informers, informer.New(s.metadataOf(corev1.SchemeGroupVersion.WithResource("namespaces")), namespace,
+		informer.Options{Kind: registry.KindNamespace}, gate.add()))
 }
 
 func (s *source) metadataOf(resource schema.GroupVersionResource) informer.Client[*metav1.PartialObjectMetadata] {

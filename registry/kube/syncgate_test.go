@@ -31,9 +31,9 @@ func (b batches) expect(t *testing.T, want ...int) {
 func afterOutage(t *testing.T, test func(t *testing.T, sink batches, first, second *part)) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := make(batches, 10)
-		m := newSyncGate("test", sink)
-		defer m.close()
-		first, second := m.add(), m.add()
+		gate := newSyncGate("test", sink)
+		defer gate.close()
+		first, second := gate.add(), gate.add()
 		first.Synced()
 		second.Synced()
 		first.Stale()

@@ -45,5 +45,3 @@ func isDNSName(name string) bool {
 	}
 	return len(name) <= validation.DNS1123SubdomainMaxLength && strings.Trim(last, "0123456789") != ""
 }
-
-func isWildcard(host string) bool { return strings.HasPrefix(host, "*") }

@@ -35,7 +35,7 @@ spec: {address: VM.test, labels: {app: a, version: v1}, ports: {b: 2, a: 1}, ser
 		Problems: []string{"unsupported spec.address"},
 	}, {
 		Name:     "every fault is reported at once",
-		YAML:     "{metadata: {labels: {istio.io/use-waypoint: edge}}, spec: {address: 'a b', labels: {'a b': c}, ports: {http: 0}}}",
-		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint", "invalid spec.labels", "invalid spec.address", "invalid spec.ports.http"},
+		YAML:     "{metadata: {labels: {istio.io/use-waypoint-canary: edge}}, spec: {address: 'a b', labels: {'a b': c}, ports: {http: 0}}}",
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint-canary", "invalid spec.labels", "invalid spec.address", "invalid spec.ports.http"},
 	}})
 }

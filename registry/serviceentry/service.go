@@ -8,6 +8,7 @@ import (
 
 	networking "istio.io/api/networking/v1alpha3"
 
+	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/internal/convert"
@@ -33,6 +34,7 @@ func convertServiceEntry(object kinds.Object) (registry.Value, []registry.Proble
 		Selector:        c.selector(spec),
 		Absolute:        absoluteHosts(spec),
 		SubjectAltNames: c.subjectAltNames(spec.GetSubjectAltNames()),
+		Waypoint:        registry.Labels(object.Meta.Labels).Waypoint(object.Meta.Namespace),
 		Distribution:    c.Distribution(object.Meta.Annotations),
 	}
 	if !supported || len(service.Hostnames) == 0 {
@@ -79,14 +81,14 @@ func (c *checker) hosts(spec *networking.ServiceEntry) []string {
 		switch {
 		case host == "*":
 			c.Invalid(field, text, "a bare wildcard would claim every name", "use one under a domain, such as *.example.com")
-		case isWildcard(host) && !strings.HasPrefix(host, "*.") && isDNSName("x"+host[1:]):
+		case hostmatch.IsWildcard(host) && !strings.HasPrefix(host, "*.") && isDNSName("x"+host[1:]):
 			c.Unsupported(field, text, "a wildcard for part of a label is not implemented, so this host is left out",
 				"begin the host with *. or list the names")
 		case !isDNSName(strings.TrimPrefix(host, "*.")):
 			c.Invalid(field, text, "not a hostname", "write a DNS name without scheme or port; IP addresses go in spec.addresses")
-		case isWildcard(host) && resolvesNames(spec) && len(spec.GetEndpoints()) == 0:
+		case hostmatch.IsWildcard(host) && resolvesNames(spec) && len(spec.GetEndpoints()) == 0:
 			c.Invalid(field, text, "a wildcard cannot be looked up in DNS", "add endpoints, or use resolution NONE")
-		case !isWildcard(host) && isDynamic(spec):
+		case !hostmatch.IsWildcard(host) && isDynamic(spec):
 			c.Invalid(field, text, "DYNAMIC_DNS takes only wildcard hosts", "use resolution DNS")
 		default:
 			hosts = append(hosts, host)

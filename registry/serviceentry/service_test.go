@@ -104,10 +104,10 @@ func TestServiceEntry(t *testing.T) {
 			"unsupported spec.colour", "unsupported spec.ports[0].protocol", "unsupported spec.endpoints[0].address",
 		},
 	}, {
-		Name:     "a waypoint and plaintext on port 443 are reported",
-		YAML:     "{metadata: {labels: {istio.io/use-waypoint: edge}}, spec: {hosts: [a.test], resolution: STATIC, ports: [{name: a, number: 443, protocol: HTTP}]}}",
+		Name:     "a canary waypoint and plaintext on port 443 are reported",
+		YAML:     "{metadata: {labels: {istio.io/use-waypoint-canary: edge}}, spec: {hosts: [a.test], resolution: STATIC, ports: [{name: a, number: 443, protocol: HTTP}]}}",
 		Want:     external(registry.Service{Ports: []registry.Port{{Name: "a", Number: 443, Protocol: registry.ProtocolHTTP}}}),
-		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint", "warning spec.ports[0]"},
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint-canary", "warning spec.ports[0]"},
 	}, {
 		Name:     "dynamic DNS",
 		YAML:     "spec: {hosts: ['*.a.test'], resolution: DYNAMIC_DNS}",

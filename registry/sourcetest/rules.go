@@ -11,7 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// checkRecord holds a record to what the aggregator takes for granted.
+// checkRecord holds a record to what the merge takes for granted.
 func checkRecord(source string, record registry.Record) error {
 	switch {
 	case record.Ref.Source != source:

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,8 +14,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/registry"
 )
-
-const templatesAnnotation = "inject.istio.io/templates"
 
 // NetworkLabel names the network that a workload is on.
 const NetworkLabel = "topology.istio.io/network"
@@ -42,9 +41,32 @@ func Pod(pod *corev1.Pod) (registry.Value, []registry.Problem) {
 		Node:           pod.Spec.NodeName,
 		HostNetwork:    pod.Spec.HostNetwork,
 		Ambient:        pod.Annotations[capture.RedirectionAnnotation] == capture.RedirectionEnabled,
-		Proxyless:      pod.Annotations[templatesAnnotation] == "grpc-agent",
+		Proxyless:      pod.Annotations[capture.TemplatesAnnotation] == "grpc-agent",
+		Injected:       pod.Annotations[capture.StatusAnnotation] != "" && hasProxy(&pod.Spec),
+		ProxyUser:      hasProxyUser(&pod.Spec),
 		Owner:          ownerOf(pod),
+
+		ProxyAnnotations: proxyAnnotations(pod.Annotations),
 	})
+}
+
+// Pods returns a [Pod] for one goroutine that converts many. Replicas are listed one after another, and
+// it lets them share their labels, which are most of a pod's memory.
+func Pods() func(*corev1.Pod) (registry.Value, []registry.Problem) {
+	var last, lastAnnotations registry.Labels
+	return func(pod *corev1.Pod) (registry.Value, []registry.Problem) {
+		value, problems := Pod(pod)
+		if w, ok := value.(*registry.Workload); ok {
+			if maps.Equal(w.Labels, last) {
+				w.Labels = last
+			}
+			if maps.Equal(w.ProxyAnnotations, lastAnnotations) {
+				w.ProxyAnnotations = lastAnnotations
+			}
+			last, lastAnnotations = w.Labels, w.ProxyAnnotations
+		}
+		return value, problems
+	}
 }
 
 func (r *Report) podIPs(status *corev1.PodStatus) []string {

@@ -33,6 +33,12 @@ status: {podIP: 10.0.0.1, podIPs: [{ip: 10.0.0.1}, {ip: 'fd00::1'}], ` + ready +
 		YAML: "spec: {hostNetwork: true}",
 		Want: pending(registry.Workload{HostNetwork: true}),
 	}, {
+		Name: "what bears on its proxy",
+		YAML: `
+metadata: {annotations: {sidecar.istio.io/status: '{}', traffic.sidecar.istio.io/includeInboundPorts: '', note: other}}
+spec: {securityContext: {runAsGroup: 1337}, initContainers: [{name: istio-proxy}], containers: [{name: app}]}`,
+		Want: pending(registry.Workload{Injected: true, ProxyUser: true, ProxyAnnotations: registry.Labels{"traffic.sidecar.istio.io/includeInboundPorts": ""}}),
+	}, {
 		Name: "succeeded",
 		YAML: "status: {phase: Succeeded, podIP: 10.0.0.1}",
 	}, {
@@ -55,10 +61,10 @@ status: {podIP: 10.0.0.1, podIPs: [{ip: 10.0.0.1}, {ip: 'fd00::1'}], ` + ready +
 			Locality: registry.Locality{Region: "eu", Zone: "a", Subzone: "rack"}, Network: "net1",
 		}),
 	}, {
-		Name:     "asking for a waypoint",
-		YAML:     "metadata: {labels: {istio.io/use-waypoint: edge}}",
-		Want:     pending(registry.Workload{Labels: registry.Labels{"istio.io/use-waypoint": "edge"}}),
-		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint"},
+		Name:     "asking for a canary waypoint",
+		YAML:     "metadata: {labels: {istio.io/use-waypoint-canary: edge}}",
+		Want:     pending(registry.Workload{Labels: registry.Labels{"istio.io/use-waypoint-canary": "edge"}}),
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint-canary"},
 	}, {
 		Name: "of a Deployment",
 		YAML: "metadata: {labels: {pod-template-hash: 5d8f}, ownerReferences: [{kind: ReplicaSet, name: web-5d8f, controller: true}]}",
@@ -85,9 +91,9 @@ func TestNamespace(t *testing.T) {
 		YAML: "metadata: {name: shop, labels: {team: a}, annotations: {networking.istio.io/traffic-distribution: PreferSameNode}}",
 		Want: &registry.Namespace{Labels: registry.Labels{"team": "a", "kubernetes.io/metadata.name": "shop"}, Distribution: registry.PreferSameNode},
 	}, {
-		Name:     "asking for a waypoint",
-		YAML:     "metadata: {name: shop, labels: {istio.io/use-waypoint: edge}}",
-		Want:     &registry.Namespace{Labels: registry.Labels{"istio.io/use-waypoint": "edge", "kubernetes.io/metadata.name": "shop"}},
-		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint"},
+		Name:     "asking for a canary waypoint",
+		YAML:     "metadata: {name: shop, labels: {istio.io/use-waypoint-canary: edge}}",
+		Want:     &registry.Namespace{Labels: registry.Labels{"istio.io/use-waypoint-canary": "edge", "kubernetes.io/metadata.name": "shop"}},
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint-canary"},
 	}})
 }

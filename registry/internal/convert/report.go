@@ -85,12 +85,16 @@ func (r *Report) Labels(field string, labels map[string]string) registry.Labels 
 	return labelsOf(labels)
 }
 
-// Waypoint reports an object's request for a waypoint proxy, if its labels make one.
+// Waypoint reports those of Istio's labels for waypoints that have no effect.
 func (r *Report) Waypoint(labels map[string]string) {
-	const label = "istio.io/use-waypoint"
-	if name := labels[label]; name != "" && name != "none" {
-		r.Unsupported("metadata.labels."+label, name, "waypoints are not implemented, so traffic goes past it and its rules",
-			"remove the label, and use sidecars where HTTP rules are needed")
+	const canary, ingress = "istio.io/use-waypoint-canary", "istio.io/ingress-use-waypoint"
+	if name := labels[canary]; name != "" && name != "none" {
+		r.Unsupported("metadata.labels."+canary, name, "sharing traffic between two waypoints is not implemented, so this one gets none",
+			"remove the label, and move one Service at a time")
+	}
+	if value := labels[ingress]; value == "false" {
+		r.Unsupported("metadata.labels."+ingress, value, "gateways always go through a Service's waypoint, so the label is ignored",
+			"remove it, or route the gateway to a second Service that is labelled istio.io/use-waypoint=none")
 	}
 }
 

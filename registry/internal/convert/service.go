@@ -43,6 +43,7 @@ func Service(service *corev1.Service, domain string, class registry.Class) (regi
 		ExportTo:        r.annotatedExportTo(service.Annotations[exportToAnnotation]),
 		SubjectAltNames: splitList(service.Annotations[subjectAltNamesAnnotation]),
 		ServiceAccounts: splitList(service.Annotations[serviceAccountsAnnotation]),
+		Waypoint:        registry.Labels(service.Labels).Waypoint(service.Namespace),
 		ServeUnready:    spec.PublishNotReadyAddresses,
 		NodeLocal:       r.nodeLocal(ptr.Deref(spec.InternalTrafficPolicy, "")),
 	}

@@ -85,10 +85,10 @@ func TestService(t *testing.T) {
 		        spec: {trafficDistribution: PreferClose, internalTrafficPolicy: Local, ports: [{port: 80}]}}`,
 		Want: web(registry.Service{Distribution: registry.PreferSameZone, NodeLocal: true}),
 	}, {
-		Name:     "a waypoint and plaintext on port 443 are reported",
-		YAML:     "{metadata: {labels: {istio.io/use-waypoint: edge}}, spec: {publishNotReadyAddresses: true, ports: [{name: grpc, port: 443}]}}",
+		Name:     "a canary waypoint and plaintext on port 443 are reported",
+		YAML:     "{metadata: {labels: {istio.io/use-waypoint-canary: edge}}, spec: {publishNotReadyAddresses: true, ports: [{name: grpc, port: 443}]}}",
 		Want:     web(registry.Service{ServeUnready: true, Ports: []registry.Port{{Name: "grpc", Number: 443, Target: 443, Protocol: registry.ProtocolGRPC}}}),
-		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint", "warning spec.ports[0]"},
+		Problems: []string{"unsupported metadata.labels.istio.io/use-waypoint-canary", "warning spec.ports[0]"},
 	}, {
 		Name:     "so are persistent sessions",
 		YAML:     "metadata: {labels: {istio.io/persistent-session: cookie}}" + port80,
@@ -97,7 +97,11 @@ func TestService(t *testing.T) {
 	}, {
 		Name: "asking for no waypoint",
 		YAML: "metadata: {labels: {istio.io/use-waypoint: none}}" + port80,
-		Want: web(registry.Service{}),
+		Want: web(registry.Service{Waypoint: registry.Waypoint{Name: "none"}}),
+	}, {
+		Name: "asking for a waypoint of another namespace",
+		YAML: "metadata: {labels: {istio.io/use-waypoint: edge, istio.io/use-waypoint-namespace: ops}}" + port80,
+		Want: web(registry.Service{Waypoint: registry.Waypoint{Namespace: "ops", Name: "edge"}}),
 	}, {
 		Name:     "an unknown traffic distribution is reported",
 		YAML:     "metadata: {annotations: {networking.istio.io/traffic-distribution: Nearest}}" + port80,

@@ -15,8 +15,11 @@ import (
 type wait uint8
 
 const (
-	waitInRanges    wait = iota + 1
-	waitOnWholePort      // not by a Service, which is then given a listener on each of its addresses
+	// waitInRanges holds up those that are matched by an address range.
+	waitInRanges wait = iota + 1
+	// waitOnWholePort holds up those that have no address. A Kubernetes Service never causes it, since
+	// beside such a port it gets a listener on each of its own addresses.
+	waitOnWholePort
 )
 
 // detectionKeys files a definition under the ports on which it makes sidecars wait.

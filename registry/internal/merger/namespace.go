@@ -10,13 +10,17 @@ import (
 type namespaceSettings struct {
 	known, selected bool
 	distribution    registry.Distribution
+	waypoint        registry.Waypoint
 }
 
-func (r *Registry) settingsOf(namespace *registry.Namespace) namespaceSettings {
+func (r *Registry) settingsOf(name string, namespace *registry.Namespace) namespaceSettings {
 	if namespace == nil {
 		return namespaceSettings{}
 	}
-	return namespaceSettings{true, r.options.Selects == nil || r.options.Selects(namespace.Labels), namespace.Distribution}
+	return namespaceSettings{
+		known: true, selected: r.options.Selects == nil || r.options.Selects(namespace.Labels),
+		distribution: namespace.Distribution, waypoint: namespace.Labels.Waypoint(name),
+	}
 }
 
 // Selected reports whether an object's namespace is within the mesh's discovery selectors.
@@ -44,7 +48,7 @@ func (r *Registry) NamespaceLabels(c *incr.Ctx, ref registry.Ref) registry.Label
 
 // ServiceHostname returns the hostname of a Kubernetes Service.
 func (r *Registry) ServiceHostname(name, namespace string) string {
-	return r.hostnameOf(name, namespace)
+	return name + "." + namespace + ".svc." + r.options.Domain
 }
 
 // namespace finds a source's namespace. A folder that does not define one uses the local cluster's.
@@ -57,3 +61,8 @@ func (r *Registry) namespace(c *incr.Ctx, at place) namespaceSettings {
 
 // Domain returns the cluster's DNS domain, such as "cluster.local".
 func (r *Registry) Domain() string { return r.options.Domain }
+
+// NamespaceWaypoint returns the choice of an object's namespace.
+func (r *Registry) NamespaceWaypoint(c *incr.Ctx, ref registry.Ref) registry.Waypoint {
+	return r.namespace(c, place{source: ref.Source, name: ref.Namespace}).waypoint
+}

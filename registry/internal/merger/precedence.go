@@ -106,7 +106,7 @@ func (r *Registry) Resolve(c *incr.Ctx, hostname string, client Client) *Service
 }
 
 // Exceptions returns the namespaces whose clients may get another answer for a hostname, from
-// Resolve, Follow or NameHolder, than a client of no namespace does. [AllNamespaces] stands for any.
+// Resolve, ResolveTarget or NameHolder, than a client of no namespace does. [AllNamespaces] stands for any.
 func (r *Registry) Exceptions(c *incr.Ctx, hostname string) []string {
 	all := r.claims.Get(c, hostname)
 	isAlias := func(d *Definition) bool { return d.Resolution == registry.ResolveAlias }

@@ -168,7 +168,7 @@ func (r *Registry) Put(ref registry.Ref, value registry.Value) {
 	switch at := (place{source: ref.Source, name: ref.Name}); ref.Kind {
 	case registry.KindNamespace:
 		namespace, _ := value.(*registry.Namespace)
-		r.namespaces.Set(at, r.settingsOf(namespace))
+		r.namespaces.Set(at, r.settingsOf(ref.Name, namespace))
 		r.namespaceObjects.Set(at, namespace)
 	case registry.KindNode:
 		node, _ := value.(*registry.Node)

@@ -67,7 +67,7 @@ func (r *Registry) shortHolder(c *incr.Ctx, short string, qualified bool) *Defin
 	if len(labels) < 2 || len(labels) > 3 && !qualified {
 		return nil
 	}
-	hostname := r.hostnameOf(labels[len(labels)-2], labels[len(labels)-1])
+	hostname := r.ServiceHostname(labels[len(labels)-2], labels[len(labels)-1])
 	definitions := r.ranked(c, r.byHostname.Get(c, hostname))
 	if len(definitions) == 0 {
 		return nil
@@ -77,10 +77,6 @@ func (r *Registry) shortHolder(c *incr.Ctx, short string, qualified bool) *Defin
 		return holder
 	}
 	return nil
-}
-
-func (r *Registry) hostnameOf(service, namespace string) string {
-	return service + "." + namespace + ".svc." + r.options.Domain
 }
 
 func (r *Registry) hasPodNamed(c *incr.Ctx, service *Definition, name string) bool {

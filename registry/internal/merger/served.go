@@ -58,7 +58,7 @@ func (r *Registry) servicesOf(c *incr.Ctx, w *Workload) (found []*Definition) {
 			}
 		}
 		for _, target := range r.slicesAt.Get(c, at).All() {
-			found = append(found, r.ranked(c, r.byHostname.Get(c, r.hostnameOf(target.service, w.Ref.Namespace)))...)
+			found = append(found, r.ranked(c, r.byHostname.Get(c, r.ServiceHostname(target.service, w.Ref.Namespace)))...)
 		}
 	}
 	slices.SortFunc(found, (*Definition).Compare)

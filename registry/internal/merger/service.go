@@ -18,6 +18,8 @@ type Service struct {
 	Members      []*Definition // the best first
 	Ports        []Port        // by number
 	Distribution registry.Distribution
+	// AsksForWaypoint spares the clients of all other services the search for one.
+	AsksForWaypoint bool
 
 	onlyCluster string // for a cluster-local host, the one cluster whose endpoints count
 }
@@ -41,11 +43,19 @@ func (s *Service) Port(number uint16) *Port {
 	return &s.Ports[i]
 }
 
+// WaypointChooser returns the member whose choice of waypoint counts: of merged entries, the best that makes one.
+func (s *Service) WaypointChooser() *Definition {
+	if s.Owner.Kubernetes() {
+		return s.Owner
+	}
+	return s.Members[max(0, slices.IndexFunc(s.Members, func(d *Definition) bool { return d.Waypoint != registry.Waypoint{} }))]
+}
+
 func (s *Service) equal(other *Service) bool {
 	if s == nil || other == nil {
 		return s == other
 	}
-	return slices.Equal(s.Members, other.Members) && s.Distribution == other.Distribution &&
+	return slices.Equal(s.Members, other.Members) && s.Distribution == other.Distribution && s.AsksForWaypoint == other.AsksForWaypoint &&
 		slices.EqualFunc(s.Ports, other.Ports, func(a, b Port) bool {
 			return a.Port == b.Port && a.Displaced == b.Displaced &&
 				slices.Equal(a.Addresses, b.Addresses) && slices.Equal(a.Allocated, b.Allocated)
@@ -90,10 +100,10 @@ func (r *Registry) merge(c *incr.Ctx, key serviceKey) *Service {
 		s.Members = append(s.Members, d)
 	}
 	s.Owner = s.Members[0]
-	s.Distribution = s.Owner.Distribution
-	if s.Distribution == registry.DistributeUnset {
-		s.Distribution = r.namespace(c, place{source: s.Owner.Ref.Source, name: s.Owner.Ref.Namespace}).distribution
-	}
+	namespace := r.namespace(c, place{source: s.Owner.Ref.Source, name: s.Owner.Ref.Namespace})
+	s.Distribution = cmp.Or(s.Owner.Distribution, namespace.distribution)
+	own := s.WaypointChooser().Waypoint
+	s.AsksForWaypoint = own.Named() || own == registry.Waypoint{} && namespace.waypoint.Named()
 	if s.Owner.Class == registry.ClassKubernetes && r.options.ClusterLocal != nil && r.options.ClusterLocal(s.Hostname) {
 		s.onlyCluster = key.cluster
 	}

@@ -62,6 +62,14 @@ func (r *Registry) Pods(c *incr.Ctx, namespace string) pmap.Map[*Workload] {
 	return r.grouped.Get(c, workloadGroup{namespace, true})
 }
 
+// Workload returns a pod or a WorkloadEntry, or nil.
+func (r *Registry) Workload(c *incr.Ctx, ref registry.Ref) *Workload { return r.workloads.Get(c, ref) }
+
+// WorkloadEntries returns a namespace's workloads other than pods.
+func (r *Registry) WorkloadEntries(c *incr.Ctx, namespace string) pmap.Map[*Workload] {
+	return r.grouped.Get(c, workloadGroup{namespace, false})
+}
+
 // EntryAt returns a WorkloadEntry of a namespace that has an address, or nil.
 func (r *Registry) EntryAt(c *incr.Ctx, namespace, address string) *Workload {
 	return bestOf(r.workloadsAt.Get(c, workloadGroup{namespace, false}, address), func(w *Workload) bool { return r.Selected(c, w.Ref) })
