@@ -80,6 +80,7 @@ type State string
 const (
 	Captured State = "captured" // its rules are in place and, if it is ambient, ztunnel has taken it
 	Pending  State = "pending"  // its rules are in place, but a later step is not done
+	Waiting  State = "waiting"  // it was running already, and gets no rules until a ztunnel has taken it
 	Unknown  State = "unknown"  // its namespace has not been found, or has refused the rules
 )
 

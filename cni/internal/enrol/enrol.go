@@ -21,7 +21,10 @@ import (
 
 // Options are what an Enroller works with.
 type Options struct {
-	Scope member.Scope
+	// Scope changes as istio-cni comes and goes.
+	Scope func() member.Scope
+	// OtherAgent reports whether another node agent is ztunnel's. The pods' annotations are then that one's too.
+	OtherAgent func() bool
 	// DNS is whether ambient pods have their DNS captured, unless they say otherwise.
 	DNS     bool
 	ProcDir string

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/internal/podnet/redirect"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
@@ -70,7 +71,7 @@ func TestARunningPodIsCapturedWhenItsNamespaceJoins(t *testing.T) {
 
 	f.pods.stored.labels, f.ztunnel.outage = ambient, errAway
 	f.catchUp()
-	f.expect("without ztunnel", outcome{rules: true, probesExempt: true, served: true, annotation: capture.RedirectionPending, state: agentapi.Pending})
+	f.expect("without ztunnel", outcome{served: true, state: agentapi.Waiting})
 	f.ztunnel.outage = nil
 	f.catchUp()
 	f.expect("with ztunnel", captured)
@@ -87,6 +88,27 @@ func TestAPodThatMissedThePluginIsCapturedAndCounted(t *testing.T) {
 	if missed := f.lateCaptures(causeMissed); missed != 1 {
 		t.Errorf("counted %v", missed)
 	}
+}
+
+func TestAPodThatLosesItsRulesGetsThemBackWithoutZtunnel(t *testing.T) {
+	f := newFixture(t, ambient)
+	f.mustCall(agentapi.Add, f.sandbox)
+	harness.Must(t, redirect.Ambient(capture.AmbientPlan{}).Remove(f.sandbox.Netns))
+	f.pods.cached = f.pods.stored
+	f.startAgent(f.ProcDir)
+	f.ztunnel.outage = errAway
+	harness.Must(t, f.Recover(t.Context()))
+	f.catchUp()
+	f.expect("without ztunnel", outcome{rules: true, probesExempt: true, served: true, annotation: capture.RedirectionPending, state: agentapi.Pending})
+}
+
+func TestAWaitingPodThatLeavesIsNotGivenToZtunnel(t *testing.T) {
+	f := newFixture(t, ambient)
+	f.ztunnel.outage = errAway
+	f.catchUp()
+	f.pods.stored.labels = nil
+	f.catchUp()
+	f.expect("without its label", outcome{})
 }
 
 func TestOnlyTheAPIServersWordReleasesAPod(t *testing.T) {

@@ -121,7 +121,8 @@ func open(t *testing.T, pod *harness.Pod) *netns.Namespace {
 func (f *fixture) startAgent(proc string) {
 	f.ztunnel, f.metrics = new(fakeZtunnel), prometheus.NewRegistry()
 	f.Enroller = New(Options{
-		Scope: member.Scope{Ambient: true}, ProcDir: proc, HostNetworks: []netns.ID{f.host.ID()},
+		Scope: func() member.Scope { return member.Scope{Ambient: true} }, OtherAgent: func() bool { return false },
+		ProcDir: proc, HostNetworks: []netns.ID{f.host.ID()},
 		Pods: f.pods, Ztunnel: f.ztunnel, Probes: probes.New(f.host), Log: slog.New(slog.DiscardHandler), Metrics: f.metrics,
 	})
 	f.Cleanup(f.queue.ShutDown)

@@ -24,7 +24,7 @@ type metrics struct {
 func newMetrics(registry prometheus.Registerer, pods *ledger, ztunnel Ztunnel) metrics {
 	factory := promauto.With(registry)
 	for _, mode := range []member.Mode{member.Sidecar, member.Ambient} {
-		for _, state := range []agentapi.State{agentapi.Captured, agentapi.Pending, agentapi.Unknown} {
+		for _, state := range []agentapi.State{agentapi.Captured, agentapi.Pending, agentapi.Waiting, agentapi.Unknown} {
 			factory.NewGaugeFunc(prometheus.GaugeOpts{
 				Name: "fairway_node_pods", Help: "Mesh pods on the node.",
 				ConstLabels: prometheus.Labels{"mode": string(mode), "state": string(state)},

@@ -3,6 +3,7 @@ package enrol
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/fairway-mesh/fairway/cni/internal/agentapi"
@@ -14,7 +15,10 @@ import (
 
 const workers = 4
 
-var errCacheBehind = errors.New("the cache has yet to catch up with the API server")
+var (
+	errCacheBehind   = errors.New("the cache has yet to catch up with the API server")
+	errNotHandedOver = errors.New("it gets its rules once a ztunnel has taken it")
+)
 
 // Run keeps running pods as their labels say, and cleans up after the others, until ctx ends. What
 // fails is tried again without limit.
@@ -25,14 +29,21 @@ func (e *Enroller) Run(ctx context.Context) {
 		running.Go(func() {
 			for uid, ended := e.queue.Get(); !ended && ctx.Err() == nil; uid, ended = e.queue.Get() {
 				e.process(ctx, uid)
+				e.queue.Done(uid)
 			}
 		})
 	}
 	running.Wait()
 }
 
+// ReconcileAll looks at every pod once. Afterwards the ZDS server knows each that a ztunnel should serve.
+func (e *Enroller) ReconcileAll(ctx context.Context) {
+	for _, pod := range e.Pods.AllCached() {
+		e.process(ctx, pod.UID)
+	}
+}
+
 func (e *Enroller) process(ctx context.Context, uid string) {
-	defer e.queue.Done(uid)
 	ctx, cancel := context.WithTimeout(ctx, agentapi.Timeout)
 	defer cancel()
 	err := e.ledger.work(ctx, uid, func(r *record) error {
@@ -62,7 +73,7 @@ func (e *Enroller) reconcile(ctx context.Context, uid string, r *record) error {
 		r.wasOutside = false
 		return e.forget(r)
 	}
-	mode, err := e.cachedMode(pod)
+	mode, err := e.cachedMode(r, pod)
 	if err != nil {
 		return err
 	}
@@ -70,7 +81,7 @@ func (e *Enroller) reconcile(ctx context.Context, uid string, r *record) error {
 		mode = member.Sidecar // a running sidecar needs its rules, whatever the metadata now says
 	}
 	captured := r.sandbox != nil && r.sandbox.mode != mode
-	annotated := mode != member.Ambient && pod.Annotations[capture.RedirectionAnnotation] != ""
+	annotated := mode != member.Ambient && pod.Annotations[capture.RedirectionAnnotation] != "" && !e.OtherAgent()
 	if captured || annotated {
 		if err := e.withdraw(ctx, r, pod, mode); err != nil {
 			return err
@@ -90,8 +101,22 @@ func (e *Enroller) reconcile(ctx context.Context, uid string, r *record) error {
 	return e.maintain(ctx, r)
 }
 
-func (e *Enroller) cachedMode(pod *member.Pod) (member.Mode, error) {
-	return e.Scope.Mode(pod, func() (map[string]string, error) { return e.Pods.CachedLabels(pod.Namespace) })
+func (e *Enroller) cachedMode(r *record, pod *member.Pod) (member.Mode, error) {
+	return e.runningMode(r, pod, func() (map[string]string, error) { return e.Pods.CachedLabels(pod.Namespace) })
+}
+
+// runningMode is the mode of a pod that has its sandbox. It stays with the agent whose rules it runs with.
+func (e *Enroller) runningMode(r *record, pod *member.Pod, labels func() (map[string]string, error)) (member.Mode, error) {
+	scope := e.Scope()
+	if r.sandbox != nil && r.sandbox.enrolled {
+		scope.IstioCNI = member.IstioCNIAbsent
+		return scope.Mode(pod, labels)
+	}
+	mode, err := scope.Mode(pod, labels)
+	if mode == member.Sidecar && pod.InjectedByIstiod() && pod.Running() { // so it has passed Istio's check of its rules
+		return member.Outside, nil
+	}
+	return mode, err
 }
 
 // vanished handles a pod that the cache lacks: one that was deleted, or one that is too new.
@@ -116,7 +141,7 @@ func (e *Enroller) withdraw(ctx context.Context, r *record, cached *member.Pod, 
 	if err != nil {
 		return err
 	}
-	current, err := e.Scope.Mode(pod, func() (map[string]string, error) { return e.Pods.FetchLabels(ctx, pod.Namespace) })
+	current, err := e.runningMode(r, pod, func() (map[string]string, error) { return e.Pods.FetchLabels(ctx, pod.Namespace) })
 	if err != nil {
 		return err
 	}
@@ -124,7 +149,7 @@ func (e *Enroller) withdraw(ctx context.Context, r *record, cached *member.Pod, 
 		return errCacheBehind
 	}
 	// The annotation goes first: clients send through the tunnel for as long as they see it.
-	if mode != member.Ambient && pod.Annotations[capture.RedirectionAnnotation] != "" {
+	if mode != member.Ambient && pod.Annotations[capture.RedirectionAnnotation] != "" && !e.OtherAgent() {
 		if err := e.Pods.Annotate(ctx, pod, ""); err != nil {
 			return err
 		}
@@ -141,10 +166,16 @@ func (e *Enroller) maintain(ctx context.Context, r *record) error {
 	if err := e.locate(r); err != nil {
 		return err
 	}
-	if err := e.repair(r); err != nil {
+	s := r.sandbox
+	err := e.repair(r)
+	if errors.Is(err, errNotHandedOver) {
+		if err = e.handOver(ctx, s); err == nil {
+			err = e.repair(r)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	s := r.sandbox
 	if s.mode == member.Ambient {
 		ztunnelErr := e.handOver(ctx, s)
 		annotation := s.pod.Annotations[capture.RedirectionAnnotation]
@@ -188,14 +219,21 @@ func (e *Enroller) locate(r *record) error {
 	return err
 }
 
-// repair gives a running pod the rules that it should have.
+// repair gives a running pod the rules that it should have. An ambient pod gets its first ones only after
+// ztunnel listens in it, or it would lose its traffic.
 func (e *Enroller) repair(r *record) error {
 	s := r.sandbox
 	rules, planErr := e.redirection(s.pod, s.mode)
 	present, err := rules.Present(s.netns)
+	s.enrolled = s.enrolled || present
 	switch {
 	case err != nil:
 		return err
+	case slices.Contains(e.HostNetworks, s.netns.ID()):
+		return errHostNetwork
+	case s.mode == member.Ambient && !s.enrolled && !s.handedOver:
+		s.state = agentapi.Waiting
+		return errNotHandedOver
 	case s.mode == member.Sidecar && present: // the proxy keeps the settings it started with, so the rules do
 		return nil
 	case s.mode == member.Sidecar && planErr != nil:

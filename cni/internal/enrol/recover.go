@@ -27,8 +27,7 @@ func (e *Enroller) Recover(ctx context.Context) error {
 			continue
 		}
 		err := e.ledger.work(ctx, pod.UID, func(r *record) error {
-			// The kubelet reports an address some time after ADD, but the probe set has it from the start.
-			err := e.recoverPod(r, pod, processes, union(pod.IPs(), exempted[pod.UID]))
+			err := e.recoverPod(r, pod, processes, exempted[pod.UID])
 			if r.sandbox != nil && r.sandbox.mode == member.Ambient {
 				e.Ztunnel.Put(new(r.sandbox.workload()))
 				delete(exempted, pod.UID)
@@ -50,12 +49,14 @@ func (e *Enroller) Recover(ctx context.Context) error {
 	return nil
 }
 
-func (e *Enroller) recoverPod(r *record, pod *member.Pod, processes procscan.Index, ips []netip.Addr) error {
-	mode, err := e.cachedMode(pod)
+func (e *Enroller) recoverPod(r *record, pod *member.Pod, processes procscan.Index, exempted []netip.Addr) error {
+	// The kubelet reports an address some time after ADD, but the probe set has it from the start.
+	ips := union(pod.IPs(), exempted)
+	mode, err := e.cachedMode(r, pod)
 	if err != nil || len(ips) == 0 {
 		return err
 	}
-	s := &sandbox{pod: pod, mode: mode}
+	s := &sandbox{pod: pod, mode: mode, enrolled: mode == member.Ambient && len(exempted) > 0}
 	s.netns, s.ips, err = processes.Find(pod.UID, ips)
 	if mode != member.Outside {
 		if r.sandbox = s; err != nil {
@@ -66,10 +67,14 @@ func (e *Enroller) recoverPod(r *record, pod *member.Pod, processes procscan.Ind
 	if err != nil {
 		return nil
 	}
-	// A pod that lost its label while no agent ran still has rules. Run will release it.
-	enrolled, err := redirect.Ambient(capture.AmbientPlan{}).Present(s.netns)
-	if enrolled {
-		s.mode, r.sandbox = member.Ambient, s
+	// It may have an earlier agent's rules. Run releases it if it lost its label meanwhile.
+	rules := redirect.Ambient(capture.AmbientPlan{})
+	s.mode = member.Ambient
+	if pod.InjectedByIstiod() {
+		s.mode, rules = member.Sidecar, redirect.Sidecar(capture.SidecarPlan{})
+	}
+	if s.enrolled, err = rules.Present(s.netns); s.enrolled {
+		r.sandbox = s
 	} else {
 		s.netns.Close()
 	}

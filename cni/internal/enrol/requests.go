@@ -130,7 +130,7 @@ func (e *Enroller) identify(ctx context.Context, request agentapi.Sandbox) (*mem
 	if err != nil {
 		return nil, "", err
 	}
-	mode, err := e.Scope.Mode(pod, func() (map[string]string, error) {
+	mode, err := e.Scope().Mode(pod, func() (map[string]string, error) {
 		cached, cacheErr := e.Pods.CachedLabels(pod.Namespace)
 		if cached[capture.DataplaneModeLabel] == capture.DataplaneAmbient {
 			return cached, nil

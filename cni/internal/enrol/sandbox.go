@@ -15,7 +15,10 @@ import (
 	"github.com/fairway-mesh/fairway/internal/podnet/redirect"
 )
 
-var errHostNetwork = errors.New("its network namespace is the node's own, which never gets a pod's rules")
+var (
+	errHostNetwork = errors.New("its network namespace is the node's own, which never gets a pod's rules")
+	errOtherAgent  = errors.New("another node agent, such as istio-cni, has ztunnel's socket on this node")
+)
 
 // A sandbox is a mesh pod's current network namespace.
 type sandbox struct {
@@ -26,6 +29,7 @@ type sandbox struct {
 
 	state      agentapi.State
 	problem    error
+	enrolled   bool // it has, or has had, this agent's rules
 	handedOver bool // a ztunnel has acknowledged it
 	late       bool // it was already running when it got its rules
 }
@@ -83,6 +87,7 @@ func (e *Enroller) install(s *sandbox, rules redirect.Redirection) error {
 	if slices.Contains(e.HostNetworks, s.netns.ID()) {
 		return errHostNetwork
 	}
+	s.enrolled = true
 	if err := rules.Install(s.netns); err != nil {
 		return err
 	}
@@ -99,6 +104,9 @@ func (e *Enroller) handOver(ctx context.Context, s *sandbox) error {
 	}
 	err := e.Ztunnel.Add(ctx, s.workload())
 	s.handedOver = err == nil
+	if errors.Is(err, zds.ErrNoZtunnel) && e.OtherAgent() {
+		return errOtherAgent
+	}
 	return err
 }
 
@@ -120,9 +128,10 @@ func (e *Enroller) forget(r *record) error {
 	return nil
 }
 
-// release removes the rules of a sandbox that may keep running, and then forgets it.
+// release removes the rules of a sandbox that may keep running, and then forgets it. One that never had
+// them is not touched: istio-cni's rules need the same return route.
 func (e *Enroller) release(r *record) error {
-	if s := r.sandbox; s != nil && s.netns != nil && !slices.Contains(e.HostNetworks, s.netns.ID()) {
+	if s := r.sandbox; s != nil && s.netns != nil && s.enrolled && !slices.Contains(e.HostNetworks, s.netns.ID()) {
 		rules, _ := e.redirection(s.pod, s.mode) // any plan of the mode will do
 		if err := rules.Remove(s.netns); err != nil {
 			return err

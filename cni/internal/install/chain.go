@@ -21,8 +21,10 @@ type chain struct {
 // An element is one plugin's place in the text.
 type element struct {
 	start, end int
-	ours       bool
+	kind       string // its "type", which names its binary
 }
+
+func (e element) ours() bool { return e.kind == netconf.PluginType }
 
 func parseChain(text []byte) (chain, error) {
 	var fields map[string]json.RawMessage
@@ -55,9 +57,9 @@ func parseChain(text []byte) (chain, error) {
 			return chain{}, fmt.Errorf(`plugin %d has no "type"`, len(c.plugins)+1)
 		}
 		end := listStart + int(decoder.InputOffset())
-		c.plugins = append(c.plugins, element{start: end - len(value), end: end, ours: plugin.Type == netconf.PluginType})
+		c.plugins = append(c.plugins, element{start: end - len(value), end: end, kind: plugin.Type})
 	}
-	if len(c.plugins) == 0 || c.plugins[0].ours {
+	if len(c.plugins) == 0 || c.plugins[0].ours() {
 		return chain{}, errors.New("it does not start with a plugin that makes a network")
 	}
 	return c, nil
@@ -82,14 +84,14 @@ func (c chain) unwrap() []byte {
 }
 
 func (c chain) entries() []element {
-	return slices.DeleteFunc(slices.Clone(c.plugins), func(e element) bool { return !e.ours })
+	return slices.DeleteFunc(slices.Clone(c.plugins), func(e element) bool { return !e.ours() })
 }
 
 // without returns the text with no entry of ours.
 func (c chain) without() []byte {
 	text := slices.Clone(c.text)
 	for i, plugin := range slices.Backward(c.plugins) {
-		if plugin.ours {
+		if plugin.ours() {
 			text = slices.Delete(text, c.plugins[i-1].end, plugin.end)
 		}
 	}

@@ -32,6 +32,7 @@ const (
 type Options struct {
 	Binary          string // the plugin, to be copied into BinDir
 	BinDir, ConfDir string
+	ProcDir         string // the node's /proc, where the runtime's own settings are found
 	Entry           netconf.Entry
 }
 
@@ -44,6 +45,7 @@ type Installer struct {
 
 	mu         sync.Mutex // also keeps two writes from sharing the temporary file
 	problem    error      // why the plugin is not in the chain
+	binDirUsed bool       // the runtime was found to look in BinDir
 	binary     os.FileInfo
 	recent     []time.Time // the writes within contestWindow
 	unreadable []string    // what has been reported
@@ -81,14 +83,28 @@ func (i *Installer) Run(ctx context.Context) {
 func (i *Installer) ensure(now time.Time) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	err := i.ensureBinary()
-	if err == nil { // an entry without its binary would stop every pod
-		err = i.ensureChain(now)
-	}
+	err := i.install(now)
 	if err != nil && (i.problem == nil || i.problem.Error() != err.Error()) {
 		i.log.Warn("the plugin is not in the CNI chain", "error", err)
 	}
 	i.problem = err
+}
+
+func (i *Installer) install(now time.Time) error {
+	primary, err := i.primary()
+	if err != nil {
+		return err
+	}
+	if !i.binDirUsed {
+		if err := i.checkBinDir(primary); err != nil {
+			return err
+		}
+		i.binDirUsed = true
+	}
+	if err := i.ensureBinary(); err != nil { // an entry without its binary would stop every pod
+		return err
+	}
+	return i.ensureChain(primary, now)
 }
 
 func (i *Installer) ensureBinary() error {
@@ -113,11 +129,7 @@ func (i *Installer) ensureBinary() error {
 	return errors.Join(err, remove(filepath.Join(i.options.BinDir, temporaryName)), remove(filepath.Join(i.options.ConfDir, temporaryName)))
 }
 
-func (i *Installer) ensureChain(now time.Time) error {
-	primary, err := i.primary()
-	if err != nil {
-		return err
-	}
+func (i *Installer) ensureChain(primary config, now time.Time) error {
 	i.recent = slices.DeleteFunc(i.recent, func(at time.Time) bool { return now.Sub(at) > contestWindow })
 	if len(i.recent) < contestWrites {
 		i.contested.Set(0)
@@ -125,7 +137,9 @@ func (i *Installer) ensureChain(now time.Time) error {
 		i.contested.Set(1)
 		return fmt.Errorf("another program keeps rewriting %s: tell it to allow chained plugins (for Cilium, cni.exclusive=false)", primary.path)
 	}
-	wrote, err := primary.join(i.options.Entry)
+	entry := i.options.Entry
+	entry.IstioCNI = primary.istioCNI()
+	wrote, err := primary.join(entry)
 	if wrote && err == nil {
 		i.recent = append(i.recent, now)
 		i.writes.Inc()
@@ -142,7 +156,7 @@ func (i *Installer) primary() (config, error) {
 	}
 	reported := i.unreadable
 	i.unreadable = nil
-	errs := []error{fmt.Errorf("%s has no usable configuration of a primary CNI", i.options.ConfDir)}
+	errs := []error{fmt.Errorf("node.cniConfDir (--cniConfDir) is %s, which has no usable configuration of a primary CNI", i.options.ConfDir)}
 	for _, path := range paths {
 		c, err := readConfig(path)
 		if err == nil {

@@ -86,7 +86,9 @@ func setUp(t *testing.T, configs files) Options {
 	files{"plugin": "version 2"}.write(t, source)
 	t.Chdir(t.TempDir())
 	configs.write(t, ".")
-	return Options{Binary: filepath.Join(source, "plugin"), BinDir: t.TempDir(), ConfDir: ".", Entry: entry}
+	binDir := t.TempDir()
+	files{"bridge": ""}.write(t, binDir)
+	return Options{Binary: filepath.Join(source, "plugin"), BinDir: binDir, ConfDir: ".", ProcDir: t.TempDir(), Entry: entry}
 }
 
 func install(t *testing.T, options Options) *Installer {
@@ -111,7 +113,7 @@ func TestInstallAndUninstall(t *testing.T) {
 
 	must(t, i.Uninstall())
 	before.want(t, ".")
-	files{"fairway-cni": "version 2"}.want(t, options.BinDir)
+	files{"bridge": "", "fairway-cni": "version 2"}.want(t, options.BinDir)
 }
 
 func TestRestartWritesNothing(t *testing.T) {
@@ -138,7 +140,7 @@ func TestUpgradeReplacesOldEntriesAndLeftovers(t *testing.T) {
 	if got := list(t, "."); len(got) != 1 || strings.Join(strings.Fields(got["10-pods.conflist"]), " ") != strings.Join(strings.Fields(chained), " ") {
 		t.Errorf("got %v", got)
 	}
-	files{"fairway-cni": "version 2"}.want(t, options.BinDir)
+	files{"bridge": "", "fairway-cni": "version 2"}.want(t, options.BinDir)
 }
 
 func TestSinglePluginFileBecomesAListAndComesBack(t *testing.T) {

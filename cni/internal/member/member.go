@@ -27,7 +27,19 @@ type Scope struct {
 	Namespace         string   `json:"namespace"`
 	ExcludeNamespaces []string `json:"excludeNamespaces,omitempty"`
 	Ambient           bool     `json:"ambient"`
+	// IstioCNI is what to leave to Istio's plugin. It follows the node's chain.
+	IstioCNI IstioCNI `json:"istioCNI,omitempty"`
 }
+
+// IstioCNI says which pods Istio's own plugin captures on a node.
+type IstioCNI string
+
+// The ways in which it runs.
+const (
+	IstioCNIAbsent   IstioCNI = ""
+	IstioCNISidecars IstioCNI = "sidecars" // those that istiod injected
+	IstioCNIAmbient  IstioCNI = "ambient"  // those, and every ambient pod
+)
 
 // Exempt reports whether a pod stays outside whatever its spec says. That takes no question to
 // anyone, so the pods that the mesh needs can start while the mesh is down.
@@ -44,12 +56,12 @@ func (s Scope) Mode(pod *Pod, namespaceLabels func() (map[string]string, error))
 	}
 	// The annotation alone may have been copied from another pod, and must not keep this one from ambient.
 	if _, injected := pod.Annotations[capture.StatusAnnotation]; injected && pod.container(capture.ProxyContainer) != nil {
-		if needsSidecarRules(pod) {
+		if needsSidecarRules(pod) && (s.IstioCNI == IstioCNIAbsent || !pod.InjectedByIstiod()) {
 			return Sidecar, nil
 		}
 		return Outside, nil
 	}
-	if !s.Ambient {
+	if !s.Ambient || s.IstioCNI == IstioCNIAmbient {
 		return Outside, nil
 	}
 	label := pod.Labels[capture.DataplaneModeLabel]

@@ -1,6 +1,10 @@
 package member
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/fairway-mesh/fairway/internal/capture"
+)
 
 // A Pod is the part of a Kubernetes pod that matters here, under the same JSON names. The plugin
 // starts once for every pod, and would spend most of its time initialising the real type's packages.
@@ -54,6 +58,14 @@ func (p *Pod) Is(uid string) bool {
 
 // Finished reports whether the pod's containers have ended for good.
 func (p *Pod) Finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+// Running reports whether the pod is past its init containers.
+func (p *Pod) Running() bool { return p.Status.Phase == "Running" }
+
+// InjectedByIstiod reports whether the pod's sidecar is Istio's own.
+func (p *Pod) InjectedByIstiod() bool {
+	return capture.InjectedByIstiod(p.Annotations)
+}
 
 // IPs returns the addresses that the kubelet last reported, which may be those of an earlier sandbox.
 func (p *Pod) IPs() []netip.Addr {

@@ -84,7 +84,7 @@ func agentSocket(runDir string) string { return filepath.Join(runDir, "agent.soc
 
 func (s settings) installOptions() install.Options {
 	return install.Options{
-		Binary: s.pluginBinary, BinDir: s.binDir, ConfDir: s.confDir,
+		Binary: s.pluginBinary, BinDir: s.binDir, ConfDir: s.confDir, ProcDir: s.procDir,
 		Entry: netconf.Entry{
 			Type: netconf.PluginType, Socket: agentSocket(s.runDir), Scope: s.scope,
 			// Beside the chain, since it has to survive a reboot just as the chain does.

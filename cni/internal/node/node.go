@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
@@ -38,6 +39,8 @@ type agent struct {
 	probes       *probes.Set
 	ztunnel      *zds.Server
 	enroller     *enrol.Enroller
+
+	socket atomic.Pointer[os.FileInfo] // ztunnel's, while the agent listens on it
 }
 
 func run(ctx context.Context, s settings, log *slog.Logger) error {
@@ -107,7 +110,7 @@ func newAgent(s settings, host *netns.Namespace, log *slog.Logger) (*agent, erro
 	}
 	a.installer = install.New(s.installOptions(), log, a.metrics)
 	a.enroller = enrol.New(enrol.Options{
-		Scope: s.scope, DNS: s.ambientDNS, ProcDir: s.procDir, HostNetworks: hostNetworks,
+		Scope: a.currentScope, OtherAgent: a.otherAgent, DNS: s.ambientDNS, ProcDir: s.procDir, HostNetworks: hostNetworks,
 		Pods: a.pods, Ztunnel: a.ztunnel, Probes: a.probes, Log: log, Metrics: a.metrics,
 	})
 	return a, nil
@@ -124,11 +127,7 @@ func (a *agent) start(ctx context.Context, tasks *errgroup.Group) error {
 		return err
 	}
 	if a.scope.Ambient {
-		listener, err := rootsock.Listen("unixpacket", a.ztunnelSocket)
-		if err != nil {
-			return err
-		}
-		task(func(ctx context.Context) { a.ztunnel.Serve(ctx, listener) })
+		task(a.serveZtunnels)
 	}
 	listener, err := rootsock.Listen("unix", agentSocket(a.runDir))
 	if err != nil {

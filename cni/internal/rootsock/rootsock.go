@@ -14,8 +14,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Listen replaces whatever an earlier process left at the path. The network is unix or unixpacket.
+// ErrInUse is why Listen leaves a path alone.
+var ErrInUse = errors.New("another process listens on the socket")
+
+// InUse reports whether a process has a socket at the path. It dials with a type that no listener has: the
+// kernel then tells a live socket from a dead one, and the owner sees no connection, which a node agent
+// would take for its newest ztunnel.
+func InUse(path string) bool {
+	conn, err := net.Dial("unixgram", path)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil || errors.Is(err, unix.EPROTOTYPE)
+}
+
+// Listen replaces whatever a process that has ended left at the path. The network is unix or unixpacket.
 func Listen(network, path string) (*net.UnixListener, error) {
+	if InUse(path) {
+		return nil, &fs.PathError{Op: "listen", Path: path, Err: ErrInUse}
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
@@ -26,6 +43,7 @@ func Listen(network, path string) (*net.UnixListener, error) {
 	if err != nil {
 		return nil, err
 	}
+	listener.SetUnlinkOnClose(false) // by then the path may be another process's
 	if err := os.Chmod(path, 0o600); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
