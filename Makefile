@@ -5,18 +5,19 @@
 STATIC := CGO_ENABLED=0 GOFLAGS="$(GOFLAGS) -trimpath -tags=grpcnotrace"
 RACING := CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) -trimpath -race"
 CHECKED := $(if $(filter 1,$(RACE)),$(RACING),$(STATIC))
+CHECKED_BIN := $(if $(filter 1,$(RACE)),bin/checked,bin)
 # Collecting less often saves the compiler and the linters much of their time.
 ROOMY := GOGC=400 GOMEMLIMIT=6GiB
 
 PROGRAMS := ./pilot/cmd/fairway ./cni/cmd/fairway-cni ./cni/cmd/fairway-node
 PACKAGES ?= ./...
-ARCH ?= amd64
+ARCH ?= $(if $(REGISTRY),amd64 arm64,amd64)
 
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: build demo test race lint api bench conformance images manifests tools clean help
+.PHONY: build demo test test-eager race lint api bench conformance images manifests tools clean help
 
 build: ## Write fairway, fairway-cni and fairway-node to bin/
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ $(PROGRAMS)
@@ -29,9 +30,12 @@ demo: ## Watch a name change hands under real requests; needs only Go
 # Three packages run at once even on two cores, since the long ones mostly wait.
 test: tools build ## Run every test, or those of PACKAGES, with TESTFLAGS; RACE=1 adds the race detector
 	$(ROOMY) $(STATIC) go build -ldflags='-s -w' -o bin/ ./test/testapp ./hack/testreport
-	$(ROOMY) $(CHECKED) go build -ldflags=-w -o bin/checked/ $(PROGRAMS)
-	FAIRWAY_CHECKED_BIN="$(CURDIR)/bin/checked" GORACE=atexit_sleep_ms=0 $(CHECKED) \
+	$(if $(filter 1,$(RACE)),$(ROOMY) $(RACING) go build -ldflags=-w -o $(CHECKED_BIN)/ $(PROGRAMS))
+	FAIRWAY_CHECKED_BIN="$(CURDIR)/$(CHECKED_BIN)" GORACE=atexit_sleep_ms=0 $(CHECKED) \
 		go test -json -vet=off -count=1 -p=3 -timeout=20m $(TESTFLAGS) $(PACKAGES) | bin/testreport
+
+test-eager: ## Run the traffic, authorization and mutual TLS suites with sidecars that are not lazy
+	LAZY_SIDECARS=false $(MAKE) test PACKAGES='./test/e2e/traffic ./test/e2e/mtls'
 
 # These share state between goroutines, and need neither Kubernetes' types nor Envoy's to be compiled again.
 CONCURRENT := ./internal/feed ./internal/filewatch ./internal/incr/... ./internal/pmap ./registry/merge ./pilot/internal/intern \
@@ -59,9 +63,11 @@ conformance: tools build ## Run the Gateway API's suite on a real node: all of i
 	$(STATIC) go test ./test/conformance -v -run='^$$' -bench='Benchmark$(SUITE)' -benchtime=1x -timeout=2h \
 		-programs="$(CURDIR)/bin/conformance" -tests='$(TESTS)' -suiteFlags='$(SUITEFLAGS)'
 
-images: ## Write dist/*.tar for ARCH, and push them to REGISTRY if that is set
-	$(ROOMY) $(STATIC) GOOS=linux GOARCH=$(ARCH) go build -buildvcs=false -ldflags='-s -w' -o bin/linux-$(ARCH)/ $(PROGRAMS)
-	$(STATIC) go run ./hack/images -arch=$(ARCH) -bin=bin/linux-$(ARCH) -out=dist -push=$(REGISTRY)
+images: ## Write dist/*.tar for each ARCH, and push them under one tag to REGISTRY if that is set
+	for arch in $(ARCH); do \
+		$(ROOMY) $(STATIC) GOOS=linux GOARCH=$$arch go build -buildvcs=false -ldflags='-s -w' -o bin/linux-$$arch/ $(PROGRAMS); \
+	done
+	$(STATIC) go run ./hack/images -arch='$(ARCH)' -bin=bin -out=dist -push=$(REGISTRY)
 
 manifests: ## Refresh the chart's CRDs and kinds, and render manifests/install.yaml
 	hack/fetch-tools.sh helm

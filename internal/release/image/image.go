@@ -5,10 +5,7 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path"
@@ -19,7 +16,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -51,22 +47,6 @@ func (i Image) Save(archive string) error {
 		return err
 	}
 	return tarball.WriteToFile(archive, tag, built)
-}
-
-// Push uploads the image under another prefix, such as "registry.example.com/mesh",
-// and returns its name there.
-func (i Image) Push(ctx context.Context, prefix string, options ...remote.Option) (string, error) {
-	tag, err := name.NewTag(path.Join(prefix, path.Base(i.Name)), name.StrictValidation)
-	if err != nil {
-		return "", fmt.Errorf("%q is not a registry's host with an optional path: %w", prefix, err)
-	}
-	built, err := i.build(func(layer []byte) (v1.Layer, error) {
-		return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(layer)), nil })
-	})
-	if err != nil {
-		return "", err
-	}
-	return tag.String(), remote.Write(tag, built, append(options, remote.WithContext(ctx))...)
 }
 
 func (i Image) build(pack func([]byte) (v1.Layer, error)) (v1.Image, error) {
