@@ -44,6 +44,9 @@ nft                     debian nftables
 ip                      debian iproute2
 busybox                 debian busybox-static
 chromium                debian chromium
+curl                    debian curl
+openssl                 debian openssl
+jq                      debian jq
 "
 wanted=" $* "
 

@@ -12,8 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairway-mesh/fairway/internal/release"
@@ -147,44 +145,6 @@ func TestDrainDoesNotHangOnASingleReplica(t *testing.T) {
 	}
 }
 
-func TestInjectionFollowsIstiosLabelsAndSparesFairway(t *testing.T) {
-	webhooks := render[*admissionv1.MutatingWebhookConfiguration](t, "--namespace=mesh")["fairway"].Webhooks
-	matches := func(selector *metav1.LabelSelector, set string) bool {
-		compiled, err := metav1.LabelSelectorAsSelector(selector)
-		harness.Must(t, err)
-		parsed, err := labels.ConvertSelectorToLabelsMap(set)
-		harness.Must(t, err)
-		return compiled.Matches(parsed)
-	}
-	const enabled, asks, declines = ",istio-injection=enabled", "sidecar.istio.io/inject=true", "sidecar.istio.io/inject=false"
-	for _, c := range []struct {
-		namespace, pod string
-		calls          int
-	}{
-		{"shop", "", 0},
-		{"shop", asks, 1},
-		{"shop" + enabled, "", 1},
-		{"shop" + enabled, asks, 1},
-		{"shop" + enabled, declines, 0},
-		{"shop,istio-injection=disabled", asks, 0},
-		{"mesh" + enabled, "", 0},
-		{"mesh", asks, 0},
-		{"mesh", asks + ",istio=ingress", 1},
-		{"shop", asks + ",istio=ingress", 1},
-		{"kube-system" + enabled, asks, 0},
-	} {
-		calls := 0
-		for _, webhook := range webhooks {
-			if matches(webhook.NamespaceSelector, corev1.LabelMetadataName+"="+c.namespace) && matches(webhook.ObjectSelector, c.pod) {
-				calls++
-			}
-		}
-		if calls != c.calls {
-			t.Errorf("namespace %q, pod %q: %d calls of the webhook, want %d", c.namespace, c.pod, calls, c.calls)
-		}
-	}
-}
-
 func TestEveryKindThatIsReadGoesToOneValidatingWebhook(t *testing.T) {
 	policies := map[string][]admissionv1.FailurePolicyType{}
 	for _, webhook := range render[*admissionv1.ValidatingWebhookConfiguration](t)["fairway"].Webhooks {
@@ -250,17 +210,29 @@ node: {cniBinDir: /home/kubernetes/bin}`)
 
 func TestBadValuesAreNamed(t *testing.T) {
 	for values, want := range map[string]string{
-		"ztunel.enabled=true":                        "ztunel",
-		"controlPlane.replica=3":                     "replica",
-		"controlPlane.replicas=0":                    "replicas",
-		"node.cniBinDir=bin":                         "cniBinDir",
-		"ztunnel.enabled=true,ambient.enabled=false": "needs ambient.enabled",
+		"ztunel.enabled=true":     "ztunel",
+		"controlPlane.replica=3":  "replica",
+		"controlPlane.replicas=0": "replicas",
+		"revision=1.2":            "revision",
+		"revision=node":           "revision",
+		"controlPlane.enabled=false,ztunnel.enabled=true": "ztunnel.revision",
+		"node.cniBinDir=bin":                              "cniBinDir",
+		"ztunnel.enabled=true,ambient.enabled=false":      "needs ambient.enabled",
 	} {
 		_, err := template(t, "--set="+values)
 		if err == nil {
 			t.Errorf("%s was accepted", values)
 		} else if _, message, _ := strings.Cut(err.Error(), "\n"); !strings.Contains(message, want) {
 			t.Errorf("%s: want %q in %q", values, want, message)
+		}
+	}
+}
+
+// The values of release 0.1.0 lack the key, as a null removes it here.
+func TestSidecarsAreLazyUnlessTheValuesSayFalse(t *testing.T) {
+	for value, off := range map[string]bool{"true": false, "null": false, "false": true} {
+		if args := controlPlane(t, "--set=sidecar.lazy="+value).Containers[0].Args; slices.Contains(args, "--sidecarLazy=false") != off {
+			t.Errorf("sidecar.lazy=%s gives %q", value, args)
 		}
 	}
 }

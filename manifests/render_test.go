@@ -18,7 +18,9 @@ import (
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 )
 
-const crdsHeader = "# Copied from the module istio.io/api by `make manifests`. Copyright Istio Authors, Apache License 2.0.\n"
+const crdsHeader = "# Copied from the module istio.io/api by `make manifests`. Copyright Istio Authors, under the Apache License 2.0 in istio-crds.LICENSE.\n"
+
+const licencePath = "fairway/files/istio-crds.LICENSE"
 
 const installHeader = "# Rendered from the chart by `make manifests`. Do not edit.\n" + `apiVersion: v1
 kind: Namespace
@@ -35,6 +37,9 @@ func TestCRDsAreInStepWithTheModule(t *testing.T) {
 	crds, err := os.ReadFile(filepath.Join(strings.TrimSpace(module), "kubernetes", "customresourcedefinitions.gen.yaml"))
 	harness.Must(t, err)
 	requireContent(t, "fairway/files/istio-crds.yaml", crdsHeader+string(crds))
+	licence, err := os.ReadFile(filepath.Join(strings.TrimSpace(module), "LICENSE"))
+	harness.Must(t, err)
+	requireContent(t, licencePath, string(licence))
 }
 
 func TestInstallYAMLIsInStepWithTheChart(t *testing.T) {
@@ -43,6 +48,13 @@ func TestInstallYAMLIsInStepWithTheChart(t *testing.T) {
 	var tidy strings.Builder // versions of helm differ in the blank lines between documents
 	for document := range strings.SplitSeq(strings.TrimPrefix(rendered, "---\n"), "\n---\n") {
 		tidy.WriteString("---\n" + strings.TrimSpace(document) + "\n")
+	}
+	// The file travels alone, so it carries the licence itself.
+	licence, err := os.ReadFile(licencePath)
+	harness.Must(t, err)
+	tidy.WriteString("# istio-crds.LICENSE, for the CustomResourceDefinitions above:\n")
+	for line := range strings.Lines(string(licence)) {
+		tidy.WriteString(strings.TrimSpace("# "+line) + "\n")
 	}
 	requireContent(t, "install.yaml", installHeader+tidy.String())
 }

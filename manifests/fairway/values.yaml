@@ -7,9 +7,17 @@ imagePullPolicy: IfNotPresent
 # Names of Secrets. Injected pods use them too, so they must exist in their namespaces.
 imagePullSecrets: []
 
+# The name by which the label istio.io/rev selects this release, so that it can run beside an istiod or
+# another Fairway. Without one it is the default, which istio-injection=enabled selects.
+revision: ""
+# Further such names. The tag "default" makes it the default.
+revisionTags: []
+# The revision of another Fairway, or of an istiod that is stopped, whose names it takes in this upgrade.
+takeTagsFrom: ""
+
 clusterID: Kubernetes
 clusterDomain: cluster.local
-# The ConfigMap with the mesh's roots in each namespace. Rename it to run beside an istiod.
+# The ConfigMap with the mesh's roots in each namespace. Rename it only for a second mesh, with another root.
 rootCertConfigMap: istio-ca-root-cert
 logLevel: info
 
@@ -26,11 +34,16 @@ ruleLimits:
   endpointSubsets: 32
   routeBytes: 33554432
 
+# A ResourceQuota for the critical priority classes, without which GKE admits no such pod.
+priorityQuota: true
+
 crds:
   # Those that something else has installed are left alone, and none is removed on uninstall.
   install: true
 
 controlPlane:
+  # false retires a revision, and keeps what the release runs for all of them.
+  enabled: true
   # null leaves the number to an autoscaler.
   replicas: 2
   resources:
@@ -50,9 +63,12 @@ sidecar:
   image: envoyproxy/envoy:distroless-v1.40.2
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 1Gi}
+    # A namespace with a quota on limits.cpu admits no container without one.
+    limits: {cpu: 2, memory: 1Gi}
   # Answer DNS for hosts that Kubernetes does not know.
   dnsCapture: true
+  # Give Envoy a service only when the pod first calls it.
+  lazy: true
 
 gateways:
   # Where Fairway may read the Secrets and ConfigMaps that configuration refers to:
@@ -66,6 +82,8 @@ gateways:
 # For Istio's Gateway objects with the selector istio: ingressgateway. The Gateway API needs none.
 ingressGateway:
   enabled: false
+  # The revision that serves it. Empty means this release's.
+  revision: ""
   # null leaves the number to an autoscaler.
   replicas: 2
   resources:
@@ -86,6 +104,8 @@ ingressGateway:
   podAnnotations: {}
 
 node:
+  # One agent serves every revision. null runs it unless another release does, which `helm template` cannot tell.
+  enabled: null
   # Where the container runtime looks for CNI plugins and their configuration.
   cniBinDir: /opt/cni/bin
   cniConfDir: /etc/cni/net.d
@@ -104,6 +124,8 @@ ambient:
 
 ztunnel:
   enabled: false
+  # The revision that serves it. Empty means this release's.
+  revision: ""
   image: istio/ztunnel:1.32.0-distroless
   resources:
     requests: {cpu: 100m, memory: 128Mi}

@@ -1,5 +1,7 @@
 // Package harness runs the real programs that Fairway's tests talk to: etcd,
-// kube-apiserver, Envoy and Fairway's own binaries.
+// kube-apiserver, Envoy, Consul, Chromium, nft, Fairway's own binaries and the
+// optional peer istiod. [Program] and [Peer] find the others, such as helm,
+// Prometheus and ztunnel, and package node runs a kubelet with containerd.
 //
 // Whatever it starts belongs to the test that asked for it: it ends with that
 // test, or with the test process if that dies first, and its log is shown if

@@ -54,7 +54,14 @@ func LaunchEnvoy(t testing.TB, options EnvoyOptions) *Envoy {
 	if options.UID != 0 {
 		command.Attr.Credential = &syscall.Credential{Uid: options.UID, Gid: options.UID}
 	}
-	e := &Envoy{Process: Start(t, command), Admin: Loopback(adminPort), pod: options.Pod}
+	return AdoptEnvoy(t, Start(t, command), Loopback(adminPort), options)
+}
+
+// AdoptEnvoy is [LaunchEnvoy] for one that a process, such as an agent, starts. Of the options, the pod and
+// AllowRejections count.
+func AdoptEnvoy(t testing.TB, process *Process, admin string, options EnvoyOptions) *Envoy {
+	t.Helper()
+	e := &Envoy{Process: process, Admin: admin, pod: options.Pod}
 	e.Await(t, "Envoy's admin listener", func() error {
 		_, err := e.Get("/server_info")
 		return err

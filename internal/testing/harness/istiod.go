@@ -8,7 +8,8 @@ import (
 // Istiod is a running istiod.
 type Istiod struct {
 	*Process
-	XDS string // plaintext, host:port
+	XDS  string // plaintext, host:port
+	HTTP string // its debug pages and, if they are turned on, its webhooks
 }
 
 // StartIstiod runs the optional peer on loopback and waits until it is ready. It has no webhooks,
@@ -31,5 +32,5 @@ func StartIstiod(t testing.TB, env []string, args ...string) *Istiod {
 		_, err := Get("http://" + readiness + "/ready")
 		return err
 	})
-	return &Istiod{process, address}
+	return &Istiod{process, address, readiness}
 }

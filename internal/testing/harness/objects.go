@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 )
@@ -77,20 +77,32 @@ func (s *APIServer) InstallIstioCRDs(t testing.TB) {
 	s.installCRDs(t, string(crds))
 }
 
+// installCRDs waits for discovery too, which lags behind what is served.
 func (s *APIServer) installCRDs(t testing.TB, crds string) {
 	t.Helper()
-	var collections []string
+	var kinds []schema.GroupVersionKind
 	Must(t, s.forEachObject("", crds, func(client dynamic.ResourceInterface, crd *unstructured.Unstructured) error {
-		plural, group, _ := strings.Cut(crd.GetName(), ".")
+		_, group, _ := strings.Cut(crd.GetName(), ".")
+		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
 		versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
-		version, _, _ := unstructured.NestedString(versions[0].(map[string]any), "name")
-		collections = append(collections, path.Join("/apis", group, version, plural))
+		for _, version := range versions {
+			if served, _, _ := unstructured.NestedBool(version.(map[string]any), "served"); served {
+				name, _, _ := unstructured.NestedString(version.(map[string]any), "name")
+				kinds = append(kinds, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+			}
+		}
 		_, err := client.Create(t.Context(), crd, metav1.CreateOptions{})
 		return err
 	}))
-	for _, collection := range collections {
-		s.Await(t, collection, func() error {
-			return s.Client.Discovery().RESTClient().Get().AbsPath(collection).Do(t.Context()).Error()
+	for _, kind := range kinds {
+		s.Await(t, kind.String(), func() error {
+			var object unstructured.Unstructured
+			object.SetGroupVersionKind(kind)
+			client, err := s.clientFor(&object, "")
+			if err == nil {
+				_, err = client.List(t.Context(), metav1.ListOptions{})
+			}
+			return err
 		})
 	}
 }

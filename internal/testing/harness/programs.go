@@ -45,7 +45,7 @@ func Program(t testing.TB, name string) string {
 	return ""
 }
 
-// Peer finds an optional peer, "ztunnel" or "istiod", in the variable named
+// Peer finds an optional peer, such as "ztunnel" or "istiod", in the variable named
 // after it. Without one the test is skipped, even in CI.
 func Peer(t testing.TB, name string) string {
 	t.Helper()
@@ -160,4 +160,14 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// IstioFile returns the path of a file in a checkout of Istio, which is an optional peer.
+func IstioFile(t testing.TB, name string) string {
+	t.Helper()
+	checkout := os.Getenv("ISTIO_SOURCE")
+	if checkout == "" {
+		t.Skip("optional peer istio-source: set ISTIO_SOURCE to a checkout of Istio")
+	}
+	return filepath.Join(checkout, name)
 }

@@ -1,4 +1,6 @@
-{{- $self := list . "fairway" }}
+{{- if include "fairway.runsControlPlane" . }}
+{{- $name := include "fairway.name" . }}
+{{- $self := list . $name }}
 {{ include "fairway.account" $self }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,9 +40,16 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list, watch]
+  # Which other control planes are installed.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
   # What the leader writes. RBAC cannot limit a create by name.
   - apiGroups: [networking.istio.io]
     resources: [serviceentries/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [services/status]
     verbs: [patch]
   - apiGroups: [gateway.networking.k8s.io]
     resources:
@@ -60,7 +69,7 @@ rules:
     verbs: [list, watch, update]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [fairway]
+    resourceNames: [{{ $name }}]
     verbs: [list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -80,3 +89,4 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, create, update]
+{{- end }}

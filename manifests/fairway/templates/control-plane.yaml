@@ -1,4 +1,7 @@
-{{- $self := list . "fairway" }}
+{{- if include "fairway.runsControlPlane" . }}
+{{- $name := include "fairway.name" . }}
+{{- $self := list . $name }}
+{{- $image := include "fairway.image" (list . "fairway") }}
 {{- $values := .Values.controlPlane }}
 apiVersion: v1
 kind: ConfigMap
@@ -14,7 +17,7 @@ metadata:
   {{- include "fairway.metadata" $self | nindent 2 }}
 spec:
   selector:
-    {{- include "fairway.selector" "fairway" | nindent 4 }}
+    {{- include "fairway.selector" $name | nindent 4 }}
   ports:
     - {name: tls-xds, port: 15012, targetPort: tls-xds, protocol: TCP}
     - {name: https-webhooks, port: 443, targetPort: https-webhooks, protocol: TCP}
@@ -30,7 +33,7 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "fairway.selector" "fairway" | nindent 6 }}
+      {{- include "fairway.selector" $name | nindent 6 }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -44,15 +47,17 @@ spec:
     rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
   selector:
     matchLabels:
-      {{- include "fairway.selector" "fairway" | nindent 6 }}
+      {{- include "fairway.selector" $name | nindent 6 }}
   template:
     metadata:
       labels:
         {{- include "fairway.podLabels" $self | nindent 8 }}
+        app.kubernetes.io/component: control-plane
+        istio.io/rev: {{ include "fairway.revision" . | quote }}
       annotations:
         {{- include "fairway.scrape" 15014 | fromYaml | merge (dict) ($values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
-      serviceAccountName: fairway
+      serviceAccountName: {{ $name }}
       {{- include "fairway.placement" (list . $values) | trim | nindent 6 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
@@ -61,7 +66,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              {{- include "fairway.selector" "fairway" | nindent 14 }}
+              {{- include "fairway.selector" $name | nindent 14 }}
         {{- end }}
       securityContext:
         runAsNonRoot: true
@@ -70,11 +75,17 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: discovery
-          image: {{ include "fairway.image" $self }}
+          image: {{ $image }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
           args:
             - discovery
             - --namespace={{ .Release.Namespace }}
+            {{- with .Values.revision }}
+            - --revision={{ . }}
+            {{- end }}
+            {{- with .Values.revisionTags }}
+            - --revisionTags={{ join "," . }}
+            {{- end }}
             - --clusterID={{ .Values.clusterID }}
             - --domain={{ .Values.clusterDomain }}
             - --logLevel={{ .Values.logLevel }}
@@ -83,18 +94,21 @@ spec:
             - --grpcAddr=
             - --secureGRPCAddr=:15012
             - --httpsAddr=:15017
-            - --webhookConfig=fairway
+            - --webhookConfig={{ $name }}
             - --httpAddr=:8080
             - --monitoringAddr=:15014
-            - --agentImage={{ include "fairway.image" $self }}
+            - --agentImage={{ $image }}
             - --envoyImage={{ .Values.sidecar.image }}
             - --imagePullPolicy={{ .Values.imagePullPolicy }}
             - --imagePullSecrets={{ join "," .Values.imagePullSecrets }}
             - --sidecarRequests={{ include "fairway.quantities" (.Values.sidecar.resources).requests }}
             - --sidecarLimits={{ include "fairway.quantities" (.Values.sidecar.resources).limits }}
             - --sidecarDNSCapture={{ .Values.sidecar.dnsCapture }}
-            {{- range $name, $limit := .Values.ruleLimits }}
-            - --maxRule{{ title $name }}={{ int64 $limit }}
+            {{- if eq (toString .Values.sidecar.lazy) "false" }}
+            - --sidecarLazy=false
+            {{- end }}
+            {{- range $rule, $limit := .Values.ruleLimits }}
+            - --maxRule{{ title $rule }}={{ int64 $limit }}
             {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
@@ -137,7 +151,8 @@ spec:
             {{- end }}
       volumes:
         - name: mesh
-          configMap: {name: fairway}
+          configMap: {name: {{ $name }}}
         {{- with $values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+{{- end }}

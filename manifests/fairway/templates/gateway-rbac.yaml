@@ -14,24 +14,27 @@ metadata:
   {{- end }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
 subjects:
-  - {kind: ServiceAccount, name: fairway, namespace: {{ quote $root.Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ include "fairway.name" $root }}, namespace: {{ quote $root.Release.Namespace }}}
 {{- end }}
 {{- end }}
+{{- if include "fairway.runsControlPlane" . }}
+{{- $credentials := print (include "fairway.name" .) "-credentials" }}
+{{- $deployer := print (include "fairway.name" .) "-deployer" }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "fairway.clusterMetadata" (list . "fairway-credentials") | nindent 2 }}
+  {{- include "fairway.clusterMetadata" (list . $credentials) | nindent 2 }}
 rules:
   # Each request names one object, which configuration refers to.
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [list, watch]
-{{- include "fairway.grant" (list . "fairway-credentials" ((.Values.gateways).secretNamespaces | default list)) }}
+{{- include "fairway.grant" (list . $credentials ((.Values.gateways).secretNamespaces | default list)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "fairway.clusterMetadata" (list . "fairway-deployer") | nindent 2 }}
+  {{- include "fairway.clusterMetadata" (list . $deployer) | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [serviceaccounts, services]
@@ -39,4 +42,5 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, create, patch, delete]
-{{- include "fairway.grant" (list . "fairway-deployer" ((.Values.gateways).deployNamespaces | default list)) }}
+{{- include "fairway.grant" (list . $deployer ((.Values.gateways).deployNamespaces | default list)) }}
+{{- end }}

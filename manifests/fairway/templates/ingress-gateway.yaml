@@ -1,6 +1,9 @@
-{{- if (.Values.ingressGateway).enabled }}
+{{- if and (.Values.ingressGateway).enabled (include "fairway.mayHave" (list . "apps/v1" "Deployment" .Release.Namespace "istio-ingressgateway")) }}
 {{- $self := list . "istio-ingressgateway" }}
 {{- $values := .Values.ingressGateway }}
+{{- if not (and ($values.service).type ($values.service).ports) }}
+{{- fail "the values reused from an earlier release lack the defaults of ingressGateway: upgrade with --reset-then-reuse-values" }}
+{{- end }}
 {{- $selector := dict "app" "istio-ingressgateway" "istio" "ingressgateway" }}
 {{- $security := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 apiVersion: v1
@@ -106,7 +109,7 @@ spec:
             - --ip=$(INSTANCE_IPS)
             - --labelsFile=/etc/istio/pod/labels
             - --domain={{ .Values.clusterDomain }}
-            - --discoveryAddr=fairway.{{ .Release.Namespace }}.svc:15012
+            - --discoveryAddr={{ include "fairway.discoveryAddr" (list . "ingressGateway") }}
             - --statusAddr=:15020,:15021,:15090
             - --minDrain=5s
             - --maxDrain=28s

@@ -1,6 +1,6 @@
 {{- $values := .Values.monitoring | default dict }}
 {{- $labels := include "fairway.labels" (list . "fairway") | fromYaml | merge (dict) ($values.labels | default dict) }}
-{{- if $values.podMonitors }}
+{{- if and $values.podMonitors (include "fairway.mayHave" (list . "monitoring.coreos.com/v1" "PodMonitor" .Release.Namespace "fairway")) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -33,7 +33,7 @@ spec:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]+)", replacement: "$1:15020", targetLabel: __address__}
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", replacement: "[$1]:15020", targetLabel: __address__}
 {{- end }}
-{{- if $values.alerts }}
+{{- if and $values.alerts (include "fairway.mayHave" (list . "monitoring.coreos.com/v1" "PrometheusRule" .Release.Namespace "fairway")) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -44,7 +44,7 @@ metadata:
 spec:
   {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
 {{- end }}
-{{- if $values.dashboard }}
+{{- if and $values.dashboard (include "fairway.mayHave" (list . "v1" "ConfigMap" .Release.Namespace "fairway-dashboard")) }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -1,3 +1,4 @@
+{{- if include "fairway.runsNode" . }}
 {{- $agent := list . "fairway-node" }}
 {{- $plugin := list . "fairway-cni" }}
 {{ include "fairway.account" $agent }}
@@ -54,3 +55,4 @@ rules:
     resources: [daemonsets]
     resourceNames: [fairway-node]
     verbs: [get]
+{{- end }}

@@ -1,3 +1,4 @@
+{{- if include "fairway.runsNode" . }}
 {{- $self := list . "fairway-node" }}
 {{- $values := .Values.node }}
 {{- /* The plugin runs on the node and reads paths that the agent wrote, so they are the same on both sides. */}}
@@ -73,3 +74,4 @@ spec:
         {{- end }}
         - name: proc
           hostPath: {path: /proc, type: Directory}
+{{- end }}

@@ -3,63 +3,49 @@
 admissionReviewVersions: [v1]
 sideEffects: None
 clientConfig:
-  service: {namespace: {{ (first .).Release.Namespace | quote }}, name: fairway, port: 443, path: {{ last . }}}
+  service: {namespace: {{ (first .).Release.Namespace | quote }}, name: {{ include "fairway.name" (first .) }}, port: 443, path: {{ last . }}}
 {{- end }}
 
-{{- define "fairway.injector" -}}
-{{ include "fairway.webhook" (list . "/inject") }}
-failurePolicy: Fail
-timeoutSeconds: 10
-reinvocationPolicy: Never
-rules:
-  - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
-{{- end }}
-
-{{- /* The webhook must never hold back the pods that it needs in order to run. */}}
-{{- $spared := prepend (.Values.excludeNamespaces | default list) .Release.Namespace | uniq | toJson }}
+{{- if include "fairway.runsControlPlane" . }}
+{{- $self := list . (include "fairway.name" .) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "fairway.clusterMetadata" (list . "fairway") | nindent 2 }}
+  {{- include "fairway.clusterMetadata" $self | nindent 2 }}
+    # By these, each control plane knows of the others.
+    istio.io/rev: {{ include "fairway.revision" . | quote }}
+  annotations:
+    fairway.io/revision-tags: {{ join "," .Values.revisionTags | quote }}
+    {{- with .Values.takeTagsFrom }}
+    fairway.io/takes-tags-from: {{ quote . }}
+    {{- end }}
 webhooks:
-  - name: namespace.inject.fairway.svc
-    {{- include "fairway.injector" . | nindent 4 }}
-    namespaceSelector:
+  {{- range $name, $selectors := include "fairway.injectors" . | fromJson }}
+  - name: {{ $name }}.inject.fairway.svc
+    {{- include "fairway.webhook" (list $ "/inject") | nindent 4 }}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: Never
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    {{- range $field, $expressions := dict "namespaceSelector" $selectors.namespace "objectSelector" $selectors.pod }}
+    {{ $field }}:
       matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $spared }}}
-        - {key: istio-injection, operator: In, values: [enabled]}
-    objectSelector:
-      matchExpressions:
-        - {key: sidecar.istio.io/inject, operator: NotIn, values: ["false"]}
-  - name: pod.inject.fairway.svc
-    {{- include "fairway.injector" . | nindent 4 }}
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ $spared }}}
-        - {key: istio-injection, operator: DoesNotExist}
-    objectSelector:
-      matchExpressions:
-        - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
-  {{- if not (has .Release.Namespace (.Values.excludeNamespaces | default list)) }}
-  # Istio's gateway chart, whose pods have these labels, is often installed beside the control plane.
-  - name: gateway.inject.fairway.svc
-    {{- include "fairway.injector" . | nindent 4 }}
-    namespaceSelector:
-      matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}
-    objectSelector:
-      matchExpressions:
-        - {key: sidecar.istio.io/inject, operator: In, values: ["true"]}
-        - {key: istio, operator: Exists}
+        {{- range $expressions }}
+        - {{ toJson . }}
+        {{- end }}
+    {{- end }}
   {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "fairway.clusterMetadata" (list . "fairway") | nindent 2 }}
+  {{- include "fairway.clusterMetadata" $self | nindent 2 }}
 webhooks:
   - name: validate.fairway.svc
     {{- include "fairway.webhook" (list . "/validate") | nindent 4 }}
-    failurePolicy: Fail
+    {{- /* A canary, or a Fairway beside an istiod, must not hold up the others' config while it is down. */}}
+    failurePolicy: {{ include "fairway.isDefault" . | empty | ternary "Ignore" "Fail" }}
     timeoutSeconds: 10
     rules:
       {{- range $group, $kinds := .Files.Get "files/kinds.yaml" | fromYaml }}
@@ -86,3 +72,17 @@ webhooks:
         scope: "*"
       {{- end }}
       {{- end }}
+  # The values' schema knows the mesh config's fields and types. This knows the rest of its rules.
+  - name: mesh.fairway.svc
+    {{- include "fairway.webhook" (list . "/validate-mesh") | nindent 4 }}
+    # A control plane that is down may need a new mesh config to come back.
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE], scope: Namespaced}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}
+    objectSelector:
+      matchLabels:
+        {{- include "fairway.selector" (last $self) | nindent 8 }}
+{{- end }}

@@ -1,9 +1,9 @@
-{{- if .Values.ztunnel.enabled }}
+{{- if and .Values.ztunnel.enabled (include "fairway.mayHave" (list . "apps/v1" "DaemonSet" .Release.Namespace "ztunnel")) }}
 {{- if not .Values.ambient.enabled }}
 {{- fail "ztunnel.enabled needs ambient.enabled: without it the node agent hands ztunnel no pods" }}
 {{- end }}
 {{- $self := list . "ztunnel" }}
-{{- $controlPlane := printf "fairway.%s.svc:15012" .Release.Namespace }}
+{{- $controlPlane := include "fairway.discoveryAddr" (list . "ztunnel") }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

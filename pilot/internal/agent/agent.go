@@ -1,5 +1,6 @@
 // Package agent is what runs beside a workload. It holds the workload's identity, lends its
-// authenticated connection to Envoy or to a gRPC application, and answers for their health.
+// authenticated connection to Envoy or to a gRPC application, and answers for their health. A lazy
+// sidecar's Envoy is served from a cache instead.
 //
 // Whatever can be wrong with the settings fails at once. After that the agent outlasts any outage
 // of the control plane, and everything it serves stays up until Envoy has been drained.
@@ -9,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -83,7 +85,7 @@ func Run(ctx context.Context, config Config) error {
 func newAgent(config Config) (a *agent, err error) {
 	a = &agent{Config: config, metrics: prometheus.NewRegistry(), admin: envoy.NewAdmin(config.Sidecar.Admin)}
 	a.Node.Metrics = config.Node.Kind != proxy.Proxyless
-	a.admin.Gateway = config.Node.Kind == proxy.Router
+	a.admin.Gateway = config.Node.Kind.Standalone()
 	a.certs, err = identity.NewCertManager(identity.Config{
 		RootFile: config.RootFile, Lifetime: config.CertLifetime, Log: config.Log, Metrics: a.metrics,
 	})
@@ -129,6 +131,11 @@ func (a *agent) serveSocket(ctx context.Context, name string, server *grpc.Serve
 	if err != nil {
 		return err
 	}
+	a.serveOn(ctx, name, listener, server)
+	return nil
+}
+
+func (a *agent) serveOn(ctx context.Context, name string, listener net.Listener, server *grpc.Server) {
 	a.services.Go(func() error {
 		defer context.AfterFunc(ctx, server.Stop)()
 		if err := server.Serve(listener); ctx.Err() == nil {
@@ -136,7 +143,6 @@ func (a *agent) serveSocket(ctx context.Context, name string, server *grpc.Serve
 		}
 		return nil
 	})
-	return nil
 }
 
 func (a *agent) logListening(flag string, address fmt.Stringer) {

@@ -13,6 +13,8 @@ import (
 const (
 	xdsSocket      = "xds.sock"
 	sdsSocket      = "sds.sock"
+	cacheSocket    = "cds.sock" // where a lazy sidecar's Envoy finds xDS
+	replaySocket   = "tcp.sock" // Envoy's own: see package lazy
 	envoyBootstrap = "envoy.json"
 
 	// GRPCBootstrap is the file for a proxyless application's GRPC_XDS_BOOTSTRAP to name.

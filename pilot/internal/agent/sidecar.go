@@ -19,6 +19,7 @@ type Sidecar struct {
 	Process         envoy.Process // its Bootstrap is the agent's to set, and its Env is added to the agent's own
 	Admin           netip.AddrPort
 	StateOfTheWorld bool
+	Lazy            bool // give Envoy only what it calls
 	MaxHeap         uint64
 	Drain           envoy.DrainTimes
 	Stats           proxy.StatsMatcher
@@ -33,6 +34,11 @@ func (a *agent) runEnvoy(wanted, running context.Context) error {
 	}
 	if err := a.serveSocket(running, sdsSocket, sds.NewServer(a.certs, a.Log)); err != nil {
 		return err
+	}
+	if a.Sidecar.Lazy {
+		if err := a.serveLazily(running); err != nil {
+			return err
+		}
 	}
 	// Without a certificate Envoy could serve nothing, and its complaints would bury the reason.
 	if !a.certs.Await(wanted) {
@@ -58,11 +64,14 @@ func (a *agent) prepareEnvoy() (envoy.Process, error) {
 	if _, err := exec.LookPath(process.Binary); err != nil {
 		return process, fmt.Errorf("find Envoy (--envoy): %w", err)
 	}
-	node := a.Node
+	node, socket := a.Node, xdsSocket
+	if a.Sidecar.Lazy {
+		socket = cacheSocket
+	}
 	node.Tracing.InEnvironment, process.Env = true, describe(node, append(os.Environ(), process.Env...))
 	document, err := bootstrap.Envoy{
 		Node:            node,
-		XDS:             bootstrap.Server{Socket: a.folder.path(xdsSocket)},
+		XDS:             bootstrap.Server{Socket: a.folder.path(socket)},
 		StateOfTheWorld: a.Sidecar.StateOfTheWorld,
 		SDSSocket:       a.folder.path(sdsSocket),
 		Admin:           a.Sidecar.Admin,

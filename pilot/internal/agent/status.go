@@ -38,7 +38,7 @@ func (a *agent) serveStatus(ctx context.Context) error {
 		}
 		a.logListening("statusAddr", listener.Addr())
 		server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-		if a.Node.Kind == proxy.Router && listener.Addr().(*net.TCPAddr).Port == capture.HealthPort {
+		if a.Node.Kind.Standalone() && listener.Addr().(*net.TCPAddr).Port == capture.HealthPort {
 			// A gateway's Service publishes this port for its load balancer, and so to everyone.
 			public := http.NewServeMux()
 			public.Handle(ReadyPath, routes)

@@ -64,7 +64,7 @@ func (e Envoy) message() (*bootstrapv3.Bootstrap, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.Node.Kind != proxy.Router {
+	if !e.Node.Kind.Standalone() {
 		e.Node.Kind = proxy.Sidecar
 	}
 	e.Node.NoSDS, e.Node.HBONE = e.SDSSocket == "", e.SDSSocket != ""

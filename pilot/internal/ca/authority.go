@@ -95,6 +95,9 @@ func (a *Authority) Roots() (roots *Bundle, changed <-chan struct{}) {
 	return current.roots, current.rootsChanged
 }
 
+// OwnRoots returns the CA's own among the [Authority.Roots], without the mesh config's.
+func (a *Authority) OwnRoots() *Bundle { return newBundle(a.current.Load().ownRoots) }
+
 // SetMesh applies a new mesh configuration.
 func (a *Authority) SetMesh(mesh Mesh) {
 	a.update(func(next *snapshot) { next.mesh = mesh })

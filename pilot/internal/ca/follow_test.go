@@ -2,12 +2,14 @@ package ca
 
 import (
 	"crypto/x509"
+	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -202,5 +204,29 @@ func TestRootsAreASet(t *testing.T) {
 
 		w.put(PluggedInSecret, cacerts(a))
 		w.want(r, a, a.root(), b)
+	})
+}
+
+func TestSecretsOfTheLastReleaseAreUsedAsTheyAre(t *testing.T) {
+	stored := map[string]*corev1.Secret{SelfSignedSecret: {}, StateSecret: {}}
+	for name, secret := range stored {
+		harness.Must(t, json.Unmarshal(harness.Stored(t, name+".json"), secret))
+	}
+	var published corev1.ConfigMap
+	harness.Must(t, json.Unmarshal(harness.Stored(t, "root-configmap.json"), &published))
+	inWorld(t, func(w world) {
+		w.pass(time.Until(published.CreationTimestamp.Add(year)))
+		for _, secret := range stored {
+			secret.Namespace = home
+			must(w.cluster.Connect().Secrets(home).Create(w.Context(), secret, metav1.CreateOptions{}))
+		}
+		r := w.start()
+		roots, _ := r.Roots()
+		if r.Health() != nil || roots.PEM() != published.Data["root-cert.pem"] || encodeCertificates(r.signer().root()) != roots.PEM() {
+			t.Errorf("it does not sign with the root that was published, and no other: %v\n%s", r.Health(), roots.PEM())
+		}
+		if writes := r.client.Count("secrets", "create", "update"); writes > 0 {
+			t.Errorf("%d writes", writes)
+		}
 	})
 }

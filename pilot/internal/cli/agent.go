@@ -99,6 +99,7 @@ func (f *agentFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.DNS.ResolvConf, "resolvConf", "/etc/resolv.conf", "file that lists the name servers and search domains")
 
 	flags.StringVar(&c.Sidecar.Process.Binary, "envoy", "envoy", "the Envoy program")
+	flags.BoolVar(&c.Sidecar.Lazy, "lazy", false, "give Envoy a service's cluster and listener only when the workload first calls it")
 	flags.IntVar(&c.Sidecar.Process.Concurrency, "concurrency", 2, "Envoy's worker threads; 0 is one for each core")
 	flags.StringVar(&c.Sidecar.Process.LogLevel, "envoyLogLevel", "warning", "least severe level that Envoy logs")
 	flags.DurationVar(&c.Sidecar.Drain.Min, "minDrain", 5*time.Second, "how long Envoy keeps serving after SIGTERM even if it is idle")
@@ -127,6 +128,8 @@ func (f *agentFlags) parse() (err error) {
 	switch {
 	case f.proxyless && f.node.router:
 		return errors.New("--router cannot go with --proxyless: a gateway is an Envoy")
+	case c.Sidecar.Lazy && (f.proxyless || f.node.router || c.Sidecar.StateOfTheWorld):
+		return errors.New("--lazy is for a sidecar's Envoy on delta xDS: it cannot go with --proxyless, --router or --protocol=sotw")
 	case !f.proxyless && c.Sidecar.Admin.Port() == 0:
 		return errors.New("--adminAddr needs a fixed port: the agent checks and drains Envoy there")
 	case c.Sidecar.Process.Concurrency < 0, c.CertLifetime < 0, c.Sidecar.Drain.Min < 0, c.Sidecar.Drain.Max < 0, c.Sidecar.Process.ListenerDrain < 0:

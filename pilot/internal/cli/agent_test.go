@@ -36,6 +36,7 @@ func TestAgentRefusesBadSettingsAtOnce(t *testing.T) {
 		{[]string{"--discoveryAddr=fairway"}, exitFailure, "use host:port"},
 		{[]string{"--tokenFile=" + empty}, exitFailure, "is empty"},
 		{[]string{"--rootCert=" + empty}, exitFailure, "no PEM certificate"},
+		{[]string{"--lazy", "--protocol=sotw"}, exitUsage, "--lazy is for a sidecar"},
 		{[]string{"--dnsCapture", "--dnsAddr=127.0.0.1:5353", "--dnsUpstream=127.0.0.1:5353", "--resolvConf=" + empty}, exitFailure, "no other name server"},
 	} {
 		var stderr strings.Builder

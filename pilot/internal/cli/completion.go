@@ -75,7 +75,7 @@ func listProxies(ctx context.Context, inspector inspect.Inspector, prefix string
 			switch {
 			case !qualified:
 				names = append(names, p.Name)
-			case slices.Contains(podKinds, kind):
+			case slices.Contains(inspect.PodKinds, kind):
 				names = append(names, kind+"/"+p.Name)
 			case p.Workload != "":
 				names = append(names, kind+"/"+p.Workload)

@@ -13,15 +13,6 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/text"
 )
 
-// The kinds that may stand before a slash, as kubectl spells them.
-var (
-	podKinds      = []string{"pod", "pods", "po"}
-	workloadKinds = []string{
-		"deploy", "deployment", "deployments", "sts", "statefulset", "statefulsets", "ds", "daemonset", "daemonsets",
-		"job", "jobs", "cj", "cronjob", "cronjobs",
-	}
-)
-
 func configCommand() *cobra.Command {
 	var names []string
 	for _, table := range text.Tables {
@@ -35,7 +26,7 @@ func configCommand() *cobra.Command {
 			"The proxy is named as POD or deploy/NAME, with .NAMESPACE after either if the name is not unique.\n" +
 			"It exits with 1 if no such proxy is connected, and with 3 if it could not ask.",
 		Example: "  fairway config cart-7d9c.shop\n  fairway config deploy/cart.shop routes\n" +
-			"  fairway config cart-7d9c.shop --resource 'outbound|80||web' -o json",
+			"  fairway config cart-7d9c.shop --resource 'outbound|80||web' -o json\n  fairway config deploy/cart.shop --sidecar",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return arguments(1)(cmd, args)
@@ -52,6 +43,8 @@ func configCommand() *cobra.Command {
 	flags.register(cmd)
 	cmd.ValidArgsFunction = completeFirst(flags.complete(listProxies), names...)
 	only := cmd.Flags().String("resource", "", "show only the rows that contain this or, with -o json, the resources whose name does")
+	var loaded loadedFlags
+	loaded.register(cmd.Flags())
 	return question[[]inspect.ProxyConfig]{
 		source: flags.inspector,
 		ask: func(cmd *cobra.Command, inspector inspect.Inspector, args []string) ([]inspect.ProxyConfig, error) {
@@ -60,12 +53,18 @@ func configCommand() *cobra.Command {
 				return []inspect.ProxyConfig{}, err
 			}
 			configs, err := inspector.Config(cmd.Context(), pod)
-			return append([]inspect.ProxyConfig{}, configs...), err
+			return loaded.narrow(append([]inspect.ProxyConfig{}, configs...)), err
 		},
 		inNamespace: func(args []string, namespace string) string {
 			return "fairway config " + strings.TrimSuffix(args[0], "."+namespace) + "." + namespace
 		},
-		text: func(configs []inspect.ProxyConfig) string { return text.Config(configs, tables, *only) },
+		text: func(configs []inspect.ProxyConfig) string {
+			if loaded.sidecar {
+				object, _ := offer(configs) // the verdict has the error
+				return object
+			}
+			return text.Config(configs, tables, *only)
+		},
 		json: func(configs []inspect.ProxyConfig) []inspect.ProxyConfig {
 			for i, config := range configs {
 				configs[i].Resources = slices.DeleteFunc(config.Resources, func(r inspect.Resource) bool {
@@ -78,6 +77,9 @@ func configCommand() *cobra.Command {
 			if len(configs) == 0 {
 				return errors.New("no such proxy is connected; 'fairway status' lists those that are")
 			}
+			if _, err := offer(configs); loaded.sidecar {
+				return err
+			}
 			return nil
 		},
 	}.attach(cmd)
@@ -89,9 +91,9 @@ func podOf(cmd *cobra.Command, inspector inspect.Inspector, argument string) (st
 	switch resource, _, _ := strings.Cut(strings.ToLower(kind), "."); {
 	case !qualified:
 		return argument, nil
-	case slices.Contains(podKinds, resource):
+	case slices.Contains(inspect.PodKinds, resource):
 		return name, nil
-	case !slices.Contains(workloadKinds, resource):
+	case !slices.Contains(inspect.WorkloadKinds, resource):
 		return "", exitError{exitUsage, fmt.Errorf("%q is no kind of workload: write deploy/%s or, for a pod in that namespace, %[2]s.%[1]s", kind, name)}
 	}
 	replicas, err := inspector.Status(cmd.Context())

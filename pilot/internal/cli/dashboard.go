@@ -15,6 +15,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/dashboard"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/debugapi"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/deploy"
 )
 
 // pagePatience is within the time after which the page calls an answer late, so one hung replica does not make it all stale.
@@ -30,6 +31,7 @@ func dashboardCommand() *cobra.Command {
 	var flags inspectorFlags
 	flags.register(cmd)
 	flags.offline.register(cmd)
+	flags.offline.workloads = deploy.Kinds
 	address := cmd.Flags().String("address", "127.0.0.1:0", "loopback address to serve the page on")
 	browser := cmd.Flags().Bool("browser", true, "open the page in a browser")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -59,6 +59,7 @@ through. It needs no cluster.`,
 	flags.StringArrayVarP(&paths, "filename", "f", nil, "the manifest, or - for standard input; may be repeated")
 	flags.StringVar(&meshFile, "meshConfig", "", "the mesh config file, whose defaultConfig the proxies get")
 	flags.StringVar(&namespace, "fairwayNamespace", "istio-system", "the control plane's namespace")
+	flags.StringVar(&f.Settings.Revision, "revision", "", "its revision, if it has one")
 	flags.StringVar(&f.Settings.Domain, "domain", "cluster.local", "DNS domain of the cluster")
 	flags.StringVar(&f.Settings.Cluster, "clusterID", "", "the pods' cluster, if not the control plane's own")
 	flags.StringVar(&f.Settings.RootConfigMap, "rootCertConfigMap", controller.DefaultConfigMap, "the ConfigMap with the mesh's roots")

@@ -23,9 +23,9 @@ const localServer = "127.0.0.1:15014"
 
 // inspectorFlags say which mesh a command asks about.
 type inspectorFlags struct {
-	kubeconfig, context, namespace string
-	servers                        []string
-	offline                        offlineFlags
+	kubeconfig, context, namespace, revision string
+	servers                                  []string
+	offline                                  offlineFlags
 }
 
 func (f *inspectorFlags) register(cmd *cobra.Command) {
@@ -33,6 +33,7 @@ func (f *inspectorFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: as for kubectl)")
 	flags.StringVar(&f.context, "context", "", "kubeconfig context (default: the current one)")
 	flags.StringVarP(&f.namespace, "namespace", "n", "istio-system", "the control plane's namespace")
+	flags.StringVar(&f.revision, "revision", "", "its revision (default: the one without a revision, or else the only one)")
 	flags.StringSliceVar(&f.servers, "server", nil,
 		"--monitoringAddr of each replica on this machine, instead of a cluster's (default without a kubeconfig: "+localServer+")")
 }
@@ -70,7 +71,7 @@ func (f *inspectorFlags) client() (*debugapi.Client, error) {
 	case config == nil:
 		return debugapi.Direct(localServer), nil
 	}
-	return debugapi.InCluster(config, f.namespace)
+	return debugapi.InCluster(config, f.namespace, f.revision)
 }
 
 // A question is a command that asks an inspector one thing, and prints the answer.

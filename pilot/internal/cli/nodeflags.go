@@ -26,7 +26,7 @@ type nodeFlags struct {
 	http10                          bool
 	ips                             []string
 	labels                          map[string]string
-	dnsCapture, router              bool
+	dnsCapture, router, waypoint    bool
 	trustedProxies                  *uint32
 	tracing                         proxy.Tracing
 	naming                          proxy.NamingRule
@@ -49,6 +49,7 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	http10, _ := strconv.ParseBool(os.Getenv(capture.HTTP10Env))
 	flags.BoolVar(&f.http10, "http10", http10, "Envoy serves HTTP/1.0. Also "+capture.HTTP10Env)
 	flags.BoolVar(&f.router, "router", f.router, "Envoy is a gateway, and captures nothing")
+	flags.BoolVar(&f.waypoint, "waypoint", f.waypoint, "with --router: the gateway is a waypoint")
 	flags.Func("numTrustedProxies", "the `number` of proxies before a gateway whose X-Forwarded-For it believes (default: as the mesh config says)", func(text string) error {
 		count, err := strconv.ParseUint(text, 10, 32)
 		f.trustedProxies = new(uint32(count))
@@ -98,11 +99,16 @@ func (f *nodeFlags) node() (proxy.Node, error) {
 		return proxy.Node{}, errors.New("--name is required")
 	case f.router && f.dnsCapture:
 		return proxy.Node{}, errors.New("--dnsCapture cannot go with --router: a gateway captures nothing")
+	case f.waypoint && !f.router:
+		return proxy.Node{}, errors.New("--waypoint needs --router: a waypoint is a kind of gateway")
 	case f.namespace == "":
 		return proxy.Node{}, errors.New("--namespace is required")
 	}
 	if f.router {
 		node.Kind, node.Interception = proxy.Router, proxy.None
+	}
+	if f.waypoint {
+		node.Kind = proxy.Waypoint
 	}
 	if node.Tracing = f.tracing; node.Tracing.ServiceName == "" {
 		node.Tracing.ServiceName = f.naming.Name(node)

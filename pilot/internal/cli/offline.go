@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,12 +14,16 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
+	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
 	"github.com/fairway-mesh/fairway/internal/manifest"
 	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/revisioned"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/deploy"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/pilot/internal/secretsource"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
@@ -30,6 +35,7 @@ type offlineFlags struct {
 	paths              []string
 	meshConfig, domain string
 	limits             meshconfig.Limits
+	workloads          []kinds.Kind // those that are read too, by a command that follows requests to their pods
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
@@ -52,7 +58,10 @@ func readStandardInput(cmd *cobra.Command) ([]byte, error) {
 
 // loader returns that of the files, once it has read them.
 func (f *offlineFlags) loader(cmd *cobra.Command) (*files.Loader, error) {
-	loader := files.NewLoader(files.Options{Domain: f.domain, Kinds: mesh.Kinds(f.domain)})
+	if namespace := cmd.Flag("namespace"); namespace.Changed && len(f.paths) > 0 {
+		cmd.PrintErrf("%s is taken for the control plane's namespace; objects that name none are in default\n", namespace.Value)
+	}
+	loader := files.NewLoader(files.Options{Domain: f.domain, Kinds: slices.Concat(revisioned.Deferred(mesh.Kinds(f.domain)), f.workloads)})
 	for _, path := range f.paths {
 		var err error
 		switch path {
@@ -102,22 +111,40 @@ func (f *inspectorFlags) readsCluster() bool {
 // build works out the mesh of some files' records, laid over the cluster's if that is to be read.
 func (f *inspectorFlags) build(ctx context.Context, config *meshconfig.Config, written []registry.Record) (local inspect.Local, err error) {
 	var stored []registry.Record
-	domain, fromCluster := f.offline.domain, f.readsCluster()
-	if fromCluster {
-		if stored, err = f.listCluster(ctx); err != nil {
+	if f.readsCluster() {
+		if stored, err = f.listCluster(ctx, kube.Options{Kinds: revisioned.Deferred(mesh.Kinds(f.offline.domain))}); err != nil {
 			return local, err
 		}
 	}
-	m := mesh.New(config, mesh.Options{LocalCluster: offlineCluster, Domain: domain, FetchesCredentials: fromCluster})
-	m.Apply(feed.Batch{Records: applied(stored, written), Ready: true})
+	installed, err := f.installed(ctx)
+	if err != nil {
+		return local, err
+	}
+	if installed != nil {
+		stored = append(stored, installed.Record())
+	}
+	self := installed.Choose(f.revision)
+	records := applied(stored, written)
+	local, err = f.buildFrom(ctx, config, self, revisioned.Resolve(records, self))
+	if local.Deployment != nil {
+		local.Deployment.Everywhere = append(local.Deployment.Everywhere, deploy.LeftToOthers(records, self)...)
+	}
+	return local, err
+}
+
+func (f *inspectorFlags) buildFrom(ctx context.Context, config *meshconfig.Config, self revision.Identity, records []registry.Record) (local inspect.Local, err error) {
+	domain, fromCluster := f.offline.domain, f.readsCluster()
+	m := mesh.New(config, mesh.Options{LocalCluster: offlineCluster, Domain: domain, Revision: self, FetchesCredentials: fromCluster})
+	m.Apply(feed.Batch{Records: records, Ready: true})
 	if fromCluster {
 		if err := f.readCredentials(ctx, m); err != nil {
 			return local, err
 		}
 	}
-	return inspect.Local{Mesh: m, Describe: func() inspect.Replica {
+	deployment, err := f.deploy(ctx, m, config, self, records)
+	return inspect.Local{Mesh: m, Deployment: deployment, Describe: func() inspect.Replica {
 		return inspect.Replica{Name: "offline", Version: release.Version, Ready: true, Sources: []feed.SourceStatus{}}
-	}}, nil
+	}}, err
 }
 
 // readCredentials gives a mesh the Secrets and ConfigMaps that it refers to. One can lead to another.
@@ -155,7 +182,8 @@ func applied(stored, written []registry.Record) []registry.Record {
 	return written
 }
 
-func (f *inspectorFlags) listCluster(ctx context.Context) ([]registry.Record, error) {
+// requireCluster is cluster for a command that cannot do without one.
+func (f *inspectorFlags) requireCluster() (*rest.Config, error) {
 	config, err := f.cluster()
 	if err != nil {
 		return nil, err
@@ -164,12 +192,21 @@ func (f *inspectorFlags) listCluster(ctx context.Context) ([]registry.Record, er
 		return nil, exitError{exitUsage, errors.New("there is no kubeconfig: name one with --kubeconfig, or files with -f")}
 	}
 	kubeclient.RouteLogs(slog.New(slog.DiscardHandler))
-	return listOnce(ctx, config, f.offline.domain)
+	return config, nil
+}
+
+// listCluster fills in the options' connection, cluster and domain.
+func (f *inspectorFlags) listCluster(ctx context.Context, options kube.Options) (records []registry.Record, err error) {
+	if options.Config, err = f.requireCluster(); err != nil {
+		return nil, err
+	}
+	options.ClusterID, options.Domain = offlineCluster, f.offline.domain
+	return listOnce(ctx, options)
 }
 
 // listOnce returns a cluster's first listing. Unlike a control plane, it gives up on an error.
-func listOnce(ctx context.Context, config *rest.Config, domain string) ([]registry.Record, error) {
-	source, err := kube.New(kube.Options{Config: config, ClusterID: offlineCluster, Domain: domain, Kinds: mesh.Kinds(domain)})
+func listOnce(ctx context.Context, options kube.Options) ([]registry.Record, error) {
+	source, err := kube.New(options)
 	if err != nil {
 		return nil, err
 	}

@@ -57,6 +57,7 @@ func (r *rereader) run(ctx context.Context) {
 			r.publish(r.refresh(ctx))
 		case <-sweeps:
 			r.good.Mesh.Sweep()
+			r.good.Deployment.Mesh.Sweep()
 		case <-ctx.Done():
 			return
 		}

@@ -39,6 +39,7 @@ func Run(ctx context.Context, args []string, streams Streams, extra ...registry.
 		discoveryCommand(extra),
 		explainCommand(),
 		injectCommand(),
+		migrateCommand(),
 		statusCommand(),
 		versionCommand(),
 	)

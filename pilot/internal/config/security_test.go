@@ -47,7 +47,7 @@ func TestAuthorizationPolicyFailsClosed(t *testing.T) {
 		{"misspelt action", web + "action: Deny, " + admin, web + denyAll, []string{"invalid spec.action"}},
 		{"numbered action", web + "action: 9, " + admin, web + denyAll, []string{"invalid spec.action"}},
 		{"unknown field", web + "rules: [{form: []}]", web + denyAll, []string{"unsupported spec.rules[0].form"}},
-		{"target", "targetRefs: [{kind: Service, name: a}], " + admin, "targetRefs: [{kind: Service, name: a}], " + denyAll, []string{"unsupported spec.targetRefs[0]"}},
+		{"target", "targetRefs: [{kind: Deployment, name: a}], " + admin, "targetRefs: [{kind: Deployment, name: a}], " + denyAll, []string{"unsupported spec.targetRefs[0]"}},
 		{"deny without rules", "action: DENY", "action: DENY", []string{"warning spec.rules"}},
 		{
 			"deny keeps its other conditions", `action: DENY, rules: [{from: [{source: {notIpBlocks: [nowhere], namespaces: [a]}}]}]`,

@@ -38,13 +38,13 @@ func TestWhatIsNotHonouredOfTelemetryAndProxyConfigIsReported(t *testing.T) {
 	}{
 		{"Telemetry", "tracing: [{providers: [{name: a}, {name: b}]}]", "tracing[0].providers[1]", true},
 		{"Telemetry", "metrics: [{overrides: [{match: {customMetric: mine}}]}]", "metrics[0].overrides[0].match.customMetric", true},
-		{"Telemetry", "targetRefs: [{kind: Service, name: a}, {" + gatewayTarget + "}]", "targetRefs[0]", true},
+		{"Telemetry", "targetRefs: [{kind: Deployment, name: a}, {" + gatewayTarget + "}]", "targetRefs[0]", true},
 		{"ProxyConfig", "image: {imageType: debug}", "image", true},
 		{"ProxyConfig", "environmentVariables: {LD_PRELOAD: a}", "environmentVariables.LD_PRELOAD", true},
 		{"ProxyConfig", "environmentVariables: {SECRET_TTL: 1h}", "environmentVariables.SECRET_TTL", true},
 		{"ProxyConfig", "environmentVariables: {ISTIO_META_DNS_AUTO_ALLOCATE: 'false'}", "environmentVariables.ISTIO_META_DNS_AUTO_ALLOCATE", true},
 		// These would otherwise apply to their whole namespace.
-		{"Telemetry", "targetRefs: [{kind: Service, name: a}]", "targetRefs[0]", false},
+		{"Telemetry", "targetRefs: [{kind: Deployment, name: a}]", "targetRefs[0]", false},
 		{"Telemetry", "selector: {labels: {a: b}}", "selector.labels", false},
 		{"ProxyConfig", "selector: {labels: {a: b}}", "selector.labels", false},
 	} {

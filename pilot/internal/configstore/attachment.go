@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/incr/selector"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -85,11 +86,10 @@ func Attached[S any](c *incr.Ctx, s *Store, w *aggregate.Workload) intern.List[*
 	return intern.Of(all)
 }
 
-// The labels that the Gateway API puts on a gateway's pods.
-const (
-	gatewayLabel      = "gateway.networking.k8s.io/gateway-name"
-	gatewayClassLabel = "gateway.networking.k8s.io/gateway-class-name"
-)
+// IsGatewayOf reports whether the target is the Gateway, or the class, of a pod that a policy is attached to.
+func (t Target) IsGatewayOf(w *aggregate.Workload) bool {
+	return t.Kind == "Gateway" && w.Labels[gatewaystate.NameLabel] == t.Name || t.Kind == "GatewayClass" && w.Labels[gatewaystate.ClassLabel] == t.Name
+}
 
 // targetsOf names the objects of a kind that a workload is behind, for policies of one namespace.
 func (s *Store) targetsOf(c *incr.Ctx, w *aggregate.Workload, namespace, kind string) []string {
@@ -101,13 +101,18 @@ func (s *Store) targetsOf(c *incr.Ctx, w *aggregate.Workload, namespace, kind st
 	}
 	switch {
 	case kind == "GatewayClass":
-		return labelled(gatewayClassLabel)
+		return labelled(gatewaystate.ClassLabel)
 	case namespace != w.Ref.Namespace:
 		return nil
 	case kind == "Gateway":
-		return labelled(gatewayLabel)
+		return labelled(gatewaystate.NameLabel)
 	}
 	return s.Registry.ServedObjects(c, w, kind)
+}
+
+// Targeting returns the policies of a namespace that have a target, the oldest first.
+func Targeting[S any](c *incr.Ctx, s *Store, namespace string, target Target) []*Object[S] {
+	return oldestFirst(appendSelected[S](c, s, nil, indexOf[S](s).byTarget.Get(c, targetKey{namespace, target})))
 }
 
 // OldestSelecting returns the oldest policy of a namespace that has a selector which the labels meet, or nil.

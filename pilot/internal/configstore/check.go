@@ -56,21 +56,22 @@ func (s *Store) Preview(c *incr.Ctx, ref registry.Ref, value registry.Value) (pr
 }
 
 func (o *Object[S]) preview(c *incr.Ctx, s *Store, ref registry.Ref) []Report {
-	check := o.kind.Preview
-	if o.kind.CheckAtAdmission {
-		check = o.kind.Check
-	}
-	if check == nil {
+	if o.kind.Preview == nil {
 		return nil
 	}
 	candidate := *o
 	candidate.Ref = ref
-	return candidate.checkWith(c, s, check)
+	return candidate.checkWith(c, s, o.kind.Preview)
 }
 
 // Warn reports a field of the object.
 func (c *Checker) Warn(field, value, reason, remedy string) {
 	c.Report(registry.Problem{Severity: registry.Warning, Field: field, Value: value, Reason: reason, Remedy: remedy})
+}
+
+// Unsupported reports a field of the object that is not served as written.
+func (c *Checker) Unsupported(field, value, reason, remedy string) {
+	c.Report(registry.Problem{Severity: registry.Unsupported, Field: field, Value: value, Reason: reason, Remedy: remedy})
 }
 
 // Report notes a problem of the object, unless it has been noted already.

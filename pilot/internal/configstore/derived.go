@@ -21,6 +21,9 @@ func (d *Derived[T]) Get(s *Store) T {
 	return held.value
 }
 
+// A memoDefinition is a [Derived] of any type.
+type memoDefinition interface{ definesMemo() }
+
 func (*Derived[T]) definesMemo() {}
 
 type derivedValue[T any] struct{ value T }

@@ -46,9 +46,7 @@ type Kind[S any] struct {
 	ClientLabels func(*Object[S]) []string
 	// Check reports the problems that show only beside other objects.
 	Check func(*Checker, *Object[S])
-	// CheckAtAdmission has [Store.Preview] run Check, which then must not expect the object to be stored.
-	CheckAtAdmission bool
-	// Preview is run there instead, for a kind whose Check does expect that.
+	// Preview is run at admission, before the object is stored. It may be Check itself.
 	Preview func(*Checker, *Object[S])
 }
 

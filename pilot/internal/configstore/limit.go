@@ -3,7 +3,6 @@ package configstore
 import (
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
-	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
@@ -51,9 +50,4 @@ func (s *Store) PortsUnder(c *incr.Ctx, namespace, pattern string) PortCounts {
 // LimitRemedy completes the remedy for a rule that passes the limit that a flag sets.
 func LimitRemedy(reduce, flag string) string {
 	return reduce + `, keep the rule to its own namespace with exportTo: ["."], or have the mesh's operator raise --` + flag
-}
-
-// Unsupported reports a field of the object that is not served as written.
-func (c *Checker) Unsupported(field, value, reason, remedy string) {
-	c.found = append(c.found, Report{c.ref, registry.Problem{Severity: registry.Unsupported, Field: field, Value: value, Reason: reason, Remedy: remedy}})
 }

@@ -15,15 +15,17 @@ import (
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // A Store is for one goroutine at a time, like its graph.
 type Store struct {
-	Config   *meshconfig.Config
-	Registry *aggregate.Registry
-	Gateways *gatewaystate.Inputs // set by the store's owner before the first lookup
+	Config    *meshconfig.Config
+	Registry  *aggregate.Registry
+	Gateways  *gatewaystate.Inputs // set by the store's owner before the first lookup
+	Revisions *revision.Inputs     // likewise
 
 	graph   *incr.Graph
 	objects map[registry.Ref]stored
@@ -119,7 +121,10 @@ func keyIndexOf[S any](s *Store) keyIndex[S] {
 func (o *Object[S]) replace(s *Store, ref registry.Ref, old stored) stored {
 	current := *o
 	current.Ref = ref
-	before, _ := old.(*Object[S]) // a ref never changes its kind
+	before, sameKind := old.(*Object[S])
+	if old != nil && !sameKind { // it has been labelled for another revision, or for this one
+		old.remove(s)
+	}
 	o.kind.move(s, ref, before, &current)
 	return &current
 }

@@ -22,10 +22,25 @@ type Row struct {
 	Case    string `json:"case"`
 	Istiod  string `json:"istiod"`
 	Fairway string `json:"fairway"`
+	// Security marks what may change who can reach what, or how well that is protected.
+	Security bool   `json:"security,omitempty"`
+	Remedy   string `json:"remedy,omitempty"`
+	// Carried marks what the values or the steps of `fairway migrate` settle.
+	Carried bool `json:"carried,omitempty"`
 
+	securityByKind bool // it concerns security where its object does
 	// find may return places where the row turns out to change nothing, but must leave none out.
 	find finder
 }
+
+// A RowKey is equal for rows that read the same.
+type RowKey struct {
+	id, when, istiod, fairway string
+	security                  bool
+}
+
+// Key returns the row's key.
+func (r Row) Key() RowKey { return RowKey{r.ID, r.Case, r.Istiod, r.Fairway, r.Security} }
 
 // A Place is what a row touches. The zero Place is the whole mesh.
 type Place struct {
@@ -49,15 +64,36 @@ type Mesh struct {
 
 type finder func(*Mesh) []Place
 
-// In returns the differences that touch a mesh, in the order of the table. It reads all of the mesh.
+// In returns the differences that touch a mesh, security first and then in the order of the table. It reads all of the mesh.
 func In(m *Mesh) []Difference {
 	found := []Difference{}
 	for _, row := range Table {
 		places := row.find(m)
 		slices.SortFunc(places, func(a, b Place) int { return cmp.Or(a.Object.Compare(b.Object), cmp.Compare(a.Hostname, b.Hostname)) })
 		for _, place := range slices.Compact(places) {
-			found = append(found, Difference{place, row})
+			d := Difference{place, row}
+			d.Security = row.Security || row.securityByKind && slices.Contains(securityKinds, place.Object.Kind)
+			found = append(found, d)
 		}
 	}
+	SecurityFirst(found)
 	return found
+}
+
+// securityKinds are the policies, and the extensions with which people write their own.
+var securityKinds = []string{
+	"AuthorizationPolicy", "PeerAuthentication", "RequestAuthentication", "BackendTLSPolicy", "EnvoyFilter", "WasmPlugin", "TrafficExtension",
+}
+
+// SecurityFirst sorts differences, and otherwise keeps their order.
+func SecurityFirst(all []Difference) {
+	slices.SortStableFunc(all, func(a, b Difference) int {
+		switch {
+		case a.Security == b.Security:
+			return 0
+		case a.Security:
+			return -1
+		}
+		return 1
+	})
 }

@@ -85,21 +85,42 @@ var examples = map[string]string{
 	"retry-budget":            rule("retryBudget: {percent: 10}"),
 	"tls-origination":         rule("tls: {mode: SIMPLE}"),
 
+	"tunnel-identity":  ambientPod,
+	"tunnel-metrics":   ambientPod,
+	"waypoint-callers": boundService,
+	"waypoint-faults":  boundService,
+	"waypoint-bypass":  boundService,
+	"waypoint-handover": `---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: x, namespace: shop},
+  spec: {gatewayClassName: istio-waypoint, listeners: [{name: mesh, port: 15008, protocol: HBONE}]}}`,
+	"waypoint-consumers": `---
+{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {name: own, namespace: ops}, spec: {parentRefs: [{group: "", kind: Service, name: x, namespace: shop}]}}
+` + boundService,
+	"unbound-target": object("AuthorizationPolicy", "x", "targetRefs: [{kind: Service, name: other}], rules: [{}]"),
+
 	"span-names":     telemetry("tracing: [{randomSamplingPercentage: 5}]"),
 	"trace-sampling": telemetry("tracing: [{randomSamplingPercentage: 5}]"),
 	"log-rules":      telemetry("accessLogging: [{disabled: true}]"),
 
-	"port-without-tls":  rule("tls: {mode: SIMPLE}, portLevelSettings: [{port: {number: 80}}]"),
-	"workload-mtls":     object("PeerAuthentication", "x", "selector: {matchLabels: {app: a}}, portLevelMtls: {80: {mode: DISABLE}}"),
-	"inbound-pool":      object("Sidecar", "x", "egress: [{hosts: [ops/*]}]") + rule("connectionPool: {tcp: {maxConnections: 1}}"),
-	"gateway-requests":  gateway,
-	"gateway-servers":   gateway,
-	"gateway-endpoints": entry("resolution: STATIC, endpoints: [{address: 127.0.0.1, ports: {http: 15000}}], "+http80) + gateway,
-	"egress-ports":      object("Sidecar", "x", `egress: [{port: {name: http, number: 80, protocol: HTTP}, hosts: ["*/*"]}]`),
-	"empty-header":      object("AuthorizationPolicy", "x", `rules: [{when: [{key: "request.headers[user]", values: ["*"]}]}]`),
+	"port-without-tls": rule("tls: {mode: SIMPLE}, portLevelSettings: [{port: {number: 80}}]"),
+	"workload-mtls":    object("PeerAuthentication", "x", "selector: {matchLabels: {app: a}}, portLevelMtls: {80: {mode: DISABLE}}"),
+	"inbound-pool":     object("Sidecar", "x", "egress: [{hosts: [ops/*]}]") + rule("connectionPool: {tcp: {maxConnections: 1}}"),
+	"gateway-requests": gateway,
+	"gateway-servers":  gateway,
+	"gateway-endpoints": entry("resolution: STATIC, workloadSelector: {labels: {app: x}}, "+http80) + gateway +
+		object("WorkloadEntry", "local", "address: 127.0.0.1, ports: {http: 15000}, labels: {app: x}"),
+	"egress-ports": object("Sidecar", "x", `egress: [{port: {name: http, number: 80, protocol: HTTP}, hosts: ["*/*"]}]`),
+	"empty-header": object("AuthorizationPolicy", "x", `rules: [{when: [{key: "request.headers[user]", values: ["*"]}]}]`),
 
 	"request-principal": object("AuthorizationPolicy", "x", "rules: [{from: [{source: {requestPrincipals: [issuer/a/b]}}]}]"),
 	"custom-audit":      object("AuthorizationPolicy", "x", "action: AUDIT, rules: [{}]"),
 	"token-keys":        object("RequestAuthentication", "x", `jwtRules: [{issuer: "https://id.example"}]`),
 	"unverified-tokens": object("RequestAuthentication", "x", `jwtRules: [{issuer: a, jwks: '{"keys": [{"kty": "oct", "k": "AA"}]}'}]`),
 }
+
+const (
+	ambientPod = `---
+{apiVersion: v1, kind: Pod, metadata: {name: x, namespace: shop, annotations: {ambient.istio.io/redirection: enabled}}, spec: {containers: [{name: app}]}}`
+	boundService = `---
+{apiVersion: v1, kind: Service, metadata: {name: x, namespace: shop, labels: {istio.io/use-waypoint: gone}}, spec: {clusterIP: 10.96.9.9, ports: [{port: 80}]}}`
+)

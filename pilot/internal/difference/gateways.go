@@ -1,13 +1,12 @@
 package difference
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/istiogateway"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
-	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 var (
@@ -20,18 +19,9 @@ func withheldFromGateways(m *Mesh) []Place {
 		return nil
 	}
 	return hosts(func(_ *Mesh, h host) bool {
-		return h.hasPort(func(p registry.Port) bool {
-			target := cmp.Or(p.Target, p.Number)
-			if len(h.Endpoints) == 0 {
-				return resolvesByDNS(m, h) && gatewaystate.Reserved(target)
-			}
-			return slices.ContainsFunc(h.Endpoints, func(e registry.Endpoint) bool {
-				port := target
-				if i := slices.IndexFunc(e.Ports, func(own registry.NamedPort) bool { return own.Name == p.Name }); i >= 0 {
-					port = e.Ports[i].Number
-				}
-				return gatewaystate.ReachesProxy(e.Address, port)
-			})
+		service := m.Registry.Resolve(m.Ctx, h.name, aggregate.Client{Namespace: h.Ref.Namespace})
+		return service != nil && slices.ContainsFunc(m.Registry.Endpoints(m.Ctx, service), func(e aggregate.Endpoint) bool {
+			return gatewaystate.ReachesProxy(e.Address, e.Port)
 		})
 	})(m)
 }

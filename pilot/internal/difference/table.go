@@ -1,6 +1,9 @@
 package difference
 
 import (
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/telemetry"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -10,29 +13,29 @@ import (
 var Table = []Row{
 	// What is not served.
 	{
-		ID: "unsupported", Case: "A kind or a field is reported as unsupported",
+		ID: "unsupported", securityByKind: true, Case: "A kind or a field is reported as unsupported",
 		Istiod: "acts on it", Fairway: "does not, and a security policy fails closed",
 		find: problems(registry.Unsupported),
 	},
 	{
-		ID: "invalid", Case: "An object is reported as invalid",
+		ID: "invalid", securityByKind: true, Case: "An object is reported as invalid",
 		Istiod: "does not validate what it reads, and serves what it can of it", Fairway: "leaves it out, and a security policy fails closed",
 		find: problems(registry.Invalid),
 	},
 
 	// Who owns a name or an address.
 	{
-		ID: "entry-over-service", Case: "A ServiceEntry has the hostname of another namespace's Service",
+		ID: "entry-over-service", Security: true, Case: "A ServiceEntry has the hostname of another namespace's Service",
 		Istiod: "gives it the hostname for clients in its namespace, and for any that do not see the Service", Fairway: "takes nothing from it for that hostname",
 		find: conflicts(losesToServiceElsewhere),
 	},
 	{
-		ID: "entry-beside-service", Case: "A ServiceEntry has the hostname of a Service in its namespace",
+		ID: "entry-beside-service", Security: true, Case: "A ServiceEntry has the hostname of a Service in its namespace",
 		Istiod: "adds its endpoints and identities to the Service's, on ports of the same name", Fairway: "takes nothing from it for that hostname",
 		find: conflicts(losesToServiceBesideIt),
 	},
 	{
-		ID: "reserved", Case: "A ServiceEntry has or covers a Service's short name or ClusterIP, or takes all of a Service's port for want of an address",
+		ID: "reserved", Security: true, Case: "A ServiceEntry has or covers a Service's short name or ClusterIP, or takes all of a Service's port for want of an address",
 		Istiod: "lets it take that traffic", Fairway: "keeps the name or the address for the Service",
 		find: either(conflicts(entryLosesBy(aggregate.RuleReservedName, aggregate.RuleReservedAddress)), hosts(takesAServicesPort)),
 	},
@@ -60,7 +63,7 @@ var Table = []Row{
 		find: hosts(isHeadlessHTTP),
 	},
 	{
-		ID: "mixed-endpoints", Case: "Only some endpoints of a headless Service, or behind a `PASSTHROUGH` rule, accept mutual TLS",
+		ID: "mixed-endpoints", Security: true, Case: "Only some endpoints of a headless Service, or behind a `PASSTHROUGH` rule, accept mutual TLS",
 		Istiod: "uses it with all of them or with none", Fairway: "uses it with those that accept it",
 		find: either(hosts(isHeadless), policies(passesThrough)),
 	},
@@ -189,20 +192,20 @@ var Table = []Row{
 		find: objects(hasRetryBudget),
 	},
 	{
-		ID: "tls-origination", Case: "A rule has the TLS mode `SIMPLE` or `MUTUAL`, and lacks `sni` or `subjectAltNames`",
+		ID: "tls-origination", Security: true, Case: "A rule has the TLS mode `SIMPLE` or `MUTUAL`, and lacks `sni` or `subjectAltNames`",
 		Istiod:  "sends no server name on TCP. There, or with `sni` alone, it accepts any name in the certificate. Of an entry's endpoints with a service account it requires that identity",
 		Fairway: "sends the host's name, and requires the name that it sent",
 		find:    policies(originatesTLSWithoutNames),
 	},
 	{
-		ID: "port-without-tls", Case: "A rule has a TLS mode, and settings for a port that leave it out",
+		ID: "port-without-tls", Security: true, Case: "A rule has a TLS mode, and settings for a port that leave it out",
 		Istiod: "sends plaintext on that port, unless the mode is `ISTIO_MUTUAL`", Fairway: "uses automatic mutual TLS there",
 		find: objects(dropsTLSOnAPort),
 	},
 
 	// Sidecar and the security policies.
 	{
-		ID: "workload-mtls", Case: "A PeerAuthentication with a selector turns mutual TLS on where its namespace has it off, or the reverse",
+		ID: "workload-mtls", Security: true, Case: "A PeerAuthentication with a selector turns mutual TLS on where its namespace has it off, or the reverse",
 		Istiod: "may have clients go by the namespace's mode, so that their connections fail", Fairway: "has them go by the workload's",
 		find: objects(overturnsNamespace),
 	},
@@ -218,28 +221,28 @@ var Table = []Row{
 		find:    objects(namesEgressPorts),
 	},
 	{
-		ID: "empty-header", Case: "An AuthorizationPolicy tests a header for `*`",
+		ID: "empty-header", Security: true, Case: "An AuthorizationPolicy tests a header for `*`",
 		Istiod: "lets an empty value match", Fairway: "does not, as the API says",
 		find: objects(testsHeaderPresence),
 	},
 	{
-		ID: "request-principal", Case: "An AuthorizationPolicy tests a request principal",
+		ID: "request-principal", Security: true, Case: "An AuthorizationPolicy tests a request principal",
 		Istiod: "takes the last slash of a value as the end of the issuer", Fairway: "matches the issuer and subject joined, so a subject may have slashes",
 		find: objects(testsRequestPrincipal),
 	},
 	{
-		ID: "custom-audit", Case: "A `CUSTOM` or `AUDIT` policy",
+		ID: "custom-audit", Security: true, Case: "A `CUSTOM` or `AUDIT` policy",
 		Istiod:  "asks a gRPC provider about TCP connections too, refuses requests whose provider has no service, and only marks what is audited",
 		Fairway: "refuses the TCP connections that a `CUSTOM` rule may match, takes such a provider as down, and [logs what is audited](authorization.md#audit-requests)",
 		find:    objects(delegatesOrAudits),
 	},
 	{
-		ID: "token-keys", Case: "A RequestAuthentication's keys are fetched",
+		ID: "token-keys", Security: true, Case: "A RequestAuthentication's keys are fetched",
 		Istiod: "fetches from private addresses too", Fairway: "does so only for [those in `--jwksAllow`](jwt.md#use-an-issuer-on-a-private-network)",
 		find: objects(fetchesKeys),
 	},
 	{
-		ID: "unverified-tokens", Case: "Any RequestAuthentication",
+		ID: "unverified-tokens", Security: true, Case: "Any RequestAuthentication",
 		Istiod:  "ignores it on TCP ports, ztunnel and proxyless gRPC, and lets a good token excuse a bad one in another place",
 		Fairway: "refuses [what cannot be verified](jwt.md#where-a-token-cannot-be-verified), and every bad token",
 		find:    objects(verifiesTokens),
@@ -247,7 +250,7 @@ var Table = []Row{
 
 	// Gateways.
 	{
-		ID: "gateway-requests", Case: "A gateway takes HTTP from outside",
+		ID: "gateway-requests", Security: true, Case: "A gateway takes HTTP from outside",
 		Istiod:  "keeps a caller's `Forwarded` and `X-Forwarded-*` headers, and lets a stream idle for ever",
 		Fairway: "removes them unless `numTrustedProxies` is set, removes `x-envoy-*`, and ends a stream that is idle for an hour",
 		find:    gateways,
@@ -261,6 +264,50 @@ var Table = []Row{
 		ID: "gateway-endpoints", Case: "A gateway routes to a Unix socket, or to one of its proxy's ports on loopback or by a DNS name",
 		Istiod: "connects, even to its own admin interface", Fairway: "leaves that endpoint out",
 		find: withheldFromGateways,
+	},
+
+	// HBONE and waypoints.
+	{
+		ID: "tunnel-identity", Case: "A sidecar or a gateway calls an ambient pod",
+		Istiod: "has it accept any identity of the trust domain", Fairway: "has it require [that pod's own](hbone.md#identity)",
+		find: tunnelled,
+	},
+	{
+		ID: "tunnel-metrics", Case: "An ambient pod calls a sidecar or a waypoint",
+		Istiod: "has the metrics name the caller's workload", Fairway: "has them name only its identity and namespace",
+		find: tunnelled,
+	},
+	{
+		ID: "waypoint-callers", Case: "A sidecar or a gateway calls a service that has a waypoint",
+		Istiod:  "sends it past the waypoint and its policies, unless it is a gateway and the label `istio.io/ingress-use-waypoint` is set",
+		Fairway: "sends it [through the waypoint](waypoints.md#who-goes-through-it), which applies the routes and picks the endpoint",
+		find:    boundObjects(anyBinding),
+	},
+	{
+		ID: "waypoint-faults", Case: "A waypoint is missing, has never been ready, or does not admit an object that names it",
+		Istiod: "lets calls go past it", Fairway: "[refuses them](waypoints.md#when-calls-are-refused)",
+		find: boundObjects(faultyBinding),
+	},
+	{
+		ID: "waypoint-bypass", Case: "A call can go round a waypoint's policies, or a pod's policy tests the caller that a waypoint hides",
+		Istiod: "does not say so", Fairway: "[reports it](waypoints.md#close-the-ways-round) in `check`",
+		find: boundObjects(anyBinding),
+	},
+	{
+		ID: "waypoint-handover", Case: "The label `istio.io/use-waypoint` changes",
+		Istiod:  "changes callers and waypoints at once",
+		Fairway: "moves callers to a waypoint after 3 seconds, and has the former one drain for 50",
+		find:    objects(isWaypoint),
+	},
+	{
+		ID: "waypoint-consumers", Case: "A route's parent is another namespace's Service, which has a waypoint",
+		Istiod: "ignores it at the waypoint", Fairway: "applies it there to that namespace's callers, if it leaves their requests as they are",
+		find: objects(routesAnothersWaypoint),
+	},
+	{
+		ID: "unbound-target", Case: "A policy's `targetRefs` name a service that has no waypoint",
+		Istiod: "ignores the policy", Fairway: "applies it at the service's pods, where an ALLOW refuses everything",
+		find: either(objects(targetsUnboundService[authzpolicy.Spec]), objects(targetsUnboundService[requestauthn.Spec]), objects(targetsUnboundService[telemetry.Spec])),
 	},
 
 	// Telemetry.

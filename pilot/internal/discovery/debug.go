@@ -44,6 +44,7 @@ func (s *server) describe() inspect.Replica {
 			replica.Faults = append(replica.Faults, "a file is not served as it stands: "+problems[0].String())
 		}
 	}
+	replica.Faults = append(replica.Faults, s.strandedNamespaces()...)
 	slices.Sort(replica.Faults)
 	if s.authority != nil {
 		if err := s.authority.Health(); err != nil {

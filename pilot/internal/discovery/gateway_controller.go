@@ -8,7 +8,6 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/status"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller/gateway"
-	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 )
 
@@ -17,7 +16,7 @@ func (s *server) addGatewayController() error {
 	if s.cluster == nil {
 		return nil
 	}
-	config := gateway.Config{Kinds: mesh.Kinds(s.Domain), Follow: s.followGateways, Logger: s.log, Registerer: s.metrics}
+	config := gateway.Config{Kinds: s.kinds(), Follow: s.followGateways, Logger: s.log, Registerer: s.metrics}
 	var err error
 	if config.Client, err = dynamic.NewForConfig(s.cluster); err != nil {
 		return err
@@ -35,8 +34,8 @@ func (s *server) addGatewayController() error {
 func (s *server) followGateways(changed func(gateway.Wanted)) (stop func()) {
 	return mesh.Follow(s.mesh, func(c *incr.Ctx, state *mesh.State) gateway.Wanted {
 		return gateway.Wanted{
-			Objects: status.Desired(c, state.Store), ServesIstio: state.Gateways.Serves(c, gatewaystate.IstioController),
-			ProxyConfig: proxyconfig.CatalogOf(c, state.Store),
+			Objects: status.Desired(c, state.Store), ServesIstio: !state.Gateways.IstiodRuns(c),
+			ProxyConfig: proxyconfig.CatalogOf(c, state.Store), Owners: state.Owners(c),
 		}
 	}, changed)
 }

@@ -2,8 +2,6 @@ package discovery
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -27,8 +25,8 @@ func (s *server) addGatewaySources() error {
 		return nil
 	}
 	for _, name := range []string{gatewaystate.CredentialSource, istiod.SourceName} {
-		if name == s.ClusterID || slices.Contains(s.sourceOrder, name) {
-			return fmt.Errorf("two sources have the name %q", name)
+		if err := s.checkSourceName(name); err != nil {
+			return err
 		}
 	}
 	leases, err := coordinationv1client.NewForConfig(s.cluster)

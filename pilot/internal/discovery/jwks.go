@@ -3,7 +3,6 @@ package discovery
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -55,8 +54,8 @@ func (s *server) addKeySource() error {
 	if err != nil {
 		return err
 	}
-	if s.ClusterID == jwks.SourceName || slices.Contains(s.sourceOrder, jwks.SourceName) {
-		return fmt.Errorf("two sources have the name %q", jwks.SourceName)
+	if err := s.checkSourceName(jwks.SourceName); err != nil {
+		return err
 	}
 	config.Logger, config.Registerer = s.log, s.metrics
 	source, fetched := jwks.NewSource(config), make(chan struct{})

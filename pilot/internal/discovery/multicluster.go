@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -26,8 +25,9 @@ func (s *server) addRemoteClusters() (err error) {
 		return fmt.Errorf("--remoteClusterWait %v must not be negative", s.Remote.Wait)
 	case s.cluster == nil:
 		return nil
-	case s.ClusterID == multicluster.SourceName || slices.Contains(s.sourceOrder, multicluster.SourceName):
-		return fmt.Errorf("two sources have the name %q", multicluster.SourceName)
+	}
+	if err := s.checkSourceName(multicluster.SourceName); err != nil {
+		return err
 	}
 	s.remotes, err = multicluster.New(s.feed, multicluster.Options{
 		Config: s.cluster, Namespace: s.Namespace, Domain: s.Domain, Wait: s.Remote.Wait, Logger: s.log,

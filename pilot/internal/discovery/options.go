@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
 )
@@ -19,6 +20,7 @@ import (
 type Options struct {
 	Kubeconfig string
 	Namespace  string
+	Revision   revision.Identity
 	ClusterID  string
 	Domain     string
 	MeshConfig string
@@ -48,6 +50,8 @@ type Options struct {
 func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "kubeconfig file of the cluster to serve (default: the pod's own cluster, if any)")
 	flags.StringVarP(&o.Namespace, "namespace", "n", cmp.Or(os.Getenv("POD_NAMESPACE"), "istio-system"), "the control plane's own namespace")
+	flags.StringVar(&o.Revision.Revision, "revision", "", "name by which the label istio.io/rev selects this control plane (default: it is the default one)")
+	flags.StringSliceVar(&o.Revision.Tags, "revisionTags", nil, "further such names")
 	flags.StringVar(&o.ClusterID, "clusterID", "Kubernetes", "name of that cluster within the mesh")
 	flags.StringVar(&o.Domain, "domain", "cluster.local", "the cluster's DNS domain")
 	flags.StringVar(&o.MeshConfig, "meshConfig", "", "mesh config file, reloaded when it changes")
@@ -89,5 +93,10 @@ func (o *Options) complete() error {
 	case o.MaxConnectionAge < 0 || o.SelfCheckInterval < 0:
 		return fmt.Errorf("--keepaliveMaxServerConnectionAge %v and --selfCheckInterval %v must not be negative", o.MaxConnectionAge, o.SelfCheckInterval)
 	}
-	return o.Security.check()
+	for _, tag := range o.Revision.Tags {
+		if err := revision.CheckName("--revisionTags", tag); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(revision.CheckName("--revision", o.Revision.Name()), o.Security.check())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/authn"
 	"github.com/fairway-mesh/fairway/pilot/internal/ca"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // credentialRecheck bounds how long a stream outlives a deleted pod, account or root.
@@ -48,7 +50,7 @@ func (s *server) addCA() error {
 // ownNames include istiod's, which Istio's clients expect, and loopback, for a forwarded port.
 func (s *server) ownNames() []string {
 	var names []string
-	for _, service := range []string{"fairway", "istiod"} {
+	for _, service := range slices.Compact([]string{revision.ObjectName(s.Revision.Revision), "fairway", "istiod"}) {
 		name := service + "." + s.Namespace + ".svc"
 		names = append(names, name, name+"."+s.Domain)
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
@@ -58,6 +59,7 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 		s.addSources,
 		s.addRemoteClusters,
 		s.addMesh,
+		s.addRevisions,
 		s.addGatewaySources,
 		s.addKeySource,
 		s.addXDS,
@@ -82,13 +84,17 @@ func Run(ctx context.Context, options Options, log *slog.Logger) error {
 	return group.Wait()
 }
 
+func (s *server) meshDefaults() *meshconfig.Config {
+	return meshconfig.Default(s.Namespace, s.Domain).WithLimits(s.Limits)
+}
+
 func (s *server) addMesh() (err error) {
-	if s.config, err = meshconfig.NewWatcher(s.MeshConfig, meshconfig.Default(s.Namespace, s.Domain).WithLimits(s.Limits), s.log); err != nil {
+	if s.config, err = meshconfig.NewWatcher(s.MeshConfig, s.meshDefaults(), s.log); err != nil {
 		return err
 	}
 	s.mesh = mesh.New(s.config.Current(), mesh.Options{
 		LocalCluster: s.ClusterID, Domain: s.Domain, SourceOrder: s.sourceOrder, ZtunnelAccount: s.TrustedNodeAccount,
-		FetchesCredentials: s.cluster != nil, Logger: s.log, Metrics: s.metrics,
+		Revision: s.Revision, FetchesCredentials: s.cluster != nil, Handover: mesh.DefaultHandover, Logger: s.log, Metrics: s.metrics,
 	})
 	s.gates = append(s.gates, s.mesh.Ready())
 	s.tasks = append(s.tasks, s.config.Run, s.logProviders,
@@ -108,6 +114,7 @@ func (s *server) announce(ctx context.Context) error {
 	defer s.log.Info("shutting down")
 	if await(ctx, s.gates...) {
 		s.log.Info("ready", "version", release.Version)
+		debug.FreeOSMemory() // the first listings leave as much garbage as config
 	}
 	<-ctx.Done()
 	return nil

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
-	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/files"
 	"github.com/fairway-mesh/fairway/registry/kube"
@@ -29,7 +28,7 @@ func (s *server) addSources() (err error) {
 		}
 	}
 	if s.ConfigDir != "" {
-		s.feed.Add(files.New(files.Options{Path: s.ConfigDir, Domain: s.Domain, Kinds: mesh.Kinds(s.Domain), Logger: s.log}), feed.Policy{})
+		s.feed.Add(files.New(files.Options{Path: s.ConfigDir, Domain: s.Domain, Kinds: s.kinds(), Logger: s.log}), feed.Policy{})
 	}
 
 	s.cluster, err = kubeclient.Config(s.Kubeconfig)
@@ -48,7 +47,7 @@ func (s *server) addSources() (err error) {
 
 func (s *server) addCluster() error {
 	kubeclient.RouteLogs(s.log)
-	source, err := kube.New(kube.Options{Config: s.cluster, ClusterID: s.ClusterID, Domain: s.Domain, Kinds: mesh.Kinds(s.Domain), Logger: s.log})
+	source, err := kube.New(kube.Options{Config: s.cluster, ClusterID: s.ClusterID, Domain: s.Domain, Kinds: s.kinds(), Logger: s.log})
 	if err != nil {
 		return err
 	}
@@ -58,11 +57,18 @@ func (s *server) addCluster() error {
 
 // addRegistry adds a source other than Kubernetes and files. It ranks after those added before it.
 func (s *server) addRegistry(source registry.Source, wait time.Duration) error {
-	name := source.Name()
+	if err := s.checkSourceName(source.Name()); err != nil {
+		return err
+	}
+	s.sourceOrder = append(s.sourceOrder, source.Name())
+	s.feed.Add(source, feed.Policy{Optional: true, Wait: wait})
+	return nil
+}
+
+// checkSourceName refuses a name that the cluster, the files or a registry has.
+func (s *server) checkSourceName(name string) error {
 	if name == s.ClusterID || name == files.Name || slices.Contains(s.sourceOrder, name) {
 		return fmt.Errorf("two sources have the name %q", name)
 	}
-	s.sourceOrder = append(s.sourceOrder, name)
-	s.feed.Add(source, feed.Policy{Optional: true, Wait: wait})
 	return nil
 }

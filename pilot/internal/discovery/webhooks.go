@@ -7,7 +7,6 @@ import (
 	registrationclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
-	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/webhook"
 )
 
@@ -24,6 +23,7 @@ func (o *WebhookOptions) register(flags *pflag.FlagSet) {
 }
 
 func (s *server) injection() (inject.Settings, error) {
+	s.Webhooks.Sidecar.Settings.Revision = s.Revision.Revision
 	settings, err := s.Webhooks.Sidecar.Parse(s.Namespace)
 	settings.Domain, settings.RootConfigMap = s.Domain, s.Security.RootCertConfigMap
 	return settings, err
@@ -49,8 +49,8 @@ func (s *server) addWebhooks() error {
 		}))
 	}
 	handler := webhook.NewHandler(webhook.Config{
-		Injection: injection, Kinds: mesh.Kinds(s.Domain), Preview: s.mesh.Preview, Logger: s.log, Registerer: s.metrics,
-		ProxyConfig: s.followProxyConfig(),
+		Injection: injection, Kinds: s.kinds(), Preview: s.mesh.Preview, Logger: s.log, Registerer: s.metrics,
+		ProxyConfig: s.followProxyConfig(), MeshDefaults: s.meshDefaults(),
 	})
 	return s.serveHTTP("httpsAddr", s.HTTPSAddr, handler, &tls.Config{GetCertificate: s.serving.Get, MinVersion: tls.VersionTLS12})
 }

@@ -37,9 +37,10 @@ type Desired struct {
 	Object     Object
 	Generation int64
 
-	Conditions   []metav1.Condition         // of a GatewayClass, Gateway or ListenerSet
-	Listeners    []gatewayv1.ListenerStatus // of a Gateway or ListenerSet
-	ListenerSets int32                      // that are attached to a Gateway
+	Controller   gatewayv1.GatewayController // of a GatewayClass, Gateway or ListenerSet
+	Conditions   []metav1.Condition          // of a GatewayClass, Gateway or ListenerSet
+	Listeners    []gatewayv1.ListenerStatus  // of a Gateway or ListenerSet
+	ListenerSets int32                       // that are attached to a Gateway
 
 	// Parents are Fairway's entries among a route's parents, or among a policy's ancestors.
 	Parents []gatewayv1.RouteParentStatus

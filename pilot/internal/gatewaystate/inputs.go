@@ -24,6 +24,11 @@ func (*Istiod) Equal(other registry.Value) bool {
 
 // Inputs are what gateways depend on besides configuration and services.
 type Inputs struct {
+	Waypoints *Waypoints
+
+	// Revisioned says that a label can give this control plane a Gateway of a running istiod's class.
+	Revisioned bool
+
 	fetching           bool
 	cluster, fromFiles *incr.Table[credential.Name, *credential.Value]
 	reviews            *incr.Table[ServiceAccount, *Review]
@@ -34,6 +39,7 @@ type Inputs struct {
 // all that is in [Inputs.Demand], even if only to say that there is no such object.
 func NewInputs(g *incr.Graph, fetching bool) *Inputs {
 	return &Inputs{
+		Waypoints: newWaypoints(g),
 		fetching:  fetching,
 		cluster:   incr.NewTable[credential.Name, *credential.Value](g),
 		fromFiles: incr.NewTable[credential.Name, *credential.Value](g),
@@ -44,6 +50,7 @@ func NewInputs(g *incr.Graph, fetching bool) *Inputs {
 
 // Put takes in a record, and ignores those that are not for it.
 func (in *Inputs) Put(ref registry.Ref, value registry.Value) {
+	in.Waypoints.put(ref, value)
 	switch v := value.(type) {
 	case *Istiod:
 		in.istiod.Set(struct{}{}, ref)
@@ -87,5 +94,8 @@ func (in *Inputs) Credential(c *incr.Ctx, name credential.Name) *credential.Valu
 
 // Serves reports whether Fairway answers for the GatewayClasses of a controller.
 func (in *Inputs) Serves(c *incr.Ctx, controller gatewayv1.GatewayController) bool {
-	return controller == FairwayController || controller == IstioController && in.istiod.Get(c, struct{}{}) == registry.Ref{}
+	return controller == FairwayController || IsIstios(controller) && (in.Revisioned || !in.IstiodRuns(c))
 }
+
+// IstiodRuns reports whether an istiod answers for Istio's classes.
+func (in *Inputs) IstiodRuns(c *incr.Ctx) bool { return in.istiod.Get(c, struct{}{}) != registry.Ref{} }

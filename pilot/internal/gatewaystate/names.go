@@ -19,9 +19,28 @@ const (
 	FairwayClass = "fairway"
 	IstioClass   = "istio"
 
-	FairwayController gatewayv1.GatewayController = "fairway.io/gateway-controller"
-	IstioController   gatewayv1.GatewayController = "istio.io/gateway-controller"
+	FairwayWaypointClass = "fairway-waypoint"
+	IstioWaypointClass   = "istio-waypoint"
+
+	FairwayController   gatewayv1.GatewayController = "fairway.io/gateway-controller"
+	IstioController     gatewayv1.GatewayController = "istio.io/gateway-controller"
+	IstioMeshController gatewayv1.GatewayController = "istio.io/mesh-controller"
 )
+
+// Classes are those that Fairway makes, with their controllers.
+var Classes = map[string]gatewayv1.GatewayController{
+	FairwayClass: FairwayController, FairwayWaypointClass: FairwayController, IstioClass: IstioController, IstioWaypointClass: IstioMeshController,
+}
+
+// IsWaypointClass reports whether the Gateways of a class are waypoints.
+func IsWaypointClass(name string) bool {
+	return name == FairwayWaypointClass || name == IstioWaypointClass
+}
+
+// IsIstios reports whether a controller's name is one of istiod's.
+func IsIstios(controller gatewayv1.GatewayController) bool {
+	return controller == IstioController || controller == IstioMeshController
+}
 
 // Istio's annotations on a Gateway.
 const (
@@ -32,6 +51,9 @@ const (
 
 // NameLabel ties a pod to the Gateway of its own namespace whose [LabelValue] it has.
 const NameLabel = gatewayv1.GatewayNameLabelKey
+
+// ClassLabel has the [LabelValue] of that Gateway's class.
+const ClassLabel = gatewayv1.GatewayClassNameLabelKey
 
 // LabelValue returns a Gateway's or a class's name, shortened if a label cannot hold it.
 func LabelValue(name string) string {
@@ -54,6 +76,9 @@ func Account(gateway, class string, annotations map[string]string) string {
 // defaultName is Istio's, wherever that can name a Service.
 func defaultName(gateway, class string) string {
 	name := gateway + "-" + class
+	if IsWaypointClass(class) {
+		name = gateway
+	}
 	if len(validation.IsDNS1035Label(name)) == 0 {
 		return name
 	}

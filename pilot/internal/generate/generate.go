@@ -9,6 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/nametable"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/proxyless"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/sidecar"
+	"github.com/fairway-mesh/fairway/pilot/internal/generate/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate/ztunnel"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
@@ -43,6 +44,7 @@ var envoyTypes = []string{xds.ClusterType, xds.ListenerType}
 var Kinds = map[proxy.Kind]Kind{
 	proxy.Sidecar:   {New: of(sidecar.New), Required: envoyTypes},
 	proxy.Router:    {New: of(gateway.New), Required: envoyTypes, Awaited: []string{xds.SecretType}},
+	proxy.Waypoint:  {New: of(waypoint.New), Required: envoyTypes, Awaited: []string{xds.SecretType}},
 	proxy.Proxyless: {New: of(proxyless.New), OnDemand: proxyless.Types},
 	proxy.Ztunnel: {
 		New: of(ztunnel.New), Required: []string{ambientapi.AddressType, ambientapi.AuthorizationType},

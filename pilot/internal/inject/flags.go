@@ -11,11 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fairway-mesh/fairway/internal/release"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // Flags describe the injected sidecar, to `fairway inject` and `fairway discovery` alike.
 type Flags struct {
-	Settings Settings // Domain, Cluster and RootConfigMap are the command's to set
+	Settings Settings // Domain, Cluster, Revision and RootConfigMap are the command's to set
 
 	pullPolicy       string
 	requests, limits []string
@@ -29,9 +30,10 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.pullPolicy, "imagePullPolicy", string(corev1.PullIfNotPresent), "pull policy of both images")
 	flags.StringSliceVar(&s.PullSecrets, "imagePullSecrets", nil, "Secrets to add to injected pods for pulling both images")
 	flags.StringSliceVar(&f.requests, "sidecarRequests", []string{"cpu=100m", "memory=128Mi"}, "the sidecar's resource requests")
-	flags.StringSliceVar(&f.limits, "sidecarLimits", []string{"memory=1Gi"}, "the sidecar's resource limits")
+	flags.StringSliceVar(&f.limits, "sidecarLimits", []string{"cpu=2", "memory=1Gi"}, "the sidecar's resource limits")
 	flags.BoolVar(&s.DNSCapture, "sidecarDNSCapture", true, "sidecars answer DNS for hosts that Kubernetes does not know")
-	flags.StringVar(&s.DiscoveryAddr, "sidecarDiscoveryAddr", "", "where sidecars find the TLS port (default fairway.<namespace>.svc:15012)")
+	flags.BoolVar(&s.Lazy, "sidecarLazy", true, "a sidecar's Envoy gets a service only when the pod first calls it")
+	flags.StringVar(&s.DiscoveryAddr, "sidecarDiscoveryAddr", "", "where sidecars find the TLS port (default fairway[-<revision>].<namespace>.svc:15012)")
 }
 
 // Parse returns the settings for a control plane in the given namespace.
@@ -45,8 +47,13 @@ func (f *Flags) Parse(namespace string) (s Settings, err error) {
 	default:
 		return s, fmt.Errorf("--imagePullPolicy %q: use Always, IfNotPresent or Never", f.pullPolicy)
 	}
+	if s.Revision != "" {
+		if err := revision.CheckName("--revision", s.Revision); err != nil {
+			return s, err
+		}
+	}
 	if s.DiscoveryAddr == "" {
-		s.DiscoveryAddr = "fairway." + namespace + ".svc:15012"
+		s.DiscoveryAddr = revision.ObjectName(s.Revision) + "." + namespace + ".svc:15012"
 	}
 	if _, _, err := net.SplitHostPort(s.DiscoveryAddr); err != nil {
 		return s, fmt.Errorf("--sidecarDiscoveryAddr %q: use host:port", s.DiscoveryAddr)

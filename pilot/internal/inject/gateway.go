@@ -30,7 +30,7 @@ var lowPorts = corev1.Sysctl{Name: "net.ipv4.ip_unprivileged_port_start", Value:
 
 // tuning are the annotations that adjust a proxy without choosing what it runs or mounts.
 var tuning = []string{
-	proxyConfigAnnotation, sidecarPrefix + "logLevel", sidecarPrefix + "agentLogLevel",
+	capture.ProxyConfigAnnotation, sidecarPrefix + "logLevel", sidecarPrefix + "agentLogLevel",
 	sidecarPrefix + "proxyCPU", sidecarPrefix + "proxyCPULimit", sidecarPrefix + "proxyMemory", sidecarPrefix + "proxyMemoryLimit",
 }
 
@@ -38,7 +38,7 @@ var tuning = []string{
 // those for tuning count: whoever may write a Gateway must not thereby run any image they like.
 func (s Settings) GatewayPod(annotations map[string]string) (spec corev1.PodSpec, warnings []string, err error) {
 	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: capture.ProxyContainer}}}}
-	template.Annotations = map[string]string{templatesAnnotation: gatewayTemplate}
+	template.Annotations = map[string]string{capture.TemplatesAnnotation: gatewayTemplate}
 	for name, value := range annotations {
 		if slices.Contains(tuning, name) {
 			template.Annotations[name] = value
@@ -58,8 +58,13 @@ func (s Settings) GatewayPod(annotations map[string]string) (spec corev1.PodSpec
 	if object, err = result.Patch.Apply(object); err != nil {
 		return spec, nil, err
 	}
-	err = json.Unmarshal(object, &template)
-	return template.Spec, append(warnings, result.Warnings...), err
+	if err := json.Unmarshal(object, &template); err != nil {
+		return spec, nil, err
+	}
+	// Such a pod is not marked as injected, so no CNI plugin looks at it.
+	proxy := &template.Spec.Containers[0]
+	proxy.Env = slices.DeleteFunc(proxy.Env, func(v corev1.EnvVar) bool { return v == disableEnvoy })
+	return template.Spec, append(warnings, result.Warnings...), nil
 }
 
 // addGateway completes the pod's own proxy container. What that already says is kept.
@@ -72,6 +77,8 @@ func (in *injection) addGateway() {
 	proxy := in.agentContainer(nil)
 	in.runInEnvoyImage(&proxy)
 	proxy.Args = append(proxy.Args, in.gatewayArgs()...)
+	// istio-cni would take the pod for a sidecar's, and refuse its interception mode. This makes it pass the pod over.
+	proxy.Env = append(proxy.Env, disableEnvoy)
 	if len(own.Ports) > 0 {
 		proxy.Ports = own.Ports
 	}
@@ -115,7 +122,8 @@ func (in *injection) gatewayArgs() []string {
 	}
 	args := []string{routerFlag, "--minDrain=" + least.String(), "--maxDrain=" + most.String()}
 	if !in.ownConcurrency {
-		args = append(args, "--concurrency=0")
+		// More threads than the limit has cores would only be throttled. Without one, 0 is a thread for each core.
+		args = append(args, fmt.Sprint("--concurrency=", in.Resources.Limits.Cpu().Value()))
 	}
 	if limit := in.Resources.Limits.Memory().Value(); limit > 0 {
 		args = append(args, fmt.Sprint("--maxHeap=", limit/4*3)) // the rest is for the agent and the kernel's buffers

@@ -59,7 +59,7 @@ func TestCopyOfAGatewayIsNotCaptured(t *testing.T) {
 	text, err := json.Marshal(corev1.Pod{Spec: original.Spec})
 	must(t, err)
 	copied, _ := gateway(t, string(text))
-	delete(original.Annotations, templatesAnnotation)
+	delete(original.Annotations, capture.TemplatesAnnotation)
 	forgetScrape(original)
 	if diff := cmp.Diff(original, copied); diff != "" {
 		t.Error(diff)
@@ -70,6 +70,12 @@ func TestGatewayOnTheHostsNetworkSetsNoSysctl(t *testing.T) {
 	pod, proxy := gateway(t, asGateway+"spec: {hostNetwork: true, containers: [{name: istio-proxy, image: auto}]}")
 	if proxy.Image != "envoy" || pod.Spec.SecurityContext != nil {
 		t.Errorf("the pod is %v", &pod.Spec)
+	}
+}
+
+func TestGatewayTellsIstioCNIToPassItOver(t *testing.T) {
+	if _, proxy := gateway(t, asGateway+"spec: {containers: [{name: istio-proxy, image: auto}]}"); !slices.Contains(proxy.Env, disableEnvoy) {
+		t.Errorf("its environment is %v", proxy.Env)
 	}
 }
 
@@ -84,7 +90,7 @@ func TestGatewayPodIsTunedButRunsOnlyOurImages(t *testing.T) {
 		"sidecar.istio.io/proxyCPU":   "3",
 		"sidecar.istio.io/proxyImage": "other",
 		"sidecar.istio.io/userVolume": `[{name: keys, secret: {secretName: keys}}]`,
-		proxyConfigAnnotation:         "terminationDrainDuration: 20s",
+		capture.ProxyConfigAnnotation: "terminationDrainDuration: 20s",
 	})
 	must(t, err)
 	proxy := spec.Containers[0]
@@ -97,7 +103,7 @@ func TestGatewayPodIsTunedButRunsOnlyOurImages(t *testing.T) {
 }
 
 func TestGatewayPodOutlastsItsDrain(t *testing.T) {
-	spec, _, err := settings().GatewayPod(map[string]string{proxyConfigAnnotation: "terminationDrainDuration: 120s"})
+	spec, _, err := settings().GatewayPod(map[string]string{capture.ProxyConfigAnnotation: "terminationDrainDuration: 120s"})
 	must(t, err)
 	if grace := spec.TerminationGracePeriodSeconds; grace == nil || *grace <= 120 {
 		t.Errorf("the kubelet would end the drain: %v", &spec)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxysettings"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // Settings are the same for every pod, except where its annotations say otherwise.
@@ -28,7 +29,9 @@ type Settings struct {
 	PullSecrets   []string
 	Resources     corev1.ResourceRequirements
 	DNSCapture    bool
+	Lazy          bool
 	DiscoveryAddr string
+	Revision      string // empty for none
 	RootConfigMap string
 	Domain        string
 	Cluster       string // empty for the control plane's own
@@ -79,7 +82,7 @@ func (s Settings) Pod(object []byte) (Result, error) {
 	} else {
 		in.meta = *p.Metadata
 	}
-	in.gateway = in.meta.Annotations[templatesAnnotation] == gatewayTemplate
+	in.gateway = in.meta.Annotations[capture.TemplatesAnnotation] == gatewayTemplate
 	if !in.wanted() {
 		return Result{Warnings: in.Warnings}, nil
 	}
@@ -161,15 +164,25 @@ func (in *injection) addSidecar() {
 	prepend(&in.Patch, "/spec/initContainers", remaining, in.sidecarContainers(probes))
 }
 
+// defaultContainer keeps kubectl exec and logs from listing the sidecar's containers each time.
+const defaultContainer = "kubectl.kubernetes.io/default-container"
+
+func isApplication(c corev1.Container) bool { return c.Name != capture.ProxyContainer }
+
 // mark tells the CNI plugin whether to capture the pod, and its clients whether to use mutual TLS.
 func (in *injection) mark() {
 	annotations := map[string]string{capture.StatusAnnotation: `{"initContainers":["` + capture.ProxyContainer + `"]}`}
 	if in.gateway {
 		annotations[capture.StatusAnnotation] = `{"containers":["` + capture.ProxyContainer + `"]}`
+	} else if own := slices.IndexFunc(in.spec.Containers, isApplication); own >= 0 {
+		annotations[defaultContainer] = in.spec.Containers[own].Name
 	}
 	maps.Copy(annotations, in.meta.Annotations)
 	if in.gateway {
 		annotations[capture.InterceptionMode] = "NONE"
+	}
+	if in.added && in.Revision != "" {
+		annotations[revision.Label] = in.Revision // as Istio does: the label may name a tag, or be the namespace's
 	}
 	if in.merged {
 		pointAtAgent(annotations)

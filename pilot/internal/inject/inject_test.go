@@ -197,8 +197,8 @@ func TestBadAnnotationsAreRefusedByName(t *testing.T) {
 		{"sidecar.istio.io/userVolume", `[{"title": "a"}]`, "title"},
 		{"sidecar.istio.io/rewriteAppHTTPProbers", "maybe", "true or false"},
 		{"inject.istio.io/templates", "waypoint", "sidecar, grpc-agent or gateway"},
-		{proxyConfigAnnotation, "concurrency: many", "concurrency"},
-		{proxyConfigAnnotation, "terminationDrainDuration: -1s", "0s or more"},
+		{capture.ProxyConfigAnnotation, "concurrency: many", "concurrency"},
+		{capture.ProxyConfigAnnotation, "terminationDrainDuration: -1s", "0s or more"},
 		{capture.InterceptionMode, "TPROXY", "only REDIRECT"},
 		{capture.ExcludeInboundPorts, "http", "want a port"},
 		{capture.ExcludeInterfaces, "lo", "captured"},
@@ -214,9 +214,9 @@ func TestBadAnnotationsAreRefusedByName(t *testing.T) {
 func TestWhatHasNoEffectIsReported(t *testing.T) {
 	for pod, want := range map[string]string{
 		annotated("sidecar.istio.io/bootstrapOverride", "x"):                               "bootstrapOverride is not implemented",
-		annotated(proxyConfigAnnotation, "statusPort: 1"):                                  "statusPort: is not implemented",
-		annotated(proxyConfigAnnotation, "concurency: 1"):                                  "concurency",
-		annotated(proxyConfigAnnotation, "proxyMetadata: {ISTIO_META_A: b}"):               "proxyMetadata.ISTIO_META_A",
+		annotated(capture.ProxyConfigAnnotation, "statusPort: 1"):                          "statusPort: is not implemented",
+		annotated(capture.ProxyConfigAnnotation, "concurency: 1"):                          "concurency",
+		annotated(capture.ProxyConfigAnnotation, "proxyMetadata: {ISTIO_META_A: b}"):       "proxyMetadata.ISTIO_META_A",
 		"spec: {securityContext: {runAsUser: 1337}, containers: [{name: app}]}":            "bypasses the mesh",
 		"spec: {containers: [{name: app}, {name: istio-proxy, image: auto, args: [--x]}]}": "only image, resources",
 	} {
@@ -258,5 +258,26 @@ func TestProbeSurvivesTheKubeletsVariableExpansion(t *testing.T) {
 	must(t, err)
 	if got := table["/app-health/app/livez"].HTTPGet.Path; got != "/$(POD_NAME)/$$" || strings.Contains(text, "$") {
 		t.Errorf("got path %q from %s", got, text)
+	}
+}
+
+func TestAPodOverridesWhetherItsSidecarIsLazy(t *testing.T) {
+	for _, byDefault := range []bool{false, true} {
+		s := settings()
+		s.Lazy = byDefault
+		for text, want := range map[string]bool{
+			plainSpec: byDefault, annotated(lazyAnnotation, "true"): true, annotated(lazyAnnotation, "false"): false,
+			annotated(capture.TemplatesAnnotation, "grpc-agent"): false,
+		} {
+			pod, _, err := run(t, s, text)
+			must(t, err)
+			proxy := pod.Spec.InitContainers[len(pod.Spec.InitContainers)-1]
+			if slices.Contains(proxy.Args, "--lazy") != want {
+				t.Errorf("with the default %t, %s gets %q", byDefault, text, proxy.Args)
+			}
+		}
+	}
+	if _, _, err := run(t, settings(), annotated(lazyAnnotation, "maybe")); err == nil {
+		t.Error("a value that is no boolean is accepted")
 	}
 }

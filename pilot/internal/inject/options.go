@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	sidecarPrefix       = "sidecar.istio.io/"
-	templatesAnnotation = "inject.istio.io/templates"
-	autoImage           = "auto"
+	sidecarPrefix  = "sidecar.istio.io/"
+	lazyAnnotation = "sidecar.fairway.io/lazy"
+	autoImage      = "auto"
 )
 
 // options are what a pod chooses about its own sidecar.
@@ -63,12 +63,16 @@ func (in *injection) readOptions() {
 
 func (in *injection) readAnnotation(name, value string) error {
 	switch name {
-	case templatesAnnotation:
+	case capture.TemplatesAnnotation:
 		if in.proxyless = value == "grpc-agent"; !in.proxyless && !in.gateway && value != "sidecar" {
 			return errWant("sidecar, grpc-agent or gateway")
 		}
-	case proxyConfigAnnotation:
+	case capture.ProxyConfigAnnotation:
 		return in.readProxyConfig(value)
+	case lazyAnnotation:
+		lazy, err := parseBool(value)
+		in.Lazy = lazy
+		return err
 	case sidecarPrefix + "proxyImage":
 		in.EnvoyImage = cmp.Or(value, in.EnvoyImage)
 	case sidecarPrefix + "proxyCPU":

@@ -13,8 +13,6 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-const proxyConfigAnnotation = "proxy.istio.io/config"
-
 // For returns the settings of one pod, with what the mesh says about it.
 func (s Settings) For(mesh proxyconfig.Catalog, namespace string, labels registry.Labels) Settings {
 	s.Proxy = mesh.For(namespace, labels)
@@ -31,7 +29,7 @@ func (in *injection) readProxyConfig(text string) error {
 		if problem.Severity == registry.Invalid {
 			return errors.New(problem.String())
 		}
-		in.warn("annotation %s: %s", proxyConfigAnnotation, problem)
+		in.warn("annotation %s: %s", capture.ProxyConfigAnnotation, problem)
 	}
 	in.annotated = settings
 	return nil

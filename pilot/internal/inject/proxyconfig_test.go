@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 )
@@ -23,9 +24,9 @@ func TestDefaultConfigReachesSidecarsAndGateways(t *testing.T) {
 	must(t, err)
 	s := settings().For(proxyconfig.Catalog{Config: config}, "shop", nil)
 	const own = "{concurrency: 4, tracing: {sampling: 50}}"
-	pod, _, err := run(t, s, annotated(proxyConfigAnnotation, own))
+	pod, _, err := run(t, s, annotated(capture.ProxyConfigAnnotation, own))
 	must(t, err)
-	gateway, _, err := s.GatewayPod(map[string]string{proxyConfigAnnotation: own})
+	gateway, _, err := s.GatewayPod(map[string]string{capture.ProxyConfigAnnotation: own})
 	must(t, err)
 	for _, proxy := range []corev1.Container{pod.Spec.InitContainers[1], gateway.Containers[0]} {
 		for _, arg := range []string{
@@ -44,7 +45,7 @@ func TestDefaultConfigReachesSidecarsAndGateways(t *testing.T) {
 }
 
 func TestAGatewaysAuthorCannotChooseItsCodeOrItsIdentity(t *testing.T) {
-	spec, warnings, err := settings().GatewayPod(map[string]string{proxyConfigAnnotation: "proxyMetadata: {LD_PRELOAD: /a, POD_NAMESPACE: other}"})
+	spec, warnings, err := settings().GatewayPod(map[string]string{capture.ProxyConfigAnnotation: "proxyMetadata: {LD_PRELOAD: /a, POD_NAMESPACE: other}"})
 	must(t, err)
 	if slices.ContainsFunc(spec.Containers[0].Env, func(v corev1.EnvVar) bool { return v.Value == "/a" || v.Value == "other" }) || len(warnings) != 2 {
 		t.Errorf("environment %v, warnings %q", spec.Containers[0].Env, warnings)

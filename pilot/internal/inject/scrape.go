@@ -37,7 +37,7 @@ func (in *injection) mergeMetrics() {
 		return
 	}
 	for _, target := range targets {
-		in.args = append(in.args, "--scrape="+strings.ReplaceAll(target.String(), "$", "$$")) // the kubelet would expand it
+		in.args = append(in.args, "--scrape="+literal(target.String()))
 	}
 	in.merged = true
 }

@@ -45,6 +45,9 @@ func (in *injection) sidecarContainers(probes probe.Table) []corev1.Container {
 	// A native sidecar gets SIGTERM once the application has ended, so there is no one left to wait for.
 	proxy.Args = append(proxy.Args, "--minDrain=0s", "--maxDrain="+cmp.Or(in.drain, new(sidecarDrain)).String(), "--dnsCapture="+strconv.FormatBool(in.DNSCapture))
 	proxy.Env = append(proxy.Env, corev1.EnvVar{Name: capture.DNSCaptureEnv, Value: strconv.FormatBool(in.DNSCapture)})
+	if in.Lazy {
+		proxy.Args = append(proxy.Args, "--lazy")
+	}
 	// The hook runs as soon as the pod is deleted, while the application still serves.
 	proxy.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{
 		Exec: &corev1.ExecAction{Command: []string{agentCopy, agentCommand, "drain"}},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint/review"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/difference"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
@@ -24,6 +25,8 @@ type Findings struct {
 	Problems    []Problem               `json:"problems"`
 	Conflicts   []aggregate.Conflict    `json:"conflicts"`
 	Differences []difference.Difference `json:"differences"`
+	// Survey is nil unless the cluster itself was read, in which case Differences has those of istiod's setup too.
+	Survey *difference.Survey `json:"survey,omitempty"`
 }
 
 // A Problem is one of an object's.
@@ -48,6 +51,7 @@ func (l Local) Check(context.Context) (Findings, error) {
 		for _, rule := range configstore.All[virtualservice.Spec](c, s.Store).All() {
 			addEmptySubsets(c, s, rule, problems)
 		}
+		review.AddProblems(c, s.Store, problems)
 	})
 	f.Problems = append(f.Problems, listProblems(problems, slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare))...)
 	for _, problem := range f.Problems {

@@ -2,15 +2,16 @@ package inspect
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
-	"github.com/fairway-mesh/fairway/internal/incr"
-	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/registry"
@@ -18,70 +19,68 @@ import (
 	"github.com/fairway-mesh/fairway/registry/files"
 )
 
-// clientIn returns the kind of proxy that a namespace's pods have. Where they differ, a sidecar comes first.
-func clientIn(c *incr.Ctx, s *mesh.State, namespace string) proxy.Kind {
+// clientIn returns the kind of proxy that a namespace's pods have, and whether its labels give that to every pod.
+// Where its pods differ, a sidecar comes first.
+func (f *follower) clientIn(namespace string) (kind proxy.Kind, certain bool) {
+	labels := f.Registry.NamespaceLabels(f.ctx, registry.Ref{Source: files.Name, Namespace: namespace})
+	byLabels, injector := proxy.Kind(""), revision.InjectorOf(labels)
+	if injector != "" {
+		byLabels = proxy.Sidecar
+	} else if labels[capture.DataplaneModeLabel] == capture.DataplaneAmbient {
+		byLabels = proxy.Ztunnel
+	}
 	found := map[proxy.Kind]bool{}
-	for _, pod := range s.Registry.Pods(c, namespace).All() {
+	for _, pod := range f.Registry.Pods(f.ctx, namespace).All() {
 		found[proxyOf(pod.Workload, pod.Labels)] = true
 	}
+	kind = cmp.Or(byLabels, proxy.Sidecar)
 	if i := slices.IndexFunc(Clients, func(kind proxy.Kind) bool { return found[kind] }); i >= 0 {
-		return Clients[i]
+		kind = Clients[i]
 	}
-	if s.Registry.NamespaceLabels(c, registry.Ref{Source: files.Name, Namespace: namespace})[capture.DataplaneModeLabel] == capture.DataplaneAmbient {
-		return proxy.Ztunnel
-	}
-	return proxy.Sidecar
+	return kind, kind == byLabels && (f.deployment == nil || !f.deployment.Revision.Excludes(injector))
 }
 
-// proxyOf returns the kind of proxy in front of a workload, which may be nil, or "" if it has none.
+// checkNamespace refuses a caller's that does not exist, since a policy would deny whatever came from there.
+func (l Local) checkNamespace(name string) error {
+	known := l.explained().Namespaces()
+	known["default"] = true
+	for node := range l.streams {
+		known[node.Namespace] = true
+	}
+	if known[name] {
+		return nil
+	}
+	hint := "for a workload, write deploy/" + name
+	if near := spelling.Near(name, slices.Sorted(maps.Keys(known))); len(near) > 0 {
+		hint = "did you mean " + near[0] + "?"
+	}
+	return fmt.Errorf("%w; %s", badQuestion("the mesh has no namespace %s", name), hint)
+}
+
+// proxyOf returns the kind of a workload's proxy, or "" if it has none. The workload may be nil.
 func proxyOf(w *registry.Workload, labels registry.Labels) proxy.Kind {
 	switch {
 	case w != nil && w.Ambient:
 		return proxy.Ztunnel
 	case w != nil && w.Proxyless:
 		return proxy.Proxyless
-	case mtls.Capable(labels):
+	case mtls.Capable(labels), w != nil && w.Injected && labels[capture.TLSModeLabel] != "" && w.ProxyAnnotations[capture.TemplatesAnnotation] != "gateway":
 		return proxy.Sidecar
 	}
 	return ""
 }
 
-// clientNode returns the node of a client with no labels and the injector's defaults. It has IPv4, unless the
-// service that it calls, which may be nil, has only IPv6.
-func clientNode(q Question, domain string, service *aggregate.Service) proxy.Node {
-	// No workload has a documentation address, or an empty name, so none is taken for the client.
-	address := netip.MustParseAddr("203.0.113.0")
-	if service != nil && len(service.Owner.Addresses) > 0 && !slices.ContainsFunc(service.Owner.Addresses, func(p netip.Prefix) bool { return p.Addr().Is4() }) {
-		address = netip.MustParseAddr("2001:db8::")
-	}
-	return proxy.Node{
-		Kind: q.Client, Namespace: q.From, Domain: domain, IPs: []netip.Addr{address},
-		Interception: proxy.Redirect, DNSCapture: true, Metrics: q.Client == proxy.Sidecar, HBONE: q.Client == proxy.Sidecar,
-	}
-}
-
 // trafficTo gathers what it takes to follow the client's traffic to a service, which may be nil.
-func (e *explainer) trafficTo(q Question, service *aggregate.Service) *traffic {
-	t := &traffic{node: clientNode(q, e.Registry.Domain(), service), name: e.Hostname, service: service, dialled: map[uint16]dial{}}
+func (e *explainer) trafficTo(service *aggregate.Service) *traffic {
+	t := &traffic{reader: e.reader, peer: e.caller, client: e.client, name: e.Hostname, service: service, dialled: map[uint16]dial{}}
 	if hostmatch.IsWildcard(e.Hostname) {
-		t.name = hostnameIn(q.Name)
+		t.name = e.asked
 	}
-	if q.Client == proxy.Ztunnel {
-		return t
-	}
-	for _, port := range t.ports() {
-		t.dialled[port.Number] = e.dialOf(t.node.Families(), service, port)
-	}
-	views := e.Views()
-	client := cluster.Client{Families: t.node.Families(), Proxyless: q.Client == proxy.Proxyless, Metrics: t.node.Metrics, HBONE: e.Tunnels.For(e.ctx, &t.node)}
-	node := t.node
-	node.Cluster = e.LocalCluster
-	resolver := views.Resolver(e.ctx, views.ContextOf(e.ctx, &node, client).View)
-	t.origins.views = views
-	for _, hostname := range slices.Compact(append([]string{t.name}, hostmatch.Wildcards(t.name)...)) {
-		if routing, found := resolver.RoutingOf(hostname); found {
-			t.origins.routings = append(t.origins.routings, routing)
+	if kind := t.node.Kind; kind == proxy.Sidecar || kind == proxy.Proxyless || kind == proxy.Waypoint {
+		for _, port := range t.ports() {
+			t.dialled[port.Number] = e.dialOf(t.node.Families(), service, port)
 		}
+		t.routings = e.routingsOf(t.node, t.name)
 	}
 	return t
 }

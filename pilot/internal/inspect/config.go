@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/served"
+	"github.com/fairway-mesh/fairway/pilot/internal/lazy"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -20,6 +21,10 @@ type ProxyConfig struct {
 	Proxy     string     `json:"proxy"`
 	Kind      proxy.Kind `json:"kind"`
 	Resources []Resource `json:"resources"`
+
+	// Only for a lazy sidecar.
+	Loaded  *Loaded        `json:"loaded,omitempty"`
+	Sidecar *SidecarObject `json:"sidecar,omitempty"`
 }
 
 // A Resource is one xDS resource.
@@ -28,6 +33,8 @@ type Resource struct {
 	Name    string          `json:"name"`
 	Version string          `json:"version"`
 	Body    json.RawMessage `json:"body"`
+	// NotLoaded marks one that a lazy sidecar's agent holds, and its Envoy has not needed.
+	NotLoaded bool `json:"notLoaded,omitempty"`
 }
 
 // Config implements [Inspector].
@@ -38,13 +45,19 @@ func (l Local) Config(_ context.Context, name string) ([]ProxyConfig, error) {
 			continue
 		}
 		config := ProxyConfig{Proxy: proxyName(node), Kind: node.Kind, Resources: []Resource{}}
-		for typeURL, set := range stream.Sent.All() {
+		sent, inEnvoy := stream.Sent, stream.Sent
+		if loaded, names := loadedBy(stream); loaded != nil {
+			sent, inEnvoy = lazy.Whole(sent), lazy.Share(sent, names)
+			config.Loaded, config.Sidecar = loaded, l.sidecarFor(node, names)
+		}
+		for typeURL, set := range sent.All() {
 			for _, r := range set.All() {
 				body, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(&anypb.Any{TypeUrl: typeURL, Value: r.Bytes()})
 				if err != nil {
 					return nil, fmt.Errorf("decoding %s: %w", r.Name(), err)
 				}
-				config.Resources = append(config.Resources, Resource{shortType(typeURL), r.Name(), r.Version(), body})
+				_, loaded := inEnvoy.Get(typeURL).Get(r.Name())
+				config.Resources = append(config.Resources, Resource{shortType(typeURL), r.Name(), r.Version(), body, !loaded})
 			}
 		}
 		slices.SortFunc(config.Resources, func(a, b Resource) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name)) })

@@ -43,7 +43,7 @@ func portsOf(service *aggregate.Service) (ports []Port) {
 	for _, port := range service.Ports {
 		described := Port{Number: port.Number, Protocol: cmp.Or(string(port.Protocol), "detected")}
 		for _, prefix := range port.Addresses {
-			described.Addresses = append(described.Addresses, aggregate.AddressText(prefix))
+			described.Addresses = append(described.Addresses, shown(aggregate.AddressText(prefix)))
 		}
 		for _, address := range port.Allocated {
 			described.Addresses = append(described.Addresses, address.String())
@@ -72,9 +72,12 @@ func (e *explainer) describe(t *traffic) {
 			b.Outcome, b.Fails = e.outcome(r, b.Cluster, t.clusters[b.Cluster], usable[b.Cluster])
 		}
 	}
-	e.addServerRules()
+	e.addServerRules(t.service)
 	if t.service != nil {
 		e.addUnusedEndpoints(t.service)
+	}
+	for i := range e.Endpoints {
+		e.Endpoints[i].Address = shown(e.Endpoints[i].Address)
 	}
 }
 
@@ -87,7 +90,7 @@ func (e *explainer) outcome(r Route, name string, c *served.Cluster, usable int)
 	case name == cluster.BlackHole:
 		return r.failure + ": the client is given nowhere to send it", true
 	case c == nil:
-		return r.missing + ": " + e.whyMissing(name), true
+		return r.missing + ": " + e.whyMissing(name, e.client), true
 	case c.Discovery == served.OriginalDestination:
 		return "to the address that the client dialled", false
 	case len(c.Endpoints) == 0:
@@ -102,12 +105,12 @@ func (e *explainer) outcome(r Route, name string, c *served.Cluster, usable int)
 	return fmt.Sprintf("%d/%d endpoints ready", c.Ready(), len(c.Endpoints)), false
 }
 
-func (e *explainer) whyMissing(clusterName string) string {
+func (r reader) whyMissing(clusterName string, client aggregate.Client) string {
 	name, ok := cluster.ParseName(clusterName)
 	if !ok {
 		return "the rule's backend is invalid"
 	}
-	switch service := e.target(name.Hostname); {
+	switch service := r.Registry.ResolveTarget(r.ctx, name.Hostname, client); {
 	case service == nil:
 		return "the client sees no such host"
 	case service.Port(name.Port) == nil:

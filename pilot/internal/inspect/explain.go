@@ -1,16 +1,16 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
-	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/deploy"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -28,6 +28,7 @@ type Explanation struct {
 	Merged   []registry.Ref `json:"merged,omitempty"` // the further definitions that make up the service
 	AliasFor string         `json:"aliasFor,omitempty"`
 	Losers   []Loser        `json:"losers,omitempty"`
+	Waypoint *registry.Ref  `json:"waypoint,omitempty"` // the Gateway through which the traffic goes
 
 	Ports     []Port     `json:"ports,omitempty"`
 	Routes    []Route    `json:"routes,omitempty"`
@@ -37,6 +38,8 @@ type Explanation struct {
 	Problems  []Problem  `json:"problems,omitempty"`
 
 	Suggestions []string `json:"suggestions,omitempty"` // for a name that nothing defines
+
+	Path *Path `json:"path,omitempty"` // set if the question is about a request
 }
 
 // Leads reports whether the client's traffic for the name goes anywhere that the mesh knows.
@@ -53,11 +56,12 @@ type Loser struct {
 	Remedy  string         `json:"remedy"`
 }
 
-// An explainer looks at one name for one client. Its state and ctx are for use within one read of the mesh.
+// An explainer looks at one name for one client.
 type explainer struct {
-	*mesh.State
+	reader
 	Explanation
-	ctx     *incr.Ctx
+	asked   string // the hostname in the question
+	caller  *peer
 	client  aggregate.Client
 	sidecar *sidecarscope.Object
 	scope   *sidecarscope.Scope
@@ -65,48 +69,117 @@ type explainer struct {
 }
 
 // Explain implements [Inspector]. Who owns the name comes from the registry, and where its traffic goes from the
-// config that such a client is served. That is decoded between two reads of the mesh, so as to hold up no push.
-func (l Local) Explain(_ context.Context, q Question) (Explanation, error) {
+// config that the proxies are served.
+func (l Local) Explain(ctx context.Context, q Question) (Explanation, error) {
 	q, err := q.Normalized()
 	if err != nil {
 		return Explanation{}, err
 	}
-	e := explainer{Explanation: Explanation{Name: q.Name, Hostname: hostnameIn(q.Name), From: q.From}}
-	var t *traffic
-	var hostnames pmap.Map[bool]
-	l.Mesh.Read(func(c *incr.Ctx, state *mesh.State) {
-		if q.Client == "" {
-			q.Client = clientIn(c, state, q.From)
+	e := explainer{Explanation: Explanation{Name: q.Name, Hostname: hostnameIn(q.Name)}}
+	var r request
+	if q.IsRequest() {
+		r, _ = q.request() // it is normalized
+		e.Hostname = r.host
+	}
+	e.asked = e.Hostname
+	problems := l.explained().Problems()
+	if from := q.source(); from.kind == "" && q.IsRequest() {
+		if err := l.checkNamespace(from.name); err != nil {
+			return Explanation{}, err
 		}
-		e.State, e.ctx, e.Client = state, c, q.Client
-		if q.Client != proxy.Ztunnel {
-			e.sidecar = sidecarscope.For(c, state.Store, q.From, nil)
-		}
-		e.scope = sidecarscope.ScopeOf(c, state.Store, e.sidecar, q.From)
-		e.client = aggregate.Client{Namespace: q.From, Imports: e.scope.Imports}
-		t = e.trafficTo(q, e.findOwner())
-		hostnames = state.Registry.Hostnames(c, aggregate.AllNamespaces)
-	})
-	t.follow(l.Mesh)
-	problems := l.Mesh.Problems()
-	l.Mesh.Read(func(c *incr.Ctx, state *mesh.State) {
-		e.State, e.ctx = state, c
-		e.describe(t)
-		e.addIgnored(t.name)
-		for _, routing := range t.origins.routings {
-			if routing.VirtualService != nil {
-				addEmptySubsets(c, state, routing.VirtualService, problems)
-			}
+	}
+	err = l.readAtLength(ctx, func(read reader) (err error) {
+		e.reader = read
+		f := l.newFollower(ctx, l.directoryOf(read))
+		if q.source().isGateway() {
+			err = e.explainFromOutside(f, q, r)
+		} else {
+			err = e.explainFromPod(f, q, r, problems)
 		}
 		e.addProblems(problems)
+		if e.Path != nil && l.Deployment != nil {
+			e.distrustFiles(problems)
+		}
+		return err
 	})
+	if err != nil {
+		return Explanation{}, err
+	}
+	return e.Explanation, nil
+}
+
+func (e *explainer) explainFromOutside(f *follower, q Question, r request) error {
+	g, err := e.gateway(q.source())
+	if err == nil {
+		e.From, e.Client, e.Reason = g.ref.Namespace, proxy.Router, "the gateway's listeners and routes decide"
+		e.Path, err = f.fromOutside(g, r)
+	}
+	return err
+}
+
+func (e *explainer) explainFromPod(f *follower, q Question, r request, problems map[registry.Ref][]registry.Problem) (err error) {
+	if from := q.source(); from.kind == "" {
+		kind, certain := f.clientIn(q.From)
+		e.caller = f.anyPodIn(q.From, cmp.Or(q.Client, kind))
+		if !certain && q.Client == "" {
+			f.guess(deploy.Guess{
+				Assumed: fmt.Sprintf("The caller has a proxy: no label of Namespace %s says so.", q.From),
+				Missing: fmt.Sprintf("no label of Namespace %s says that its pods get a proxy of this revision, and --client names none", q.From),
+			})
+		}
+	} else if e.caller, err = f.caller(from); err != nil {
+		return err
+	}
+	e.From, e.Client = e.caller.Ref.Namespace, e.caller.node.Kind
+	if e.Client == proxy.Sidecar || e.Client == proxy.Proxyless {
+		e.sidecar = sidecarscope.For(e.ctx, e.Store, e.From, e.caller.Labels)
+	}
+	e.scope = sidecarscope.ScopeOf(e.ctx, e.Store, e.sidecar, e.From)
+	e.client = aggregate.Client{Namespace: e.From, Imports: e.scope.Imports}
+	service := e.findOwner()
+	e.caller.suit(service)
+	t := e.routed(f.directory, service)
+	for _, routing := range t.routings {
+		if routing.VirtualService != nil {
+			addEmptySubsets(e.ctx, e.State, routing.VirtualService, problems)
+		}
+	}
 	if e.Owner == nil {
+		e.addProblems(problems) // its definition may be among them
 		e.Reason = e.reasonForNoOwner()
 	}
 	if !e.Leads() && len(e.Losers) == 0 && len(e.Ignored) == 0 {
-		e.Suggestions = nearNames(e.Hostname, hostnames)
+		e.Suggestions = nearNames(e.Hostname, e.Registry.Hostnames(e.ctx, aggregate.AllNamespaces))
 	}
-	return e.Explanation, nil
+	if q.IsRequest() {
+		f.dialled = t.name
+		e.Path, err = f.fromPod(e.caller, r, e, service)
+	}
+	return err
+}
+
+// routed adds the routes and rules for a service, which may be nil: its waypoint's, if the caller goes through one.
+func (e *explainer) routed(d *directory, service *aggregate.Service) *traffic {
+	router, b := *e, e.bindingFor(e.caller, service)
+	if b.Waypoint != nil {
+		router.Waypoint = &b.Waypoint.Ref
+	}
+	if pod := d.podOf(b); pod != nil {
+		router.caller, router.scope = pod, sidecarscope.ScopeOf(e.ctx, e.Store, nil, pod.Ref.Namespace)
+		router.client = aggregate.Client{Namespace: pod.Ref.Namespace, Imports: router.scope.Imports}
+	}
+	t := router.trafficTo(service)
+	if b.Exists() && router.caller == e.caller {
+		for _, port := range t.ports() {
+			t.routes = append(t.routes, Route{Port: port.Number, Match: "any connection", Answer: "is refused: it " + stepOf(b).Text})
+		}
+	} else {
+		t.follow()
+	}
+	router.describe(t)
+	router.addIgnored(t.name)
+	e.Explanation = router.Explanation
+	return t
 }
 
 // findOwner returns the service whose ports and addresses the name has, or nil.
@@ -156,6 +229,8 @@ func (e *explainer) reasonForNoOwner() string {
 		return cause + ", so ztunnel passes its traffic through"
 	case e.Client == proxy.Proxyless:
 		return cause + ", so a gRPC client's calls fail"
+	case e.Client != proxy.Sidecar:
+		return cause
 	case e.scope.RegistryOnly:
 		return cause + ", so sidecars refuse its traffic (REGISTRY_ONLY)"
 	}

@@ -4,18 +4,24 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/inspect/deploy"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
 // An Inspector answers for a control plane, in this process or elsewhere.
 type Inspector interface {
-	// Explain says where a name leads for a client.
+	// Explain says where a name leads for a client, or where one request goes.
 	Explain(ctx context.Context, q Question) (Explanation, error)
 	// Hosts lists the hostnames that contain some text or cover it or, if there are none, those of the objects so named.
 	Hosts(ctx context.Context, search string) (HostList, error)
+	// Gateways lists the gateways and waypoints.
+	Gateways(ctx context.Context) ([]Gateway, error)
 	// Check lists all that is wrong, or would be served otherwise by istiod.
 	Check(ctx context.Context) (Findings, error)
 	// Status describes each replica and its proxies.
@@ -29,4 +35,49 @@ type Local struct {
 	Mesh     *mesh.Mesh
 	Streams  func() []xds.StreamStatus // nil if it serves no proxies
 	Describe func() Replica            // all but the proxies
+	// Deployment is set if the mesh is worked out from files. Names and requests are then explained in its mesh.
+	Deployment *Deployment
+}
+
+// A Deployment is a mesh of files as it will be once Kubernetes has made their pods and given out addresses.
+type Deployment struct {
+	Mesh     *mesh.Mesh
+	Revision revision.Identity
+	deploy.Guesses
+	// Assumed is what every answer takes for granted.
+	Assumed []string
+}
+
+// A reader is one read of a mesh.
+type reader struct {
+	*mesh.State
+	ctx *incr.Ctx
+}
+
+// explained returns the mesh in which names and requests are explained.
+func (l Local) explained() *mesh.Mesh {
+	if l.Deployment != nil {
+		return l.Deployment.Mesh
+	}
+	return l.Mesh
+}
+
+// readAtLength is for a query that derives a proxy's config, which no push must wait for. None is begun for a
+// caller who has gone.
+func (l Local) readAtLength(ctx context.Context, query func(reader) error) (err error) {
+	read := func(m *mesh.Mesh) {
+		m.Read(func(c *incr.Ctx, s *mesh.State) {
+			if ctx.Err() == nil { // it may have waited for its turn
+				err = query(reader{s, c})
+			}
+		})
+	}
+	switch {
+	case ctx.Err() != nil:
+	case l.Streams == nil:
+		read(l.explained())
+	default:
+		l.Mesh.WithCopy(read)
+	}
+	return cmp.Or(ctx.Err(), err)
 }

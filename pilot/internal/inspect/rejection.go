@@ -80,6 +80,9 @@ func faultsOf(stream xds.StreamStatus) (faults []*fault) {
 	for _, t := range stream.Types {
 		if t.Rejection != nil {
 			for _, nack := range t.Rejection.Nacks {
+				if nack.Changed.From.Before(stream.Since) { // an agent brought it from another stream, and maybe another replica
+					nack.Changed = xds.Period{}
+				}
 				add(t.TypeURL, nack)
 			}
 		}

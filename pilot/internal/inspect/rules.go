@@ -11,6 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -46,8 +47,8 @@ func (e *explainer) addRoutingRules(t *traffic) {
 			routed = true
 		}
 	}
-	if i := slices.IndexFunc(t.origins.routings, func(r view.Routing) bool { return r.VirtualService != nil }); routed && i >= 0 {
-		root := t.origins.routings[i].VirtualService
+	if i := slices.IndexFunc(t.routings, func(r view.Routing) bool { return r.VirtualService != nil }); routed && i >= 0 {
+		root := t.routings[i].VirtualService
 		if !names(e.Rules, root.Ref) && slices.ContainsFunc(e.Rules, func(r Rule) bool { return r.Object.Kind == root.Ref.Kind }) {
 			e.addRule(root.Ref, "delegates routes")
 		}
@@ -56,11 +57,11 @@ func (e *explainer) addRoutingRules(t *traffic) {
 
 // addDestinationRules adds those of which some part is in the rule that the service's clusters are built from.
 func (e *explainer) addDestinationRules(service *aggregate.Service) {
-	if e.Client == proxy.Ztunnel {
+	if e.caller.node.Kind == proxy.Ztunnel {
 		return
 	}
 	host, owner := e.Store.Host(e.ctx, service.Hostname), service.Owner.Ref.Namespace
-	client := configstore.Client{Namespace: e.From, Imports: e.scope.Imports}
+	client := configstore.Client{Namespace: e.client.Namespace, Labels: e.caller.Labels, Imports: e.scope.Imports}
 	merged := destinationrule.For(host, owner, client)
 	for _, rule := range destinationrule.Applying(host, owner, client) {
 		var effects, subsets []string
@@ -81,8 +82,16 @@ func (e *explainer) addDestinationRules(service *aggregate.Service) {
 	}
 }
 
-// addServerRules adds the policies of the servers that get traffic and have a proxy to enforce them.
-func (e *explainer) addServerRules() {
+// addServerRules adds the policies of a waypoint, and of the servers that get traffic and have a proxy to enforce them.
+func (e *explainer) addServerRules(service *aggregate.Service) {
+	if w := waypoint.OfProxy(e.ctx, e.Store, e.caller.Workload); w != nil {
+		for policy := range waypoint.Policies[requestauthn.Spec](e.ctx, e.Store, w, service).All() {
+			e.addRule(policy.Ref, "has the waypoint verify tokens")
+		}
+		for policy := range waypoint.Policies[authzpolicy.Spec](e.ctx, e.Store, w, service).All() {
+			e.addRule(policy.Ref, fmt.Sprintf("is enforced at the waypoint (%s)", policy.Spec.GetAction()))
+		}
+	}
 	for _, endpoint := range e.servers {
 		w := endpoint.Workload
 		if w == nil || proxyOf(w.Workload, endpoint.Labels) == "" {
@@ -103,7 +112,7 @@ func (e *explainer) addServerRules() {
 // addIgnored lists the traffic rules that name the host in the namespaces that concern the client, and do nothing for it.
 func (e *explainer) addIgnored(hostname string) {
 	add := func(ref registry.Ref, reason string) {
-		if e.Client == proxy.Ztunnel {
+		if e.caller.node.Kind == proxy.Ztunnel {
 			reason = "ztunnel applies no traffic rules"
 		}
 		if !names(e.Rules, ref) && !names(e.Ignored, ref) {

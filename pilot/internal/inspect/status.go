@@ -45,6 +45,7 @@ type Proxy struct {
 	Since      time.Time   `json:"since"`
 	State      State       `json:"state"`
 	Rejections []Rejection `json:"rejections,omitempty"`
+	Loaded     *Loaded     `json:"loaded,omitempty"` // nil unless it is a lazy sidecar
 }
 
 // A State says how a proxy stands to its latest config.
@@ -107,6 +108,7 @@ func (l Local) Status(context.Context) ([]Replica, error) {
 			Name: proxyName(c.node), Workload: workloads[i], Kind: c.node.Kind,
 			Variant: c.stream.Variant, Since: c.stream.Since, State: stateOf(c.node, c.stream),
 		}
+		p.Loaded, _ = loadedBy(c.stream)
 		for _, f := range c.faults {
 			f.changed = cmp.Or(f.changed, broughtBy[f.faultKey])
 			p.Rejections = append(p.Rejections, l.trace(c.node, c.stream.Since, f))
@@ -124,7 +126,9 @@ func (l Local) streams(yield func(proxy.Node, xds.StreamStatus) bool) {
 		return
 	}
 	for _, stream := range l.Streams() {
-		if node, err := proxy.Parse(stream.Node); err == nil && !yield(node, stream) {
+		node, err := proxy.Parse(stream.Node)
+		node.Lazy = false // it does the same with a request, and its config is easier to read whole
+		if err == nil && !yield(node, stream) {
 			return
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/served"
-	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
@@ -44,13 +43,15 @@ type Backend struct {
 	Fails   bool    `json:"fails,omitempty"`
 }
 
-// traffic follows a client's connections through the config that its proxy is served. It does not hold the mesh's lock.
+// traffic follows a client's connections through the config that its proxy is served.
 type traffic struct {
-	node    proxy.Node
-	name    string             // that the client asks for
-	service *aggregate.Service // whose ports and addresses it dials; may be nil
-	dialled map[uint16]dial
-	origins origins
+	reader
+	*peer
+	client   aggregate.Client
+	name     string             // that the client asks for
+	service  *aggregate.Service // whose ports and addresses it dials; may be nil
+	dialled  map[uint16]dial
+	routings []view.Routing // of the name and of the wildcards over it, the closest first
 
 	config   served.Config
 	routes   []Route
@@ -63,16 +64,16 @@ type dial struct {
 	protocol registry.Protocol
 }
 
-func (t *traffic) follow(m *mesh.Mesh) {
+func (t *traffic) follow() {
 	t.clusters = map[string]*served.Cluster{}
 	switch t.node.Kind {
 	case proxy.Ztunnel:
-		t.throughZtunnel(m)
+		t.throughZtunnel()
 		return
 	case proxy.Proxyless:
-		t.throughGRPC(m)
-	default:
-		t.throughSidecar(m)
+		t.throughGRPC()
+	case proxy.Sidecar, proxy.Waypoint:
+		t.throughEnvoy()
 	}
 	for _, name := range t.clusterNames() {
 		t.clusters[name] = t.config.Cluster(name)
@@ -99,17 +100,17 @@ func (t *traffic) clusterNames() (names []string) {
 	return names
 }
 
-func (t *traffic) throughSidecar(m *mesh.Mesh) {
-	if t.service == nil && len(t.origins.routings) == 0 {
+func (t *traffic) throughEnvoy() {
+	if t.service == nil && len(t.routings) == 0 {
 		return
 	}
-	t.config.Snapshot = m.Snapshot(t.node, nil)
+	t.config.Snapshot = t.Snapshot(t.ctx, t.node, nil)
 	for _, port := range t.ports() {
 		protocol := t.dialled[port.Number].protocol
 		conn := served.Connection{Address: t.dialled[port.Number].address, Port: port.Number}
 		var requests, connections []Route
 		if protocol.IsHTTP() || protocol == registry.ProtocolAuto {
-			requests = t.routesOf(served.Connection{Address: conn.Address, Port: conn.Port, HTTP: true}, "any request")
+			requests = t.routesOf(conn.WithHTTP(), "any request")
 		}
 		if protocol == registry.ProtocolTLS {
 			conn.SNI = t.name
@@ -126,12 +127,12 @@ func (t *traffic) throughSidecar(m *mesh.Mesh) {
 	}
 
 	// A VirtualService also routes its hosts by name on some ports that they do not declare.
-	if !slices.ContainsFunc(t.origins.routings, func(r view.Routing) bool { return r.VirtualService != nil }) {
+	if t.node.Kind == proxy.Waypoint || !slices.ContainsFunc(t.routings, func(r view.Routing) bool { return r.VirtualService != nil }) {
 		return
 	}
 	for _, name := range t.config.Names(xds.RouteType) {
 		if port, err := strconv.ParseUint(name, 10, 16); err == nil && (t.service == nil || t.service.Port(uint16(port)) == nil) {
-			if routes := t.routesOf(served.Connection{Port: uint16(port), HTTP: true}, ""); slices.ContainsFunc(routes, t.isNewRule) {
+			if routes := t.routesOf(served.Connection{Port: uint16(port)}.WithHTTP(), ""); slices.ContainsFunc(routes, t.isNewRule) {
 				t.routes = append(t.routes, routes...)
 			}
 		}
@@ -154,7 +155,12 @@ func (t *traffic) connectionRoutes(usual served.Connection) (routes []Route) {
 			}
 		}
 	}
-	for _, rule := range t.origins.l4Rules(usual) {
+	written := t.rulesOn(usual.Port, "")
+	rules := written.TCP
+	if usual.SNI != "" {
+		rules = written.TLS
+	}
+	for _, rule := range rules {
 		for _, name := range rule.SNI {
 			if name != t.name && hostmatch.Covers(t.name, name) {
 				add(served.Connection{Address: usual.Address, Port: usual.Port, SNI: name}, "server name "+name)
@@ -173,20 +179,35 @@ func (t *traffic) connectionRoutes(usual served.Connection) (routes []Route) {
 // routesOf returns at least one route. The match describes the connection, in case the proxy does not look inside it.
 func (t *traffic) routesOf(conn served.Connection, match string) []Route {
 	chain := t.config.ChainFor(conn)
+	if t.node.Kind == proxy.Waypoint {
+		chain = t.config.ChainAt(nameAtWaypoint(t.service.Hostname, conn.Port), conn)
+	}
 	if chain.Routes != "" {
 		return t.requestRoutes(chain, conn.Port)
 	}
 	const closed = "the connection is closed"
-	r := Route{Port: conn.Port, Match: match, Origin: t.origins.ofConnection(conn, chain.Shares), Backends: backendsOf(chain.Shares), failure: closed, missing: closed}
+	r := Route{Port: conn.Port, Match: match, Origin: t.originOfConnection(t.rulesOn(conn.Port, ""), t.client, conn, chain.Shares), Backends: backendsOf(chain.Shares), failure: closed, missing: closed}
 	if len(chain.Shares) == 0 {
 		r.Answer = closed
 	}
 	return []Route{r}
 }
 
+// rulesOn returns the client's on a port: those of a virtual host or, with no name, those of the closest routing.
+func (t *traffic) rulesOn(port uint16, virtualHost string) (routes routemodel.Routes) {
+	if t.node.Kind == proxy.Waypoint {
+		return t.rulesAtWaypoint(t.node, t.service.Hostname, port)
+	}
+	i := slices.IndexFunc(t.routings, func(r view.Routing) bool { return virtualHost == "" || r.Hostname == hostnameIn(virtualHost) })
+	if i >= 0 {
+		addSelected(&routes, t.routings[i].Routes, routemodel.Client{Port: port, Namespace: t.Ref.Namespace, Labels: t.Labels})
+	}
+	return routes
+}
+
 func (t *traffic) requestRoutes(chain served.Chain, port uint16) (routes []Route) {
 	host := t.config.VirtualHostFor(chain, t.name)
-	origins := t.origins.ofRequests(host, port)
+	origins := originsOf(host.Routes, t.rulesOn(port, cmp.Or(host.Name, "-")).HTTP, t.node.Kind == proxy.Proxyless)
 	for i, in := range host.Routes {
 		if origins[i] == nil && route.IsStandby(in.Route) {
 			continue
@@ -196,7 +217,7 @@ func (t *traffic) requestRoutes(chain served.Chain, port uint16) (routes []Route
 		if t.node.Kind == proxy.Proxyless {
 			r.failure, r.missing = "fails", "fails"
 		}
-		if routes = append(routes, r); route.CatchAll(in.Route) {
+		if routes = append(routes, r); route.CatchAll(in.Route) && len(in.GetMatch().GetFilterState()) == 0 {
 			return routes
 		}
 	}
@@ -223,13 +244,13 @@ func backendName(clusterName string) string {
 }
 
 // throughGRPC asks as gRPC does: for each target's listener, then its routes, then their clusters.
-func (t *traffic) throughGRPC(m *mesh.Mesh) {
+func (t *traffic) throughGRPC() {
 	subscriptions := view.Subscriptions{}
 	subscribe := func(names []string, types ...string) {
 		for _, typeURL := range types {
 			subscriptions[typeURL] = view.Subscription{}.WithNames(names...)
 		}
-		t.config.Snapshot = m.Snapshot(t.node, subscriptions)
+		t.config.Snapshot = t.Snapshot(t.ctx, t.node, subscriptions)
 	}
 	ports := t.ports()
 	if t.service == nil {
@@ -246,12 +267,12 @@ func (t *traffic) throughGRPC(m *mesh.Mesh) {
 	subscribe(t.clusterNames(), xds.ClusterType, xds.EndpointType)
 }
 
-func (t *traffic) throughZtunnel(m *mesh.Mesh) {
+func (t *traffic) throughZtunnel() {
 	if t.service == nil {
 		return
 	}
 	key := t.service.Owner.Ref.Namespace + "/" + t.service.Hostname
-	t.config.Snapshot = m.Snapshot(t.node, view.Subscriptions{ambientapi.AddressType: view.Subscription{}.WithNames(key)})
+	t.config.Snapshot = t.Snapshot(t.ctx, t.node, view.Subscriptions{ambientapi.AddressType: view.Subscription{}.WithNames(key)})
 	for _, port := range t.ports() {
 		name, found := cluster.Name{Port: port.Number, Hostname: t.service.Hostname}.String(), t.config.AmbientService(key, port.Number, t.node.Namespace)
 		if found == nil {

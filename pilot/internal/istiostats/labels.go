@@ -15,7 +15,9 @@ type Label struct{ Name, Value string }
 // Labels returns the standard labels of a sample that the proxy of self has counted.
 func (s Sample) Labels(metric Metric, self Peer) []Label {
 	peer := PeerOf(s.Principal, s.Subject)
-	if endpoint, ok := parseEndpoint(s.Endpoint); ok {
+	if endpoint, ok := parseEndpoint(s.Endpoint); s.Reporter == Waypoint {
+		self = endpoint
+	} else if ok {
 		peer.Workload = endpoint.Workload // known even if the connection fails, and newer than a certificate
 		peer.Principal = cmp.Or(peer.Principal, endpoint.Principal)
 	}
@@ -23,7 +25,7 @@ func (s Sample) Labels(metric Metric, self Peer) []Label {
 		self.Principal = ""
 	}
 	source, destination, security := self, peer, Unknown
-	if s.Reporter == Destination {
+	if s.Reporter != Source {
 		source, destination, security = peer, self, "none"
 		if peer.Principal != "" {
 			security = "mutual_tls"

@@ -6,6 +6,7 @@ import "strings"
 const (
 	Source      = "source"
 	Destination = "destination"
+	Waypoint    = "waypoint" // neither end: the peer is the caller, and the endpoint the server
 )
 
 // A Sample is what Envoy knows of a request or a connection. A client can choose none of it.
@@ -32,7 +33,7 @@ func (s Sample) String() string { return pack(s.fields(), " ") }
 func ParseSample(text string) (s Sample, ok bool) {
 	fields := s.fields()
 	ok = unpack(strings.SplitN(text, " ", len(fields)), fields)
-	return s, ok && (s.Reporter == Source || s.Reporter == Destination)
+	return s, ok && (s.Reporter == Source || s.Reporter == Destination || s.Reporter == Waypoint)
 }
 
 func pack(fields []*string, separator string) string {

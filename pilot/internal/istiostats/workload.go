@@ -22,9 +22,19 @@ func WorkloadOf(cluster, namespace, name string, labels registry.Labels) Workloa
 		Name: name, Namespace: namespace, Cluster: cluster,
 		App:               cmp.Or(labels["app"], labels["app.kubernetes.io/name"]),
 		Version:           cmp.Or(labels["version"], labels["app.kubernetes.io/version"]),
-		CanonicalService:  cmp.Or(labels["service.istio.io/canonical-name"], labels["app.kubernetes.io/name"], labels["app"], name),
-		CanonicalRevision: cmp.Or(labels["service.istio.io/canonical-revision"], labels["app.kubernetes.io/version"], labels["version"]),
+		CanonicalService:  CanonicalService(labels, name),
+		CanonicalRevision: CanonicalRevision(labels, ""),
 	}
+}
+
+// CanonicalService returns the name that all versions of a workload share, or otherwise if its labels give none.
+func CanonicalService(labels registry.Labels, otherwise string) string {
+	return cmp.Or(labels["service.istio.io/canonical-name"], labels["app.kubernetes.io/name"], labels["app"], otherwise)
+}
+
+// CanonicalRevision returns a workload's version, or otherwise if its labels give none.
+func CanonicalRevision(labels registry.Labels, otherwise string) string {
+	return cmp.Or(labels["service.istio.io/canonical-revision"], labels["app.kubernetes.io/version"], labels["version"], otherwise)
 }
 
 func (w *Workload) fields() []*string {

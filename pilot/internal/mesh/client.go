@@ -11,7 +11,9 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/xdsrelay"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate"
+	"github.com/fairway-mesh/fairway/pilot/internal/lazy"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
@@ -52,8 +54,18 @@ func (m *Mesh) Attach(ctx context.Context, stream *xds.Stream) (detach func(), e
 			return nil, err
 		}
 	}
+	if c.node.Lazy {
+		if err := xdsrelay.HooksFrom(ctx).Relay(); err != nil {
+			return nil, err
+		}
+		stream.Await(lazy.LoadedType)
+	}
 	c.followSubscriptions()
+	m.attaching.do(func() { detach, err = m.addClient(c) })
+	return detach, err
+}
 
+func (m *Mesh) addClient(c *client) (remove func(), err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f := newFollower(c.derive, c.publish)

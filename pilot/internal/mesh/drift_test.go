@@ -52,6 +52,8 @@ var (
 var followers = []follower{
 	sidecar,
 	tunnelling,
+	{node: podNode("a", "pod-1", func(n *proxy.Node) { n.Lazy = true })},
+	{node: podNode("b", "pod-2", func(n *proxy.Node) { n.IPs, n.HBONE, n.DNSCapture, n.Lazy = dualStack, true, true, true })},
 	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.HBONE, n.Metrics = dualStack, true, true })},
 	{node: podNode("a", "pod-2", func(n *proxy.Node) { n.IPs, n.DNSCapture = dualStack, true }), variant: xds.StateOfTheWorld},
 	{node: podNode("b", "pod-1", func(n *proxy.Node) { n.Cluster = "remote" })},
@@ -90,8 +92,14 @@ func TestStreamsHoldWhatAColdStartWouldSend(t *testing.T) {
 		live := meshtest.New(config)
 		address, _ := serve(t, live, nil)
 		var clients []*xdstest.Client
+		agents := map[int]*lazyAgent{} // by follower
 		for _, f := range followers {
-			clients = append(clients, xdstest.Connect(t, f.options(address)))
+			if f.node.Lazy {
+				agents[len(clients)] = startLazyAgent(t, f, address)
+				clients = append(clients, agents[len(clients)].envoy)
+			} else {
+				clients = append(clients, xdstest.Connect(t, f.options(address)))
+			}
 		}
 		for step := 1; step <= 120; step++ {
 			live.Apply(feed.Batch{Records: w.batch()})
@@ -104,6 +112,11 @@ func TestStreamsHoldWhatAColdStartWouldSend(t *testing.T) {
 			case 4, 5, 6, 7, 8:
 				live.Sweep()
 			}
+			for i := range followers {
+				if agent := agents[i]; agent != nil {
+					agent.stir(w.random, live)
+				}
+			}
 			if step%2 != 0 {
 				continue
 			}
@@ -112,7 +125,11 @@ func TestStreamsHoldWhatAColdStartWouldSend(t *testing.T) {
 			if step%60 == 0 {
 				coldAddress, _ := serve(t, cold, nil)
 				for i, f := range followers {
-					clients[i].AwaitEqual(t, xdstest.Fetch(t, f.options(coldAddress)))
+					if f.node.Lazy {
+						agents[i].awaitColdStart(t, cold)
+					} else {
+						clients[i].AwaitEqual(t, xdstest.Fetch(t, f.options(coldAddress)))
+					}
 				}
 			}
 		}
@@ -125,6 +142,9 @@ func requireSameState(t *testing.T, step int, live, cold *mesh.Mesh) {
 		if err := xdstest.ConfigOf(f.snapshot(live)).Diff(xdstest.ConfigOf(f.snapshot(cold))); err != nil {
 			t.Fatalf("after step %d, %s %s: %v", step, f.node.Kind, f.node.ID(), err)
 		}
+	}
+	if step%10 == 0 {
+		requireLazyAsEager(t, step, live)
 	}
 	if diff := cmp.Diff(proxyLevels(cold, "a", "web"), proxyLevels(live, "a", "web")); diff != "" {
 		t.Fatalf("after step %d, a new pod's settings differ (-cold +live):\n%s", step, diff)

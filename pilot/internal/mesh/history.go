@@ -31,7 +31,7 @@ func (m *Mesh) remember(record registry.Record, old registry.Value) {
 	case nil, *registry.EndpointSet, *registry.Node:
 	default:
 		if record.Ref.Kind != registry.KindPod {
-			m.note(record.Ref, record.Value == nil && len(record.Problems) == 0)
+			m.note(record.Ref, record.Gone())
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -98,19 +97,14 @@ func (f fixedIdentity) Current() (identity.Material, <-chan struct{}) {
 
 func serveSecrets(t *testing.T) (socket string) {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "sds") //nolint:usetesting // The test's own folder has too long a path for a socket.
-	harness.Must(t, err)
-	socket = filepath.Join(dir, "socket")
+	socket = filepath.Join(harness.SocketDir(t), "socket")
 	listener, err := net.Listen("unix", socket)
 	harness.Must(t, err)
 	ca := testpki.NewAuthority(t)
 	pair := ca.Issue("spiffe://cluster.local/ns/a/sa/web")
 	server := sds.NewServer(fixedIdentity{Chain: []byte(pair.Cert), Key: []byte(pair.Key), Roots: []byte(ca.Cert)}, slog.New(slog.DiscardHandler))
 	go server.Serve(listener) //nolint:errcheck // It ends with Stop.
-	t.Cleanup(func() {
-		server.Stop()
-		_ = os.RemoveAll(dir)
-	})
+	t.Cleanup(server.Stop)
 	return socket
 }
 

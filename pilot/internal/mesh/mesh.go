@@ -19,6 +19,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/config"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -31,9 +32,12 @@ type Options struct {
 	Domain         string
 	SourceOrder    []string // the registries other than Kubernetes and files, best first
 	ZtunnelAccount string   // as "namespace/name"
+	Revision       revision.Identity
 
 	// FetchesCredentials says that a source delivers the Secrets that the config refers to.
 	FetchesCredentials bool
+
+	Handover HandoverTimes
 
 	Logger  *slog.Logger          // may be nil
 	Metrics prometheus.Registerer // may be nil
@@ -45,7 +49,9 @@ type Mesh struct {
 	metrics *metrics
 	ready   chan struct{}
 
+	attaching queue
 	reloading sync.Mutex // held for a whole reload, and taken before mu
+	copy      meshCopy
 
 	mu        sync.Mutex
 	records   records
@@ -111,11 +117,13 @@ func (m *Mesh) put(record registry.Record) {
 	changed := (old == nil) != (record.Value == nil) || old != nil && !old.Equal(record.Value)
 	if changed {
 		m.remember(record, old)
+		m.startHandover(ref, old, record.Value)
 	} else {
 		record.Value = old
 	}
 	if changed || !slices.Equal(record.Problems, m.records.problems[ref]) {
 		m.records.put(record)
+		m.copy.note(record)
 		m.edit(func(s *State) {
 			s.stated.put(record, old)
 			if changed {
@@ -151,6 +159,21 @@ func (m *Mesh) Pod(cluster, namespace, name string) *registry.Workload {
 	defer m.mu.Unlock()
 	pod, _ := m.records.values[registry.Ref{Source: cluster, Kind: registry.KindPod, Namespace: namespace, Name: name}].(*registry.Workload)
 	return pod
+}
+
+// Namespaces returns those that exist or hold an object.
+func (m *Mesh) Namespaces() map[string]bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	all := map[string]bool{}
+	for ref := range m.records.values {
+		if ref.Kind == registry.KindNamespace {
+			all[ref.Name] = true
+		} else if ref.Namespace != "" {
+			all[ref.Namespace] = true
+		}
+	}
+	return all
 }
 
 // RunsOnNode reports whether a node has a pod of a service account.

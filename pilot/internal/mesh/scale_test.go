@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
+	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
@@ -77,7 +79,7 @@ func toAll(name string, manifests ...string) edit {
 // TestCostFollowsTheChange counts work instead of time, so it gives the same verdict on any machine.
 // Run it with -v for the counts.
 func TestCostFollowsTheChange(t *testing.T) {
-	for _, s := range slices.Concat(shapes, gatewayShapes, istioGatewayShapes(t), tunnelShapes) {
+	for _, s := range slices.Concat(shapes, gatewayShapes, istioGatewayShapes(t), tunnelShapes, waypointShapes) {
 		t.Run(s.name, func(t *testing.T) {
 			small, large := newScaled(t, s, *scaleN), newScaled(t, s, 10**scaleN)
 			compareCosts(t, "load", small.load(), large.load(), linear)
@@ -124,6 +126,7 @@ type scaled struct {
 func newScaled(t *testing.T, s shape, n int) *scaled {
 	m := mesh.New(meshtest.Config(t, s.config), meshtest.Options())
 	followStatus(m)
+	mesh.Follow(m, func(c *incr.Ctx, s *mesh.State) int { return waypoint.Statuses(c, s.Store).Len() }, func(int) {})
 	return &scaled{shape: s, t: t, n: n, mesh: m, random: rand.New(rand.NewPCG(max(*onlySeed, 1), 0)), version: 1}
 }
 

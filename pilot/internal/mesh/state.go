@@ -7,6 +7,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/generate"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -53,7 +54,8 @@ func newState(config *meshconfig.Config, options Options, inputs records) *State
 		ConfigProblems: config.Problems, graph: g, stated: newStatedProblems(g, services),
 		proxies: map[*client]attachedProxy{}, watches: map[*follower]*watch{},
 	}
-	s.Store.Gateways = s.Gateways
+	s.Gateways.Revisioned = !options.Revision.Plain()
+	s.Store.Gateways, s.Store.Revisions = s.Gateways, revision.NewInputs(g, options.Revision, options.LocalCluster)
 	s.views = view.New(g, s.Inputs)
 	s.generators = generate.All(s.views)
 	for record := range inputs.all() {
@@ -71,6 +73,14 @@ func (s *State) put(ref registry.Ref, old, value registry.Value) {
 	s.Registry.Put(ref, value)
 	s.Store.Put(ref, value)
 	s.Gateways.Put(ref, value)
+	s.Store.Revisions.Put(ref, value)
+}
+
+// Owners says which control plane writes each of the cluster's objects.
+func (s *State) Owners(c *incr.Ctx) revision.Owners {
+	owners := s.Store.Revisions.Owners(c)
+	owners.IstiodRuns = s.Gateways.IstiodRuns(c)
+	return owners
 }
 
 func (s *State) addProxy(c *client, subscriptions view.Subscriptions) {
@@ -79,9 +89,13 @@ func (s *State) addProxy(c *client, subscriptions view.Subscriptions) {
 }
 
 func (s *State) snapshot(node proxy.Node, subscriptions view.Subscriptions) (snapshot xds.Snapshot) {
-	follow := s.generators[node.Kind].Follow(s.views.NewProxy(node, subscriptions))
-	s.graph.Query(func(c *incr.Ctx) { snapshot = follow(c) })
+	s.graph.Query(func(c *incr.Ctx) { snapshot = s.Snapshot(c, node, subscriptions) })
 	return snapshot
+}
+
+// Snapshot is [Mesh.Snapshot] within a read. It takes long for a client unlike any other, so it belongs in [Mesh.WithCopy].
+func (s *State) Snapshot(c *incr.Ctx, node proxy.Node, subscriptions view.Subscriptions) xds.Snapshot {
+	return s.generators[node.Kind].Follow(s.views.NewProxy(node, subscriptions))(c)
 }
 
 // Snapshot returns what a client with those subscriptions would be sent.

@@ -60,25 +60,25 @@ func (c *Config) CheckProvider(name string, signal Signal) (problem registry.Pro
 // DefaultProviders name those that apply where no Telemetry names any.
 type DefaultProviders struct{ Metrics, AccessLogs, Traces []string }
 
-// stated has the fields whose empty value differs from their default. Protobuf cannot tell the two apart.
-type stated struct {
+// presence has the fields whose empty value differs from their default. Protobuf cannot tell the two apart.
+type presence struct {
 	EnableTracing    *bool
 	DefaultProviders struct{ Metrics []string }
 }
 
 func (b *builder) telemetry(m *mesh.MeshConfig, document []byte) {
-	var is stated
-	_ = json.Unmarshal(document, &is) // the message has been decoded from the same text
+	var present presence
+	_ = json.Unmarshal(document, &present) // the message has been decoded from the same text
 	b.providers(m)
-	b.defaultProviders(m.GetDefaultProviders(), is)
+	b.defaultProviders(m.GetDefaultProviders(), present)
 	b.tracing(m)
-	if is.EnableTracing != nil && !*is.EnableTracing {
+	if present.EnableTracing != nil && !*present.EnableTracing {
 		b.Tracing.Tracer = nil
 	}
 	b.NoPrometheusMerge = m.GetEnablePrometheusMerge() != nil && !m.GetEnablePrometheusMerge().GetValue()
 }
 
-func (b *builder) defaultProviders(written *mesh.MeshConfig_DefaultProviders, is stated) {
+func (b *builder) defaultProviders(written *mesh.MeshConfig_DefaultProviders, present presence) {
 	read := func(field string, names []string, signal Signal) []string {
 		for i, name := range names {
 			if problem, found := b.CheckProvider(name, signal); found {
@@ -93,7 +93,7 @@ func (b *builder) defaultProviders(written *mesh.MeshConfig_DefaultProviders, is
 	if len(b.DefaultProviders.Traces) > 1 {
 		b.unsupported("defaultProviders.tracing[1]", "a proxy has one tracer, so only the first is used")
 	}
-	if len(written.GetMetrics()) > 0 || is.DefaultProviders.Metrics != nil {
+	if len(written.GetMetrics()) > 0 || present.DefaultProviders.Metrics != nil {
 		b.DefaultProviders.Metrics = read("metrics", written.GetMetrics(), Metrics)
 	}
 }

@@ -112,8 +112,8 @@ func (b *builder) addedHeader(field, name, format string) AddedHeader {
 	}
 	if !httpguts.ValidHeaderFieldValue(format) || len(format) > maxBytes {
 		b.invalid(field, "", "not a header's value", fmt.Sprintf("write one line of at most %d bytes", maxBytes))
-	} else if fault := logformat.CheckText(format); fault != nil {
-		b.invalid(field, "", fault.Reason, fault.Remedy)
+	} else {
+		b.checkFormat(field, format, logformat.CheckText)
 	}
 	return AddedHeader{name, format}
 }

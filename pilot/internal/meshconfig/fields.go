@@ -19,7 +19,8 @@ import (
 
 func (b *builder) identity(m *mesh.MeshConfig) {
 	if name := m.GetRootNamespace(); name != "" {
-		if b.RootNamespace = name; !isNamespace(name) {
+		b.RootNamespace = name
+		if !isNamespace(name) {
 			b.invalid("rootNamespace", name, "not a namespace's name", "use lower-case letters, digits and dashes")
 		}
 	}
@@ -107,11 +108,13 @@ func (b *builder) traffic(m *mesh.MeshConfig) {
 		b.unimplemented(policy, "outboundTrafficPolicy", "mode")
 	}
 	if timeout := m.GetConnectTimeout(); timeout != nil {
-		if b.ConnectTimeout = timeout.AsDuration(); b.ConnectTimeout.Milliseconds() < 1 {
+		b.ConnectTimeout = timeout.AsDuration()
+		if b.ConnectTimeout.Milliseconds() < 1 {
 			b.invalid("connectTimeout", b.ConnectTimeout.String(), "too short", "allow at least 1ms")
 		}
 	}
-	if b.ProtocolDetectionTimeout = m.GetProtocolDetectionTimeout().AsDuration(); b.ProtocolDetectionTimeout < 0 {
+	b.ProtocolDetectionTimeout = m.GetProtocolDetectionTimeout().AsDuration()
+	if b.ProtocolDetectionTimeout < 0 {
 		b.invalid("protocolDetectionTimeout", b.ProtocolDetectionTimeout.String(), "negative", "write 0s to wait for ever")
 	}
 	b.checkNotTooLong("connectTimeout", b.ConnectTimeout)

@@ -37,7 +37,8 @@ func NewWatcher(path string, defaults *Config, log *slog.Logger) (*Watcher, erro
 		return w, nil
 	}
 	var err error
-	if w.content, err = manifest.ReadFile(path); err == nil {
+	w.content, err = manifest.ReadFile(path)
+	if err == nil {
 		w.current, err = Parse(path, w.content, defaults)
 	}
 	if err != nil {
@@ -117,7 +118,8 @@ func (w *Watcher) publish(config *Config, err error) {
 	if changed {
 		w.current = config
 	}
-	if w.err = err; err != nil {
+	w.err = err
+	if err != nil {
 		w.log.Error("keeping the last good mesh config", "error", err)
 	} else {
 		w.log.Info("reloaded mesh config", "file", w.path)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/istiostats"
 )
 
 // A NamingRule derives a workload's name in traces from its labels.
@@ -46,12 +48,12 @@ func CheckServiceName(name string) error {
 
 // CanonicalService returns the name that all versions of the workload share.
 func (n Node) CanonicalService() string {
-	return cmp.Or(n.Labels["service.istio.io/canonical-name"], n.Labels["app.kubernetes.io/name"], n.Labels["app"], n.workloadName())
+	return istiostats.CanonicalService(n.Labels, n.workloadName())
 }
 
 // CanonicalRevision returns the workload's version.
 func (n Node) CanonicalRevision() string {
-	return cmp.Or(n.Labels["service.istio.io/canonical-revision"], n.Labels["app.kubernetes.io/version"], n.Labels["version"], "latest")
+	return istiostats.CanonicalRevision(n.Labels, "latest")
 }
 
 // workloadName returns the pod's name without what its controller has added.

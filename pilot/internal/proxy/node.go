@@ -14,12 +14,16 @@ type Kind string
 
 // The kinds of client.
 const (
-	Sidecar   Kind = "sidecar" // Envoy
-	Router    Kind = "router"  // Envoy as a gateway
-	Proxyless Kind = "grpc"    // a gRPC application
+	Sidecar   Kind = "sidecar"  // Envoy
+	Router    Kind = "router"   // Envoy as a gateway
+	Waypoint  Kind = "waypoint" // Envoy in front of some services
+	Proxyless Kind = "grpc"     // a gRPC application
 	Ztunnel   Kind = "ztunnel"
 	DNS       Kind = "dns" // the sidecar agent's DNS proxy
 )
+
+// Standalone reports whether the kind is an Envoy that has no application beside it.
+func (k Kind) Standalone() bool { return k == Router || k == Waypoint }
 
 // byGenerator reports whether a client of the kind has a sidecar's node id, and names its kind in the
 // GENERATOR metadata. Any other kind is the first part of the id.
@@ -54,6 +58,7 @@ type Node struct {
 	NoSDS        bool // it has no agent to serve certificates, so it cannot use mTLS
 	HBONE        bool // its Envoy has certificates and internal listeners, and so can start and end tunnels
 	Metrics      bool // its agent turns Envoy's counts into Istio's standard metrics
+	Lazy         bool // it is an agent, which keeps the config and gives Envoy what that calls
 	Connections  Connections
 	// TrustedProxies is how many proxies stand before a gateway. If nil, the mesh config says.
 	TrustedProxies *uint32

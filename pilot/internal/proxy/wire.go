@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/netip"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/fairway-mesh/fairway/registry"
@@ -34,6 +36,7 @@ const (
 	keyNoSDS          = "FAIRWAY_NO_SDS"
 	keyHBONE          = "FAIRWAY_HBONE"
 	keyMetrics        = "FAIRWAY_METRICS"
+	keyLazy           = "FAIRWAY_LAZY"
 )
 
 const (
@@ -47,7 +50,7 @@ type metadata map[string]*structpb.Value
 func (m metadata) text(key string) string { return m[key].GetStringValue() }
 
 func (m metadata) flag(key string) bool {
-	set, _ := strconv.ParseBool(m.text(key))
+	set, _ := strconv.ParseBool(cmp.Or(m.text(key), "false"))
 	return set || m[key].GetBoolValue()
 }
 
@@ -124,6 +127,7 @@ func parse(id []string, meta metadata) (Node, error) {
 	}
 	var kindErr, ipErr error
 	n.Kind, kindErr = parseKind(id[0], meta.text(keyGenerator))
+	n.Lazy = n.Kind == Sidecar && meta.flag(keyLazy)
 	n.IPs, ipErr = parseIPs(cmp.Or(meta.text(keyIPs), id[1]))
 	return n, cmp.Or(kindErr, ipErr)
 }
@@ -158,6 +162,15 @@ func parseIPs(list string) ([]netip.Addr, error) {
 	return ips, nil
 }
 
+// AsLazy returns an Envoy's node as the agent sends it that stands in for that Envoy.
+func AsLazy(envoy *corev3.Node) *corev3.Node {
+	meta := metadata{keyLazy: structpb.NewStringValue("true")}
+	maps.Copy(meta, envoy.GetMetadata().GetFields())
+	node := proto.CloneOf(envoy)
+	node.Metadata = &structpb.Struct{Fields: meta}
+	return node
+}
+
 // Proto returns the node as a client sends it.
 func (n Node) Proto() *corev3.Node {
 	meta := metadata{}
@@ -184,6 +197,7 @@ func (n Node) Proto() *corev3.Node {
 	set(keyNoSDS, "true", n.NoSDS)
 	set(keyHBONE, "true", n.HBONE)
 	set(keyMetrics, "true", n.Metrics)
+	set(keyLazy, "true", n.Lazy)
 	if len(n.Labels) > 0 {
 		labels := metadata{}
 		for key, value := range n.Labels {

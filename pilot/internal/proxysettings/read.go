@@ -163,7 +163,8 @@ func otherFields(m proto.Message, known ...string) (names []string) {
 }
 
 func (r *reader) report(field string, problem registry.Problem) {
-	if problem.Field = field; r.path != "" {
+	problem.Field = field
+	if r.path != "" {
 		problem.Field = r.path + "." + field
 	}
 	r.problems = append(r.problems, problem)

@@ -8,7 +8,7 @@ import (
 	"github.com/fairway-mesh/fairway/xds"
 )
 
-// partBuckets is below the number of parts from which xds.Assemble joins them by itself.
+// partBuckets is few enough that xds.Assemble takes the buckets as they are, and does not copy them into runs.
 const partBuckets = 61
 
 // Parts are the named parts of one large resource, in an order that depends only on their names.
@@ -38,7 +38,11 @@ func (p *Parts) Set(name string, part *xds.Part) {
 
 // Assemble returns the resource that the parts make up.
 func (p *Parts) Assemble(typeURL, name string) *xds.Resource {
-	var joined []*xds.Part
+	return xds.Assemble(typeURL, name, p.Joined())
+}
+
+// Joined returns the parts in a few pieces, for a resource that has others too.
+func (p *Parts) Joined() (joined []*xds.Part) {
 	for i := range p.buckets {
 		bucket := &p.buckets[i]
 		if len(bucket.parts) == 0 {
@@ -53,5 +57,15 @@ func (p *Parts) Assemble(typeURL, name string) *xds.Resource {
 		}
 		joined = append(joined, bucket.joined)
 	}
-	return xds.Assemble(typeURL, name, joined)
+	return joined
+}
+
+// Empty reports whether there are no parts.
+func (p *Parts) Empty() bool {
+	for i := range p.buckets {
+		if len(p.buckets[i].parts) > 0 {
+			return false
+		}
+	}
+	return true
 }

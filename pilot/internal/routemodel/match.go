@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 )
 
 // MaxValueMismatches bounds the entries of [Match.WithoutHeaders] that may each double the Envoy
@@ -51,11 +53,11 @@ const ClaimPrefix = "@request.auth.claims"
 // Claim returns the path to the claim that a name such as "@request.auth.claims[a][b]" stands for,
 // or nil for a header.
 func (m NamedMatch) Claim() []string {
-	path, isClaim := strings.CutPrefix(m.Name, ClaimPrefix+"[")
+	path, isClaim := strings.CutPrefix(m.Name, ClaimPrefix)
 	if !isClaim {
 		return nil
 	}
-	return strings.Split(strings.TrimSuffix(path, "]"), "][")
+	return validate.ClaimPath(path)
 }
 
 // A StringMatch tests a value. The zero StringMatch takes any.

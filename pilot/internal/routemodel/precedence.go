@@ -25,9 +25,7 @@ func Compare(a, b HTTPRule) int {
 	return cmp.Or(cmp.Compare(x.Namespace+"/"+x.Name, y.Namespace+"/"+y.Name), x.Compare(y), cmp.Compare(p.Position, q.Position))
 }
 
-// Sorted returns the rules of several objects in the order of [Compare].
-func Sorted(lists ...[]HTTPRule) []HTTPRule {
-	all := slices.Concat(lists...)
-	slices.SortStableFunc(all, Compare)
-	return all
+// Sorted returns a copy of some rules in the order of [Compare].
+func Sorted(rules []HTTPRule) []HTTPRule {
+	return slices.SortedStableFunc(slices.Values(rules), Compare)
 }

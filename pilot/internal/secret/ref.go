@@ -12,8 +12,8 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 )
 
-// RootsSuffix ends the name of a Secret that holds the CA certificates for another.
-const RootsSuffix = "-cacert"
+// rootsSuffix ends the name of a Secret that holds the CA certificates for another.
+const rootsSuffix = "-cacert"
 
 // A Ref names one SDS resource: a certificate with its key, or some roots. It is comparable, and the
 // zero Ref names nothing.
@@ -40,15 +40,15 @@ func Roots(names []credential.Name) Ref {
 	return Ref{Name: strings.Join(parts, ","), sources: intern.Of(names), roots: true}
 }
 
-// IstioPair returns the certificate and key of a credentialName.
-func IstioPair(name string) Ref {
+// istioPair returns the certificate and key of a credentialName.
+func istioPair(name string) Ref {
 	return Ref{Name: "kubernetes://" + name, sources: ownSecrets(name), istio: true}
 }
 
-// IstioRoots returns the CA certificates of a credentialName.
-func IstioRoots(name string) Ref {
-	name = strings.TrimSuffix(name, RootsSuffix)
-	return Ref{Name: "kubernetes://" + name + RootsSuffix, sources: ownSecrets(name+RootsSuffix, name), roots: true, istio: true}
+// istioRoots returns the CA certificates of a credentialName.
+func istioRoots(name string) Ref {
+	name = strings.TrimSuffix(name, rootsSuffix)
+	return Ref{Name: "kubernetes://" + name + rootsSuffix, sources: ownSecrets(name+rootsSuffix, name), roots: true, istio: true}
 }
 
 func ownSecrets(names ...string) intern.List[credential.Name] {
@@ -69,11 +69,11 @@ func OfClient(tls *networking.ClientTLSSettings) (c Client) {
 		return c
 	}
 	if mutual && tls.GetCredentialName() != "" {
-		c.Pair = IstioPair(tls.GetCredentialName())
+		c.Pair = istioPair(tls.GetCredentialName())
 	}
 	roots := cmp.Or(tls.GetCaCertCredentialName(), tls.GetCredentialName())
 	if roots != "" && !tls.GetInsecureSkipVerify().GetValue() {
-		c.Roots = IstioRoots(roots)
+		c.Roots = istioRoots(roots)
 	}
 	return c
 }

@@ -15,7 +15,7 @@ func OfServer(server gateway.Server) (s Server) {
 	}
 	for name := range server.TLS.Certificates.All() {
 		if server.API == gateway.Istio {
-			s.Pairs = append(s.Pairs, IstioPair(name.Name))
+			s.Pairs = append(s.Pairs, istioPair(name.Name))
 		} else {
 			s.Pairs = append(s.Pairs, Pair(name))
 		}
@@ -23,7 +23,7 @@ func OfServer(server gateway.Server) (s Server) {
 	switch authorities := server.TLS.ClientCAs.Slice(); {
 	case len(authorities) == 0:
 	case server.API == gateway.Istio:
-		s.Roots = IstioRoots(authorities[0].Name)
+		s.Roots = istioRoots(authorities[0].Name)
 	default:
 		s.Roots = Roots(authorities)
 	}

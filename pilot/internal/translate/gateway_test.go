@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"github.com/fairway-mesh/fairway/internal/testing/golden"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
@@ -31,13 +32,7 @@ func TestGatewayGolden(t *testing.T) {
 				node.Labels = registry.Labels{gatewaystate.NameLabel: "door"}
 			}
 			var text strings.Builder
-			problems := m.Problems()
-			for _, ref := range slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare) {
-				for _, p := range problems[ref] {
-					p.Position = ""
-					fmt.Fprintf(&text, "# %s: %s %s: %s\n", p.Severity, ref.Kind, ref.Name, p)
-				}
-			}
+			text.WriteString(problemsOf(m))
 			snapshot := m.Snapshot(node, nil)
 			for _, typeURL := range []string{xds.ListenerType, xds.RouteType, xds.ClusterType} {
 				all := maps.Collect(snapshot.Get(typeURL).All())
@@ -48,7 +43,7 @@ func TestGatewayGolden(t *testing.T) {
 					fmt.Fprintf(&text, "--- # %s\n%s", name, render(t, tree(t, message)))
 				}
 			}
-			compareGolden(t, strings.TrimSuffix(input, ".yaml")+".golden", text.String())
+			golden.Compare(t, strings.TrimSuffix(input, ".yaml")+".golden", text.String())
 		})
 	}
 }

@@ -3,7 +3,6 @@
 package translate_test
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -13,13 +12,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
+	"github.com/fairway-mesh/fairway/internal/testing/golden"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh/meshtest"
@@ -28,8 +27,6 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/xds"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files, and delete those that have no case")
 
 const services = "testdata/services.yaml"
 
@@ -41,30 +38,18 @@ func TestGolden(t *testing.T) {
 	harness.Must(t, err)
 
 	for _, input := range slices.DeleteFunc(inputs, func(path string) bool { return path == services }) {
-		golden := strings.TrimSuffix(input, ".yaml") + ".golden"
-		orphans = slices.DeleteFunc(orphans, func(path string) bool { return path == golden })
+		expected := strings.TrimSuffix(input, ".yaml") + ".golden"
+		orphans = slices.DeleteFunc(orphans, func(path string) bool { return path == expected })
 		t.Run(filepath.Base(input), func(t *testing.T) {
-			compareGolden(t, golden, describe(t, base, load(t, services, input)))
+			golden.Compare(t, expected, describe(t, base, load(t, services, input)))
 		})
 	}
 	for _, orphan := range orphans {
-		if *update {
+		if golden.Updating() {
 			harness.Must(t, os.Remove(orphan))
 		} else {
 			t.Errorf("%s has no case; run with -update to delete it", orphan)
 		}
-	}
-}
-
-func compareGolden(t *testing.T, golden, got string) {
-	t.Helper()
-	if *update {
-		harness.Must(t, os.WriteFile(golden, []byte(got), 0o644))
-	}
-	want, err := os.ReadFile(golden)
-	harness.Must(t, err)
-	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Errorf("-%s +got; run with -update if the change is meant:\n%s", golden, diff)
 	}
 }
 
@@ -79,17 +64,24 @@ func load(t *testing.T, paths ...string) *mesh.Mesh {
 	return meshtest.New(meshtest.Config(t, ""), records...)
 }
 
-// describe returns the problems that a case adds to the base, and then what it changes in each resource.
-func describe(t *testing.T, base, changed *mesh.Mesh) string {
-	t.Helper()
+// problemsOf returns those of a mesh, as YAML comments.
+func problemsOf(m *mesh.Mesh) string {
 	var text strings.Builder
-	problems := changed.Problems()
+	problems := m.Problems()
 	for _, ref := range slices.SortedFunc(maps.Keys(problems), registry.Ref.Compare) {
 		for _, p := range problems[ref] {
 			p.Position = ""
 			fmt.Fprintf(&text, "# %s: %s %s: %s\n", p.Severity, ref.Kind, ref.Name, p)
 		}
 	}
+	return text.String()
+}
+
+// describe returns the problems that a case adds to the base, and then what it changes in each resource.
+func describe(t *testing.T, base, changed *mesh.Mesh) string {
+	t.Helper()
+	var text strings.Builder
+	text.WriteString(problemsOf(changed))
 	for _, kind := range []proxy.Kind{proxy.Sidecar, proxy.Proxyless, proxy.Ztunnel} {
 		before, after := resources(t, base, kind), resources(t, changed, kind)
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))))) {

@@ -11,12 +11,15 @@ import (
 	"github.com/fairway-mesh/fairway/xds"
 )
 
-// GatewayContextOf is [Views.ContextOf] for a gateway, to which no Sidecar applies.
+// GatewayContextOf is [Views.ContextOf] for a gateway or a waypoint, to which no Sidecar applies.
 func (v *Views) GatewayContextOf(c *incr.Ctx, node *proxy.Node) Context {
 	w := v.WorkloadOf(c, node)
 	key := Key{
 		Namespace: node.Namespace, Scope: sidecarscope.ScopeOf(c, v.Store, nil, node.Namespace),
-		Client:   cluster.Client{Families: node.Families(), NoSDS: node.NoSDS, Gateway: true, Metrics: node.Metrics, HBONE: v.Tunnels.For(c, node)},
+		Client: cluster.Client{
+			Families: node.Families(), NoSDS: node.NoSDS, Metrics: node.Metrics, HBONE: v.Tunnels.For(c, node),
+			Gateway: true, Waypoint: node.Kind == proxy.Waypoint,
+		},
 		Topology: v.topologyOf(c, node, w),
 	}
 	return Context{Workload: w, View: v.Get(c, key), NodeName: cmp.Or(w.Node, node.NodeName)}

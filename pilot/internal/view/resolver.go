@@ -7,6 +7,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -63,6 +64,9 @@ type Destination struct {
 	Service *aggregate.Service
 	Rule    *destinationrule.Object
 
+	// ViaWaypoint says that the client leaves the endpoints and the rule's settings to the service's waypoint.
+	ViaWaypoint bool
+
 	allowance destinationrule.Allowance
 }
 
@@ -82,5 +86,8 @@ func (r Resolver) destination(service *aggregate.Service, host configstore.Host)
 	if rule != nil {
 		r.Exceptions.Labels = slices.Concat(r.Exceptions.Labels, destinationrule.FailoverLabels(rule.Spec), r.Config.LocalityLB.GetFailoverPriority())
 	}
-	return Destination{Service: service, Rule: rule, allowance: destinationrule.AllowanceOf(r.Ctx, r.Store, rule, owner)}
+	return Destination{
+		Service: service, Rule: rule, allowance: destinationrule.AllowanceOf(r.Ctx, r.Store, rule, owner),
+		ViaWaypoint: r.View.Client.UsesWaypoints() && waypoint.ForService(r.Ctx, r.Store, service).Exists(),
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/serviceroute"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
@@ -69,7 +70,13 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 	default:
 		routing.Target = r.destination(routing.Owner, host)
 	}
+	if r.View.Client.Waypoint && routing.Owner != nil {
+		routing.VirtualService = waypoint.VirtualService(host, routing.Owner, r.View.Namespace)
+	}
 	routing.Routes = r.serviceRoutes(&routing, host)
+	if routing.Target.ViaWaypoint && routing.Owner != nil && routing.VirtualService == r.virtualServiceAtWaypoint(routing.Target.Service) {
+		routing.VirtualService = nil
+	}
 	if routing.Routes != nil {
 		routing.VirtualService = nil
 	} else if routing.VirtualService != nil {
@@ -94,6 +101,12 @@ func (r Resolver) serviceRoutes(routing *Routing, host configstore.Host) *routem
 	}
 	if r.View.Namespace == "" {
 		serviceroute.AddExceptions(r.Exceptions, host)
+	}
+	if routing.Target.ViaWaypoint {
+		return serviceroute.OfConsumer(host, service, r.View.Namespace, routing.VirtualService, serviceroute.AtCaller)
+	}
+	if r.View.Client.Waypoint { // its own namespace is just another consumer
+		return serviceroute.For(host, service, "", routing.VirtualService)
 	}
 	return serviceroute.For(host, service, r.View.Namespace, routing.VirtualService)
 }
@@ -148,6 +161,9 @@ func (v *Views) followRoutes(c *incr.Ctx, key routedKey) *routedDestinations {
 
 // sourceFor returns those of the view's namespace and labels that some routes test.
 func (view *View) sourceFor(tested configstore.Exceptions) (s source) {
+	if view.Client.Waypoint {
+		return s // the rules mean its callers, of whom it knows no labels
+	}
 	if slices.Contains(tested.Namespaces, view.Namespace) {
 		s.namespace = view.Namespace
 	}

@@ -20,18 +20,21 @@ type Telemetry struct {
 // TelemetryOf returns that of a workload's Envoy.
 func (v *Views) TelemetryOf(c *incr.Ctx, node *proxy.Node, w *aggregate.Workload) Telemetry {
 	levels := telemetry.For(c, v.Store, w)
-	on := func(side telemetry.Side) *observe.Telemetry {
-		settings := telemetry.Resolve(c, v.Store, levels, side)
-		settings.Tracing = settings.Tracing.Of(node, v.Config)
-		if !node.Metrics {
-			settings.Metrics = telemetry.Metrics{Disabled: true}
-		}
-		return v.telemetry.Get(c, settings)
-	}
+	on := func(side telemetry.Side) *observe.Telemetry { return v.TelemetryOn(c, node, levels, side) }
 	if node.Kind == proxy.Router {
 		return Telemetry{Client: on(telemetry.Gateway)}
 	}
 	return Telemetry{Client: on(telemetry.Client), Server: on(telemetry.Server)}
+}
+
+// TelemetryOn returns what some levels come to on one side of an Envoy.
+func (v *Views) TelemetryOn(c *incr.Ctx, node *proxy.Node, levels telemetry.Levels, side telemetry.Side) *observe.Telemetry {
+	settings := telemetry.Resolve(c, v.Store, levels, side)
+	settings.Tracing = settings.Tracing.Of(node, v.Config)
+	if !node.Metrics {
+		settings.Metrics = telemetry.Metrics{Disabled: true}
+	}
+	return v.telemetry.Get(c, settings)
 }
 
 // Services returns the providers that either side calls, in a new slice.

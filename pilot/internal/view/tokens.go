@@ -33,14 +33,18 @@ func (v *Views) TokenFilter(c *incr.Ctx, policies intern.List[*requestauthn.Obje
 }
 
 func (v *Views) buildTokenFilter(c *incr.Ctx, key tokenKey) xds.Set {
-	var rules []jwtauthn.Rule
-	for policy := range key.policies.All() {
+	return encodeTokenFilter(v.TokenRules(c, key.policies), key.gateway)
+}
+
+// TokenRules returns those of some policies, with the present keys.
+func (v *Views) TokenRules(c *incr.Ctx, policies intern.List[*requestauthn.Object]) (rules []jwtauthn.Rule) {
+	for policy := range policies.All() {
 		keys, _ := requestauthn.KeysOf(c, v.Store, policy)
 		for i, rule := range policy.Spec.GetJwtRules() {
 			rules = append(rules, jwtauthn.Rule{JWTRule: rule, Keys: keys[i]})
 		}
 	}
-	return encodeTokenFilter(rules, key.gateway)
+	return rules
 }
 
 var idleTokenFilter = sync.OnceValue(func() xds.Set { return encodeTokenFilter(nil, false) })

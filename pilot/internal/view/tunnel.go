@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
+	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/hbone"
@@ -46,9 +48,14 @@ func (t *Tunnels) Put(ref registry.Ref, old, value registry.Value) {
 }
 
 func (t *Tunnels) neededBy(ref registry.Ref, value registry.Value) bool {
+	if gatewaystate.ChoiceOf(ref, value).Named() {
+		return true // callers must fail closed even if that waypoint never comes
+	}
 	switch v := value.(type) {
 	case *registry.Workload:
 		return v.Ambient || mtls.TunnelOnly(v.Labels) || ref.Namespace == t.ztunnelNamespace && v.ServiceAccount == t.ztunnelAccount
+	case *gatewayapi.GatewayObject:
+		return v.Spec.IsWaypoint()
 	case *registry.Service:
 		return slices.ContainsFunc(v.Endpoints, func(e registry.Endpoint) bool { return mtls.TunnelOnly(e.Labels) })
 	}

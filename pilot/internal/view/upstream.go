@@ -26,7 +26,7 @@ type upstreamKey struct {
 }
 
 func (d Destination) upstream(mesh *meshconfig.Config, client cluster.Client) cluster.Upstream {
-	u := cluster.Upstream{Mesh: mesh, Service: d.Service, Client: client}
+	u := cluster.Upstream{Mesh: mesh, Service: d.Service, Client: client, ViaWaypoint: d.ViaWaypoint}
 	if d.Rule != nil {
 		u.Rule, u.Allowance = d.Rule.Spec, d.allowance
 	}
@@ -83,6 +83,9 @@ func (v *Views) Assignments(c *incr.Ctx, u Upstream) resources.List {
 }
 
 func (v *Views) backends(c *incr.Ctx, key upstreamKey) cluster.Backends {
+	if key.ViaWaypoint {
+		return v.waypointBackends(c, key)
+	}
 	return cluster.Backends{
 		Endpoints: v.Registry.Endpoints(c, key.Service),
 		Peers:     peerauthn.In(c, v.Store, key.Service.Owner.Ref.Namespace),

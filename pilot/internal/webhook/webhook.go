@@ -1,6 +1,6 @@
 // Package webhook answers the API server's admission reviews: it injects pods, and refuses Istio
-// objects that the control plane would leave out. An answer depends on the review alone, so the
-// handlers need no cluster and tell a caller nothing about it.
+// objects that the control plane would leave out and a mesh config that it could not start with.
+// The handlers never call the cluster. The mesh's other objects can add warnings or adjust a sidecar.
 package webhook
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/proxyconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 )
 
 // maxReview leaves room for an update's two objects, each of the API server's largest size.
@@ -26,10 +27,11 @@ const maxReview = 8 << 20
 
 // Config sets up the handlers.
 type Config struct {
-	Injection   inject.Settings
-	Kinds       []kinds.Kind               // to validate; objects of other kinds are admitted
-	Preview     Preview                    // may be nil
-	ProxyConfig func() proxyconfig.Catalog // may be nil
+	Injection    inject.Settings
+	Kinds        []kinds.Kind               // to validate; objects of other kinds are admitted
+	Preview      Preview                    // may be nil
+	ProxyConfig  func() proxyconfig.Catalog // may be nil
+	MeshDefaults *meshconfig.Config         // that a mesh config is laid over
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -44,14 +46,18 @@ type verdict struct {
 // A judge's error is the reason to refuse, in words for the object's author.
 type judge func(*admissionv1.AdmissionRequest) (verdict, error)
 
-// NewHandler serves /inject and /validate.
+// NewHandler serves /inject, /validate and /validate-mesh.
 func NewHandler(config Config) http.Handler {
 	reviews := promauto.With(config.Registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "fairway_webhook_reviews_total",
 		Help: "Admission reviews, by webhook and by whether the object was allowed, patched or refused.",
 	}, []string{"webhook", "result"})
 	routes := http.NewServeMux()
-	for name, judge := range map[string]judge{"inject": injector(config.Injection, config.ProxyConfig), "validate": validator(config.Kinds, config.Preview)} {
+	for name, judge := range map[string]judge{
+		"inject":        injector(config.Injection, config.ProxyConfig),
+		"validate":      validator(config.Kinds, config.Preview),
+		"validate-mesh": meshValidator(config.MeshDefaults),
+	} {
 		routes.Handle("POST /"+name, reviewer{
 			judge:   judge,
 			reviews: reviews.MustCurryWith(prometheus.Labels{"webhook": name}),

@@ -14,7 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/internal/testing/testkind"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/registry/serviceentry"
 )
 
@@ -25,7 +27,10 @@ var (
 
 func post(path string, body []byte) *httptest.ResponseRecorder {
 	known := append(serviceentry.Kinds(), testkind.Kind())
-	handler := NewHandler(Config{Kinds: known, Logger: slog.New(slog.DiscardHandler), Registerer: prometheus.NewRegistry()})
+	handler := NewHandler(Config{
+		Kinds: known, MeshDefaults: meshconfig.Default("istio-system", "cluster.local"),
+		Logger: slog.New(slog.DiscardHandler), Registerer: prometheus.NewRegistry(),
+	})
 	recorder := httptest.NewRecorder()
 	handler.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, path, bytes.NewReader(body)))
 	return recorder
@@ -111,5 +116,22 @@ func TestWhatIsNoReviewIsRefused(t *testing.T) {
 	got := post("/validate", make([]byte, maxReview+1))
 	if got.Code != http.StatusRequestEntityTooLarge || !strings.Contains(got.Body.String(), "8 MiB") {
 		t.Errorf("an oversized review got %d %s", got.Code, got.Body)
+	}
+}
+
+func TestMeshConfig(t *testing.T) {
+	const newer = "metadata: {labels: {app.kubernetes.io/version: 99.0.0}}\n"
+	for configMap, refusal := range map[string]string{
+		string(harness.Stored(t, "mesh-configmap.json")):   "",
+		`data: {mesh: "connectTimeout: 1s"}`:               "",
+		`data: {mesh: "connectTimeout: 0s"}`:               "connectTimeout",
+		`data: {mesh: "later: true"}`:                      "later",
+		newer + `data: {mesh: "later: true"}`:              "",
+		newer + `data: {mesh: "trustDomain: Example.Org"}`: "not a trust domain",
+	} {
+		got := review(t, "/validate-mesh", metav1.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}, configMap, "")
+		if got.Allowed != (refusal == "") || !got.Allowed && !strings.Contains(got.Result.Message, refusal) {
+			t.Errorf("%s: want refusal %q, got %v", configMap, refusal, got)
+		}
 	}
 }

@@ -27,11 +27,22 @@ func (n *Node) Helm(t testing.TB, args ...string) string {
 	return n.runClient(t, "helm", args)
 }
 
-func (n *Node) runClient(t testing.TB, program string, args []string) string {
+// TryHelm is Helm for a command that may fail.
+func (n *Node) TryHelm(t testing.TB, args ...string) (string, error) {
+	t.Helper()
+	return n.tryClient(t, "helm", args)
+}
+
+func (n *Node) tryClient(t testing.TB, program string, args []string) (string, error) {
 	t.Helper()
 	command := n.client(program, args...)
 	command.Dir = harness.Root(t)
-	out, err := command.Output(t.Context())
+	return command.Output(t.Context())
+}
+
+func (n *Node) runClient(t testing.TB, program string, args []string) string {
+	t.Helper()
+	out, err := n.tryClient(t, program, args)
 	harness.Must(t, err)
 	return out
 }

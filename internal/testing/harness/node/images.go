@@ -52,6 +52,12 @@ func (n *Node) Load(t testing.TB, built image.Image) {
 	archive := filepath.Join(n.state, "image.tar")
 	harness.Must(t, built.Save(archive))
 	defer os.Remove(archive)
+	n.LoadArchive(t, archive)
+}
+
+// LoadArchive is Load for an image that has been saved.
+func (n *Node) LoadArchive(t testing.TB, archive string) {
+	t.Helper()
 	_, err := n.Command(n.programs["ctr"], "--namespace=k8s.io", "images", "import", archive).Output(t.Context())
 	harness.Must(t, err)
 }

@@ -32,6 +32,19 @@ const (
 	podRange = "10.244.0.0/22"
 )
 
+// admissionConfig admits the critical priority classes only where a quota names them, as GKE does.
+const admissionConfig = `
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources:
+        - resource: pods
+          matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-cluster-critical, system-node-critical]}]`
+
 //go:embed init.sh
 var initScript string
 
@@ -59,7 +72,10 @@ func Start(t testing.TB) *Node {
 	}
 	n.APIServer = harness.StartAPIServer(t, harness.APIServerOptions{
 		WithoutIstioCRDs: true, WithControllers: true, Audit: true, IP: harness.HostIP,
-		Args: []string{"--kubelet-preferred-address-types=InternalIP", "--disable-admission-plugins=TaintNodesByCondition"},
+		Args: []string{
+			"--kubelet-preferred-address-types=InternalIP", "--disable-admission-plugins=TaintNodesByCondition",
+			"--admission-control-config-file=" + harness.WriteFile(t, "admission.yaml", admissionConfig),
+		},
 	})
 	n.state, n.cgroup = t.TempDir(), makeCgroup(t)
 	harness.Must(t, os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0))

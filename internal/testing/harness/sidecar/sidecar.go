@@ -1,5 +1,5 @@
 // Package sidecar starts a stock Envoy the way it runs in a cluster: in a pod whose traffic the
-// product's own rules redirect to it. It has no agent, and so no certificates.
+// product's own rules redirect to it. [Start] gives it no agent, and so no certificates.
 package sidecar
 
 import (
@@ -21,7 +21,8 @@ type Options struct {
 	Name, Namespace string
 	Pod             *harness.Pod // a new one by default
 	IP              netip.Addr   // the one address that it states; the pod's IPv4 one by default
-	Args            []string     // further flags of `fairway bootstrap envoy`
+	Args            []string     // further flags of `fairway bootstrap envoy`, or of `fairway agent`
+	AllowRejections bool
 }
 
 // A Sidecar is a running Envoy and its pod.
@@ -29,6 +30,8 @@ type Sidecar struct {
 	*harness.Envoy
 	Name string
 	Pod  *harness.Pod
+	// Status is the URL, inside the pod, of its agent if it has one.
+	Status string
 }
 
 // Start returns once Envoy has its first configuration. The test fails if Envoy rejects any update.
@@ -43,7 +46,7 @@ func Start(t testing.TB, options Options) *Sidecar {
 		"bootstrap", "envoy", "--interception=REDIRECT", "--xds=" + options.XDS,
 		"--name=" + options.Name, "--namespace=" + options.Namespace, "--ip=" + cmp.Or(options.IP, pod.IP).String(),
 	}, options.Args)...)
-	envoy := harness.StartEnvoy(t, harness.EnvoyOptions{Bootstrap: bootstrap, Pod: pod, UID: capture.ProxyUID})
+	envoy := harness.StartEnvoy(t, harness.EnvoyOptions{Bootstrap: bootstrap, Pod: pod, UID: capture.ProxyUID, AllowRejections: options.AllowRejections})
 	return &Sidecar{Envoy: envoy, Name: options.Name, Pod: pod}
 }
 

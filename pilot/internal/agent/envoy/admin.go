@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/lazy"
 )
 
 // Admin is a client of Envoy's admin interface.
@@ -78,7 +80,7 @@ func (a Admin) StartDrain(ctx context.Context) error {
 // HTTP. An idle HTTP connection is not counted, as its client may keep it for ever.
 func (a Admin) InFlight(ctx context.Context) (int, error) {
 	var stats strings.Builder
-	query := url.Values{"filter": {`^(listener|http)\..*\.downstream_(cx|rq)_active$`}}
+	query := url.Values{"filter": {`^(listener|http)\..*\.downstream_(cx|rq)_active$|^cluster\.` + lazy.ReplayStats + `\.upstream_cx_active$`}}
 	if err := a.call(ctx, http.MethodGet, "/stats?"+query.Encode(), &stats); err != nil {
 		return 0, err
 	}
@@ -95,6 +97,8 @@ func countInFlight(stats string) int {
 		case strings.HasPrefix(owner, "admin."):
 		// What a tunnel carries is counted by another listener, and the tunnel itself may be idle.
 		case strings.HasPrefix(owner, "envoy_internal_connect_originate"), name == "http.connect_terminate.downstream_rq_active":
+		case scope == "cluster": // a replayed connection, which two listeners count
+			connections -= value
 		case scope == "listener" && strings.Contains(owner, ".worker_"): // a share of the listener's own count
 		case scope == "listener":
 			connections += value

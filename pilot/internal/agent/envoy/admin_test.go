@@ -85,3 +85,14 @@ func TestEnvoyWithoutListenersIsFineUnlessItRejectedThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplayedConnectionThatIsIdleHTTPIsNotInFlight(t *testing.T) {
+	const stats = `cluster.first_connection.upstream_cx_active: 1
+http.outbound_cart_80.downstream_cx_active: 1
+listener.0.0.0.0_15001.downstream_cx_active: 1
+listener.10.96.0.1_80.downstream_cx_active: 1
+`
+	if got := countInFlight(stats); got != 0 {
+		t.Errorf("got %d", got)
+	}
+}

@@ -1,7 +1,7 @@
 // Package sds serves Envoy its secrets under Istio's names: the workload's own certificate, the
 // mesh's roots, and files that a DestinationRule names.
 //
-// It speaks the delta variant, the only one that can say that a secret does not exist. Told so,
+// Fairway asks by the delta variant, the only one that can say that a secret does not exist. Told so,
 // Envoy stops waiting and fails only the connections that need the secret. Left waiting, it would
 // hold back every later change to its clusters. The secret is sent as soon as it is sound.
 package sds

@@ -25,6 +25,11 @@ func ProviderOf(mesh *meshconfig.Config, policy *Object) *meshconfig.Provider {
 
 func checkBesideOthers(check *configstore.Checker, policy *Object) {
 	CheckClassTarget(check, policy.Namespace, policy.Spec.Targets)
+	otherwise := FallsToPods
+	if policy.Spec.GetAction() == security.AuthorizationPolicy_ALLOW && !policy.Spec.DryRun {
+		otherwise = "its pods in the mesh refuse every request, and nothing guards its other endpoints"
+	}
+	CheckServiceTargets(check, policy.Namespace, policy.Spec.Targets, otherwise)
 	checkProvider(check, policy)
 	checkEnforcers(check, policy)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/kinds"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -38,10 +39,10 @@ var Kind = &configstore.Kind[Spec]{
 	Attachment: func(spec Spec) configstore.Attachment {
 		return configstore.Attachment{Selector: spec.GetSelector().GetMatchLabels(), Targets: spec.Targets}
 	},
-	Check: checkBesideOthers, CheckAtAdmission: true,
+	Check: checkBesideOthers, Preview: checkBesideOthers,
 }
 
 // For returns the policies that apply to a workload: the root namespace's, then its own.
 func For(c *incr.Ctx, s *configstore.Store, w *aggregate.Workload) intern.List[*Object] {
-	return configstore.Attached[Spec](c, s, w)
+	return waypoint.PoliciesOfWorkload(c, s, w, func(policy *Object) *Object { return WithoutWaypoint(c, s, policy) })
 }

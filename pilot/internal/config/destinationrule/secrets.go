@@ -2,9 +2,7 @@ package destinationrule
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
-	"slices"
 
 	networking "istio.io/api/networking/v1alpha3"
 
@@ -36,19 +34,12 @@ func checkSecretNames(f validate.Field, tls *networking.ClientTLSSettings) {
 // secretsOf yields each secret that a rule names, after the path of the settings that name it.
 func secretsOf(spec Spec) iter.Seq2[string, secret.Ref] {
 	return func(yield func(string, secret.Ref) bool) {
-		ofSettings := func(field string, tls *networking.ClientTLSSettings) bool {
-			return !slices.ContainsFunc(secret.OfClient(tls).Refs(), func(ref secret.Ref) bool { return !yield(field+".tls", ref) })
-		}
-		ofPolicy := func(field string, policy *networking.TrafficPolicy) bool {
-			more := ofSettings(field, policy.GetTls())
-			for i, port := range policy.GetPortLevelSettings() {
-				more = more && ofSettings(fmt.Sprintf("%s.portLevelSettings[%d]", field, i), port.GetTls())
+		for field, settings := range allSettings(spec) {
+			for _, ref := range secret.OfClient(settings.GetTls()).Refs() {
+				if !yield(field+".tls", ref) {
+					return
+				}
 			}
-			return more
-		}
-		more := ofPolicy("spec.trafficPolicy", spec.GetTrafficPolicy())
-		for i, subset := range spec.GetSubsets() {
-			more = more && ofPolicy(fmt.Sprintf("spec.subsets[%d].trafficPolicy", i), subset.GetTrafficPolicy())
 		}
 	}
 }

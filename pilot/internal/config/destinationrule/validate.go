@@ -53,7 +53,7 @@ func checkTrafficPolicy(f validate.Field, policy *networking.TrafficPolicy) {
 	f.At("proxyProtocol").Ignored(policy.ProxyProtocol != nil)
 }
 
-// checkUpstreamSettings are what a traffic policy and one for a single port have in common.
+// upstreamSettings are what a traffic policy and one for a single port have in common.
 type upstreamSettings interface {
 	GetLoadBalancer() *networking.LoadBalancerSettings
 	GetConnectionPool() *networking.ConnectionPoolSettings

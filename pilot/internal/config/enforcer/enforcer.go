@@ -21,7 +21,7 @@ import (
 // Limits say what the pods of a policy cannot do.
 type Limits struct {
 	Ztunnel, Proxyless bool
-	TCPPorts           []uint16 // sorted; of sidecars and gateways
+	TCPPorts           []uint16 // sorted; of sidecars, gateways and waypoints
 }
 
 // LimitsOf returns those of the pods that a policy in a namespace applies to.
@@ -35,6 +35,9 @@ func LimitsOf(check *configstore.Checker, namespace string, to configstore.Attac
 			limits.Ztunnel, limits.Proxyless = limits.Ztunnel || p.Ztunnel, limits.Proxyless || p.Proxyless
 			limits.TCPPorts = append(limits.TCPPorts, p.TCPPorts...)
 		}
+	}
+	for _, target := range to.Targets {
+		limits.TCPPorts = append(limits.TCPPorts, waypointTCPPorts(check, namespace, target)...)
 	}
 	slices.Sort(limits.TCPPorts)
 	limits.TCPPorts = slices.Compact(limits.TCPPorts)
@@ -64,11 +67,9 @@ func (p profile) selectedBy(namespace string, to configstore.Attachment) bool {
 	}
 	return slices.ContainsFunc(to.Targets, func(t configstore.Target) bool {
 		return t.Kind == gatewaystate.KindGateway && namespace == p.namespace && p.labels[gatewaystate.NameLabel] == t.Name ||
-			t.Kind == gatewaystate.KindGatewayClass && p.labels[classLabel] == t.Name
+			t.Kind == gatewaystate.KindGatewayClass && p.labels[gatewaystate.ClassLabel] == t.Name
 	})
 }
-
-const classLabel = "gateway.networking.k8s.io/gateway-class-name"
 
 // profiles has those with limits, by scope. A replica that comes or goes leaves them the same, and so wakes no check.
 var profiles = configstore.NewDerived(func(g *incr.Graph, s *configstore.Store) *incr.Memo[string, pmap.Map[profile]] {

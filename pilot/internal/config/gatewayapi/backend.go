@@ -43,8 +43,8 @@ func BackendKey(namespace, name string) configstore.Key {
 	return configstore.Key{Index: "backend", Namespace: namespace, Name: name}
 }
 
-// BackendHost returns the hostname that a reference names, or false if its kind is unknown.
-func BackendHost(s *configstore.Store, route *RouteObject, ref gatewayrules.BackendRef) (hostname string, known bool) {
+// backendHost returns the hostname that a reference names, or false if its kind is unknown.
+func backendHost(s *configstore.Store, route *RouteObject, ref gatewayrules.BackendRef) (hostname string, known bool) {
 	backend := backendOf(route, ref)
 	if backend.Kind == registry.KindService {
 		return s.Registry.ServiceHostname(backend.Name, backend.Namespace), true
@@ -73,7 +73,7 @@ func (r Resolver) Routes() *routemodel.Routes {
 
 // Backend returns where a reference leads, or why it must get no traffic.
 func (r Resolver) Backend(ref gatewayrules.BackendRef) (routemodel.Destination, *Fault) {
-	host, known := BackendHost(r.Store, r.Route, ref)
+	host, known := backendHost(r.Store, r.Route, ref)
 	if !known {
 		return routemodel.Destination{}, NewFault(gatewayv1.RouteReasonInvalidKind, ref.Field,
 			groupKind(valueOr(ref.Group, ""), valueOr(ref.Kind, registry.KindService)), "not a kind of backend",

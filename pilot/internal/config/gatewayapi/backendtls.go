@@ -66,7 +66,7 @@ func (p *BackendTLSPolicy) readNames(f validate.Field, written gatewayv1.Backend
 	}
 	for i, name := range written.SubjectAltNames {
 		at := f.At("subjectAltNames").Item(i)
-		switch oneOf(at.At("type"), name.Type, gatewayv1.HostnameSubjectAltNameType, gatewayv1.URISubjectAltNameType) {
+		switch validate.OneOf(at.At("type"), name.Type, gatewayv1.HostnameSubjectAltNameType, gatewayv1.URISubjectAltNameType) {
 		case gatewayv1.HostnameSubjectAltNameType:
 			p.DNSNames = append(p.DNSNames, hostname(at.At("hostname"), name.Hostname))
 		case gatewayv1.URISubjectAltNameType:
@@ -92,7 +92,7 @@ func (p *BackendTLSPolicy) readCAs(f validate.Field, written gatewayv1.BackendTL
 	case len(p.CAs) > 0:
 		f.At("wellKnownCACertificates").ClashesWith("caCertificateRefs")
 	default:
-		oneOf(f.At("wellKnownCACertificates"), *wellKnown, gatewayv1.WellKnownCACertificatesSystem)
+		validate.OneOf(f.At("wellKnownCACertificates"), *wellKnown, gatewayv1.WellKnownCACertificatesSystem)
 	}
 }
 

@@ -3,15 +3,16 @@ package gatewayapi
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/registry"
 )
 
 // A Class is what a GatewayClass says.
@@ -39,8 +40,13 @@ func (r *Review) refuseParameters(f validate.Field, name string) {
 type Gateway struct {
 	Class        string
 	Account      string // of its pods
+	Service      string // the name of that in front of them, if it is a waypoint
 	Listeners    []Listener
 	ListenerSets Namespaces // from which they may attach
+
+	// PodLabels and ProxyConfig, which is the annotation's text, are what it passes on to its pods.
+	PodLabels   registry.Labels
+	ProxyConfig string
 
 	// ClientCertificate is presented to backends. It may be nil.
 	ClientCertificate *CredentialRef
@@ -67,11 +73,20 @@ func (g *Gateway) ValidationOn(port uint16) *Validation {
 func newGateway(f validate.Field, spec *gatewayv1.GatewaySpec) *Gateway {
 	g := &Gateway{Class: required(f.At("gatewayClassName"), spec.GatewayClassName, "write "+gatewaystate.FairwayClass)}
 	g.Account = gatewaystate.Account(f.Meta.Name, g.Class, f.Meta.Annotations)
-	g.Listeners = g.listeners(f.At("listeners"), spec.Listeners)
+	infrastructure := ptr.Deref(spec.Infrastructure, gatewayv1.GatewayInfrastructure{})
+	g.PodLabels = gatewaystate.PassedOn(infrastructure.Labels, f.Meta.Labels)
+	g.ProxyConfig = gatewaystate.PassedOn(infrastructure.Annotations, f.Meta.Annotations)[capture.ProxyConfigAnnotation]
+	if g.IsWaypoint() {
+		g.readWaypoint(f, spec)
+	} else {
+		g.Listeners = g.listeners(f.At("listeners"), spec.Listeners, (*Listener).read)
+	}
 	markConflicts(g.Listeners, func(_, _ Listener) bool { return true })
 	allowed := ptr.Deref(ptr.Deref(spec.AllowedListeners, gatewayv1.AllowedListeners{}).Namespaces, gatewayv1.ListenerNamespaces{})
 	g.ListenerSets = newNamespaces(f.At("allowedListeners.namespaces"), ptr.Deref(allowed.From, gatewayv1.NamespacesFromNone), allowed.Selector)
-	if spec.TLS != nil {
+	if g.IsWaypoint() {
+		g.ListenerSets = Namespaces{}
+	} else if spec.TLS != nil {
 		g.readTLS(f.At("tls"), spec.TLS)
 	}
 	if spec.Infrastructure != nil && spec.Infrastructure.ParametersRef != nil {
@@ -119,7 +134,7 @@ func newValidation(tls validate.Field, path string, written *gatewayv1.FrontendT
 		return nil
 	}
 	f := tls.At(path)
-	mode := oneOf(f.At("mode"), cmp.Or(written.Mode, gatewayv1.AllowValidOnly), gatewayv1.AllowValidOnly, gatewayv1.AllowInsecureFallback)
+	mode := validate.OneOf(f.At("mode"), cmp.Or(written.Mode, gatewayv1.AllowValidOnly), gatewayv1.AllowValidOnly, gatewayv1.AllowInsecureFallback)
 	validation := &Validation{InsecureFallback: mode == gatewayv1.AllowInsecureFallback}
 	items(f.At("caCertificateRefs"), len(written.CACertificateRefs), 16)
 	for i, ref := range written.CACertificateRefs {
@@ -133,7 +148,11 @@ func labelKey(namespace, value string) configstore.Key {
 }
 
 func gatewayKeys(o *GatewayObject) []configstore.Key {
-	return append(nameKeys(o), labelKey(o.Namespace, gatewaystate.LabelValue(o.Name)))
+	keys := append(nameKeys(o), labelKey(o.Namespace, gatewaystate.LabelValue(o.Name)))
+	if o.Spec.IsWaypoint() {
+		keys = append(keys, WaypointsKey)
+	}
+	return keys
 }
 
 // GatewayLabelled returns the Gateway whose pods have a value of [gatewaystate.NameLabel], or nil.
@@ -150,7 +169,7 @@ func ClassOf(c *incr.Ctx, s *configstore.Store, gateway *GatewayObject) *Class {
 	if class := Named[*Class](c, s, "", gateway.Spec.Class); class != nil {
 		return class.Spec
 	}
-	if InFile(gateway.Ref) && slices.Contains([]string{gatewaystate.FairwayClass, gatewaystate.IstioClass}, gateway.Spec.Class) {
+	if InFile(gateway.Ref) && gatewaystate.Classes[gateway.Spec.Class] != "" {
 		return &Class{Controller: gatewaystate.FairwayController}
 	}
 	return nil

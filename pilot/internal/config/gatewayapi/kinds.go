@@ -66,7 +66,7 @@ func Kinds(domain string, checks, previews Checks) []kinds.Kind {
 		reader(domain, resource(gatewaystate.KindTLSRoute, "tlsroutes", "v1alpha3", "v1alpha2"), newTLSRoute, routeKind),
 		reader(domain, resource(gatewaystate.KindTCPRoute, "tcproutes", "v1alpha2"), newTCPRoute, routeKind),
 		reader(domain, resource(gatewaystate.KindUDPRoute, "udproutes", "v1alpha2"), newUDPRoute, routeKind),
-		reader(domain, resource("ReferenceGrant", "referencegrants", "v1beta1"), newGrant, configstore.Kind[*grant]{Keys: grantKeys, Check: checkGrant, CheckAtAdmission: true}),
+		reader(domain, resource("ReferenceGrant", "referencegrants", "v1beta1"), newGrant, configstore.Kind[*grant]{Keys: grantKeys, Check: checkGrant, Preview: checkGrant}),
 		reader(domain, policy, newPolicy, configstore.Kind[*BackendTLSPolicy]{Keys: policyKeys, Check: checks.Policy, Preview: previews.Policy}),
 	}
 }

@@ -46,7 +46,7 @@ var routeKinds = map[gatewayv1.ProtocolType][]string{
 	gatewayv1.TCPProtocolType:   {gatewaystate.KindTCPRoute},
 }
 
-func (r *Review) listeners(f validate.Field, written []gatewayv1.Listener) []Listener {
+func (r *Review) listeners(f validate.Field, written []gatewayv1.Listener, read func(*Listener, *Review, validate.Field, gatewayv1.Listener)) []Listener {
 	const most = 64
 	items(f, len(written), most)
 	var listeners []Listener
@@ -56,7 +56,7 @@ func (r *Review) listeners(f validate.Field, written []gatewayv1.Listener) []Lis
 			f.Item(i).At("name").Repeats(name)
 		}
 		l := Listener{Field: fmt.Sprintf("spec.listeners[%d]", i), Name: name, Protocol: w.Protocol, Hostname: gateway.AnyHost}
-		l.read(r, f.Item(i), w)
+		read(&l, r, f.Item(i), w)
 		listeners = append(listeners, l)
 	}
 	return listeners
@@ -120,9 +120,9 @@ func (l *Listener) readTLS(f validate.Field, tls *gatewayv1.ListenerTLSConfig) {
 	if l.Protocol == gatewayv1.TLSProtocolType {
 		modes = append(modes, gatewayv1.TLSModePassthrough)
 	}
-	l.Passthrough = oneOf(f.At("mode"), ptr.Deref(tls.Mode, gatewayv1.TLSModeTerminate), modes...) == gatewayv1.TLSModePassthrough
+	l.Passthrough = validate.OneOf(f.At("mode"), ptr.Deref(tls.Mode, gatewayv1.TLSModeTerminate), modes...) == gatewayv1.TLSModePassthrough
 	if mode, set := tls.Options[IstioModeOption]; set {
-		l.IstioMode = oneOf(f.At("options").At(IstioModeOption), string(mode), Mutual, OptionalMutual, IstioMutual)
+		l.IstioMode = validate.OneOf(f.At("options").At(IstioModeOption), string(mode), Mutual, OptionalMutual, IstioMutual)
 		if l.Passthrough {
 			f.At("options").At(IstioModeOption).ClashesWith("mode Passthrough")
 		}
@@ -159,7 +159,7 @@ type Namespaces struct {
 }
 
 func newNamespaces(f validate.Field, from gatewayv1.FromNamespaces, written *metav1.LabelSelector) Namespaces {
-	oneOf(f.At("from"), from, gatewayv1.NamespacesFromSame, gatewayv1.NamespacesFromAll, gatewayv1.NamespacesFromSelector, gatewayv1.NamespacesFromNone)
+	validate.OneOf(f.At("from"), from, gatewayv1.NamespacesFromSame, gatewayv1.NamespacesFromAll, gatewayv1.NamespacesFromSelector, gatewayv1.NamespacesFromNone)
 	if from != gatewayv1.NamespacesFromSelector {
 		return Namespaces{From: from}
 	}

@@ -29,7 +29,7 @@ func newListenerSet(f validate.Field, spec *gatewayv1.ListenerSetSpec) *Listener
 	for i, entry := range spec.Listeners {
 		written[i] = gatewayv1.Listener(entry)
 	}
-	set.Listeners = set.listeners(f.At("listeners"), written)
+	set.Listeners = set.listeners(f.At("listeners"), written, (*Listener).read)
 	// Which family has a port depends on the Gateway and on the other ListenerSets.
 	markConflicts(set.Listeners, func(a, b Listener) bool { return a.Family() == b.Family() })
 	return set

@@ -1,7 +1,6 @@
 package gatewayapi
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
@@ -23,7 +22,7 @@ func matchesOf(rules *gatewayrules.Rules) (matches []Match) {
 		return routemodel.Destination{}, false
 	})
 	for _, rule := range routes.HTTP {
-		matches = append(matches, Match{rule.Origin.Field, fmt.Sprint(rule.Match)})
+		matches = append(matches, Match{rule.Origin.Field, rule.Match.Key()})
 	}
 	if len(routes.TLS)+len(routes.TCP) > 0 {
 		matches = append(matches, Match{Field: "spec.rules"})

@@ -117,18 +117,6 @@ func required[T ~string](f validate.Field, value T, remedy string) string {
 	return string(value)
 }
 
-// oneOf checks a field that has a few values, and returns it.
-func oneOf[T ~string](f validate.Field, value T, values ...T) T {
-	if !slices.Contains(values, value) {
-		names := make([]string, len(values))
-		for i, v := range values {
-			names[i] = string(v)
-		}
-		f.Invalid(string(value), "not a value of this field", "use one of "+strings.Join(names, ", "))
-	}
-	return value
-}
-
 // items checks the length of a list that cannot be empty.
 func items(f validate.Field, length, most int) {
 	if length == 0 {

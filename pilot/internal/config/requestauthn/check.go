@@ -13,6 +13,7 @@ import (
 
 func checkBesideOthers(check *configstore.Checker, policy *Object) {
 	authzpolicy.CheckClassTarget(check, policy.Namespace, policy.Spec.Targets)
+	authzpolicy.CheckServiceTargets(check, policy.Namespace, policy.Spec.Targets, authzpolicy.FallsToPods)
 	if len(policy.Spec.GetJwtRules()) > 0 {
 		checkFetches(check, policy)
 		checkKeySize(check, policy)

@@ -43,10 +43,12 @@ func KeysOf(c *incr.Ctx, s *configstore.Store, policy *Object) (keys []jwks.Set,
 }
 
 // Demand returns the key sets that are to be fetched for the mesh's policies.
-func Demand(c *incr.Ctx, s *configstore.Store) jwks.Demand { return demand.Get(s).Get(c, struct{}{}) }
+func Demand(c *incr.Ctx, s *configstore.Store) jwks.Demand { return demand.Get(c, s, struct{}{}) }
 
-var demand = configstore.NewDerived(func(g *incr.Graph, s *configstore.Store) *incr.Fold[struct{}, *Object, []jwks.Request, jwks.Demand] {
-	return incr.NewFold(g, incr.FoldSpec[struct{}, *Object, []jwks.Request, jwks.Demand]{
+type demandSpec = incr.FoldSpec[struct{}, *Object, []jwks.Request, jwks.Demand]
+
+var demand = configstore.NewFold(func(s *configstore.Store) demandSpec {
+	return demandSpec{
 		Items: func(c *incr.Ctx, _ struct{}) []pmap.Map[*Object] {
 			return []pmap.Map[*Object]{configstore.All[Spec](c, s)}
 		},
@@ -59,5 +61,5 @@ var demand = configstore.NewDerived(func(g *incr.Graph, s *configstore.Store) *i
 			return requests
 		},
 		Equal: slices.Equal[[]jwks.Request], Reducer: incr.Collect[struct{}, jwks.Request],
-	})
+	}
 })

@@ -29,6 +29,9 @@ func Refusals(policies []*Object, at Enforcer) (refusals []*authzpolicy.Object) 
 	return refusals
 }
 
+// RefusalPrefix goes before a policy's name in that of its [Refusal]. No object's name has an underscore.
+const RefusalPrefix = "request_authentication_"
+
 // Refusal returns the DENY policy by which an enforcer fails closed for what it cannot do of a policy, or nil.
 func Refusal(policy *Object, at Enforcer) *authzpolicy.Object {
 	rules := policy.Spec.GetJwtRules()
@@ -41,7 +44,7 @@ func Refusal(policy *Object, at Enforcer) *authzpolicy.Object {
 		deny.Rules = withTokenOrClaims(policy)
 	}
 	ref := policy.Ref
-	ref.Name = "request_authentication_" + ref.Name // no object's name has an underscore
+	ref.Name = RefusalPrefix + ref.Name
 	return authzpolicy.Kind.New(ref, authzpolicy.Spec{AuthorizationPolicy: deny, Targets: policy.Spec.Targets})
 }
 

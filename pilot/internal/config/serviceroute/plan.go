@@ -16,6 +16,8 @@ import (
 type planKey struct {
 	service  *aggregate.Service
 	consumer string // empty for the clients of namespaces that have no routes of their own
+
+	place Place // zero for a service without a waypoint
 }
 
 // A plan is the outcome for every port of one service.
@@ -53,10 +55,10 @@ func newPlan(c *incr.Ctx, s *configstore.Store, key planKey) plan {
 		if key.consumer != "" {
 			routes = attached(host, key.consumer, port.Port)
 		}
-		if len(routes) == 0 {
+		if len(routes) == 0 && key.place == 0 {
 			routes = attached(host, gatewayapi.Producers, port.Port)
 		}
-		if len(routes) > 0 {
+		if len(routes) > 0 && (key.place == 0 || key.place == p.placeOf(c, s, key.service, port.Port, routes)) {
 			p.addPort(c, s, port.Port, routes)
 			applies = true
 		}

@@ -117,7 +117,8 @@ func newScope(_ *incr.Ctx, _ *configstore.Store, key scopeKey) *Scope {
 			under := p.host
 			switch wildcard := hostmatch.IsWildcard(p.host); {
 			case wildcard:
-				if under = hostmatch.Enclosing(p.host); !p.excludes {
+				under = hostmatch.Enclosing(p.host)
+				if !p.excludes {
 					s.wildcards = append(s.wildcards, p)
 				}
 			case !p.excludes:

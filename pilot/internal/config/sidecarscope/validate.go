@@ -32,7 +32,8 @@ func checkSpec(f validate.Field) (Spec, bool) {
 	f.At("outboundTrafficPolicy.egressProxy").Ignored(s.OutboundTrafficPolicy.GetEgressProxy() != nil)
 	s.Ingress = listeners(f.At("ingress"), s.Ingress, checkIngress)
 	if len(s.Egress) > 0 {
-		if s.Egress = listeners(f.At("egress"), s.Egress, checkEgress); len(s.Egress) == 0 {
+		s.Egress = listeners(f.At("egress"), s.Egress, checkEgress)
+		if len(s.Egress) == 0 {
 			s.Egress = []*networking.IstioEgressListener{{Hosts: []string{"~/*"}}} // none at all would import everything
 		}
 	}

@@ -30,5 +30,5 @@ var Kind = &configstore.Kind[Spec]{
 	Attachment: func(spec Spec) configstore.Attachment {
 		return configstore.Attachment{Selector: spec.GetSelector().GetMatchLabels(), Targets: spec.Targets}
 	},
-	Check: check, CheckAtAdmission: true,
+	Check: check, Preview: check,
 }

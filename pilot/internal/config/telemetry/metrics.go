@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	telemetryv1 "istio.io/api/telemetry/v1alpha1"
 
@@ -15,9 +14,8 @@ import (
 
 // Metrics say how a proxy departs from the standard metrics. The zero Metrics has them all as they are.
 type Metrics struct {
-	Disabled          bool
-	Overrides         intern.List[MetricOverride] // at most one for a metric, in the order of their numbers
-	ReportingInterval time.Duration               // zero if it is not set
+	Disabled  bool
+	Overrides intern.List[MetricOverride] // at most one for a metric, in the order of their numbers
 }
 
 // A Metric is one of the standard ones, and never ALL_METRICS.
@@ -95,9 +93,6 @@ func resolveMetrics(config *meshconfig.Config, levels []*Object, side Side) (m M
 			}
 			if !exported {
 				continue
-			}
-			if interval := r.GetReportingInterval(); interval != nil {
-				m.ReportingInterval = interval.AsDuration()
 			}
 			for _, override := range r.GetOverrides() {
 				if side.matches(override.GetMatch().GetMode()) {

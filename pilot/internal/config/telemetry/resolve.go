@@ -6,6 +6,7 @@ import (
 	telemetryv1 "istio.io/api/telemetry/v1alpha1"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
@@ -15,15 +16,16 @@ import (
 // A Side is the part that a proxy has in a request.
 type Side uint8
 
-// The sides. A gateway takes the rules for clients.
+// The sides. A gateway takes the rules for clients, and a waypoint those for servers.
 const (
 	Client Side = iota
 	Server
 	Gateway
+	Waypoint
 )
 
 func (s Side) matches(mode telemetryv1.WorkloadMode) bool {
-	return mode == telemetryv1.WorkloadMode_CLIENT_AND_SERVER || (mode == telemetryv1.WorkloadMode_SERVER) == (s == Server)
+	return mode == telemetryv1.WorkloadMode_CLIENT_AND_SERVER || (mode == telemetryv1.WorkloadMode_SERVER) == (s == Server || s == Waypoint)
 }
 
 // Settings say what a proxy reports on one side. They name no object, so proxies that get the same
@@ -42,7 +44,7 @@ type Levels = intern.List[*Object]
 // target it, the oldest first. A selector in the root namespace is only for that namespace.
 func For(c *incr.Ctx, s *configstore.Store, w *aggregate.Workload) Levels {
 	var wide, own []*Object
-	for o := range configstore.Attached[Spec](c, s, w).All() {
+	for o := range waypoint.PoliciesOfWorkload[Spec](c, s, w, nil).All() {
 		switch {
 		case !o.Attachment().Selective():
 			if !slices.ContainsFunc(wide, func(older *Object) bool { return older.Namespace == o.Namespace }) {
@@ -53,6 +55,17 @@ func For(c *incr.Ctx, s *configstore.Store, w *aggregate.Workload) Levels {
 		}
 	}
 	return intern.Of(append(wide, own...))
+}
+
+// AtWaypoint returns the levels for a service, or with nil for workloads, at one of a waypoint's pods.
+func AtWaypoint(c *incr.Ctx, s *configstore.Store, ofPod Levels, w *waypoint.Waypoint, service *aggregate.Service) Levels {
+	levels := ofPod.Slice()
+	for o := range waypoint.Policies[Spec](c, s, w, service).All() {
+		if !slices.Contains(levels, o) {
+			levels = append(levels, o)
+		}
+	}
+	return intern.Of(levels)
 }
 
 // Resolve returns what some levels come to on one side.

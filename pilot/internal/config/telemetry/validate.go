@@ -8,11 +8,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	telemetryv1 "istio.io/api/telemetry/v1alpha1"
 	selectors "istio.io/api/type/v1beta1"
-	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
-	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/logformat"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -55,20 +54,11 @@ func checkSpec(f validate.Field) (Spec, bool) {
 
 // checkTarget returns the target, unless no proxy can be behind it.
 func checkTarget(f validate.Field, ref *selectors.PolicyTargetReference) []configstore.Target {
-	if ref.Kind != gatewaystate.KindGateway && ref.Kind != gatewaystate.KindGatewayClass {
-		f.Unsupported(ref.Kind+" "+ref.Name, "this target has no effect", "target a Gateway, or select the workloads with a selector")
+	if !authzpolicy.IsTargetKind(ref.Kind) {
+		f.Unsupported(ref.Kind+" "+ref.Name, "this target has no effect", authzpolicy.TargetRemedy)
 		return nil
 	}
-	if ref.Group != gatewayv1.GroupName {
-		f.At("group").Invalid(ref.Group, "not the Gateway API's group", "write "+gatewayv1.GroupName+", or select an Istio Gateway's pods with a selector")
-	}
-	if ref.Name == "" {
-		f.At("name").Missing("name the " + ref.Kind)
-	}
-	if ref.Namespace != "" && ref.Namespace != f.Meta.Namespace {
-		f.At("namespace").Invalid(ref.Namespace, "not the Telemetry's own", "put the Telemetry in the Gateway's namespace")
-	}
-	return []configstore.Target{{Kind: ref.Kind, Name: gatewaystate.LabelValue(ref.Name)}}
+	return []configstore.Target{authzpolicy.CheckTarget(f, ref)}
 }
 
 func checkProviderNames(f validate.Field, providers []*telemetryv1.ProviderRef) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fairway-mesh/fairway/internal/brief"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/registry"
 )
@@ -55,9 +56,7 @@ func (f Field) Item(i int) Field { return Field{f.review, f.path + "[" + strconv
 
 func (f Field) report(severity registry.Severity, value, reason, remedy string) {
 	const longest = 80
-	if len(value) > longest {
-		value = strings.ToValidUTF8(value[:longest], "") + "..."
-	}
+	value = brief.Text(value, longest)
 	f.problems = append(f.problems, registry.Problem{Severity: severity, Field: f.path, Value: value, Reason: reason, Remedy: remedy})
 }
 

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
-// maxDuration leaves room for the multiples that Envoy derives from a duration.
-const maxDuration = 10 * 365 * 24 * time.Hour
+// MaxDuration leaves room for the multiples that Envoy derives from a duration.
+const MaxDuration = 10 * 365 * 24 * time.Hour
 
 // Within checks that a number is in a range.
 func Within[N int | int32 | uint32 | uint64 | float64](f Field, n, least, most N) {
@@ -47,7 +47,7 @@ func (f Field) Interval(d *durationpb.Duration) {
 // wellFormed checks what holds for every enum and duration of a message, wherever it is.
 func (f Field) wellFormed(m protoreflect.Message) {
 	if d, ok := m.Interface().(*durationpb.Duration); ok {
-		if length := d.AsDuration(); length < 0 || length > maxDuration {
+		if length := d.AsDuration(); length < 0 || length > MaxDuration {
 			f.Invalid(length.String(), "out of range", "use a duration from zero to ten years")
 		}
 		return

@@ -35,7 +35,8 @@ func withinLimit(c *incr.Ctx, s *configstore.Store, rule *Object, gateway string
 		return routes, cut
 	}
 	fits := func(origin routemodel.Origin, bytes int) bool {
-		if left -= bytes; left < 0 && cut == (routemodel.Origin{}) {
+		left -= bytes
+		if left < 0 && cut == (routemodel.Origin{}) {
 			cut = origin
 		}
 		return left >= 0

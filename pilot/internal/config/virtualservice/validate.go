@@ -146,7 +146,8 @@ func checkDestination(f validate.Field, d *networking.Destination) {
 		f.Missing("name a host")
 		return
 	}
-	if d.Host = f.At("host").Host(d.Host); d.Host == "*" {
+	d.Host = f.At("host").Host(d.Host)
+	if d.Host == "*" {
 		f.At("host").Invalid(d.Host, "names no service", "name one")
 	}
 	if d.Subset != "" {

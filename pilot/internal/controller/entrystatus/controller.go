@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -37,6 +38,7 @@ type Config struct {
 	Client  dynamic.Interface
 	Cluster string // the Source of this cluster's objects in the Mesh
 	Mesh    Mesh
+	Owners  revision.Follow // nil for a control plane that is alone
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -77,6 +79,10 @@ func (c *Controller) Lead(ctx context.Context, _ controller.Scope) {
 		refreshed:  make(chan struct{}, 1),
 	}
 	defer t.queue.Close()
+	t.owners.Store(new(revision.Owners))
+	if c.config.Owners != nil {
+		defer c.config.Owners(t.ownersChanged)()
+	}
 	defer c.config.Mesh.OnFindings(t.findingsChanged)()
 	entries := c.entries.Subscribe(t.entryChanged)
 	defer entries.Cancel()

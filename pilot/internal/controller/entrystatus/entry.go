@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/serviceentry"
 )
@@ -19,6 +20,7 @@ import (
 // An entry is what the controller keeps of a ServiceEntry.
 type entry struct {
 	metav1.ObjectMeta
+	revision string // its label
 
 	served    []string     // its hostnames; none if it is left out of the mesh
 	automatic []string     // the hosts that should have automatic addresses
@@ -38,7 +40,7 @@ type address struct {
 
 // readEntry never fails: one odd object must not stop the informer. What it cannot read counts as absent.
 func readEntry(object *unstructured.Unstructured) *entry {
-	e := &entry{ObjectMeta: metav1.ObjectMeta{
+	e := &entry{revision: object.GetLabels()[revision.Label], ObjectMeta: metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
 		ResourceVersion: object.GetResourceVersion(), Generation: object.GetGeneration(),
 		CreationTimestamp: object.GetCreationTimestamp(),

@@ -51,3 +51,15 @@ func (s status) patch(e *entry) ([]byte, error) {
 	patch.Status.Conditions = append(slices.Clone(e.others), ours)
 	return json.Marshal(patch)
 }
+
+// onlyAdding returns the stored addresses, and the wanted ones of the hosts that have none. An istiod
+// allocates for every revision's entries, by slightly other rules, and would undo any other change.
+func onlyAdding(stored, wanted []address) []address {
+	addresses := slices.Clone(stored)
+	for _, a := range wanted {
+		if !slices.ContainsFunc(stored, func(s address) bool { return s.Host == a.Host }) {
+			addresses = append(addresses, a)
+		}
+	}
+	return addresses
+}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -20,6 +22,14 @@ type term struct {
 	queue     *controller.Queue[cache.ObjectName]
 	damper    controller.Damper[cache.ObjectName, digest]
 	refreshed chan struct{} // receives after the cache has changed
+	owners    atomic.Pointer[revision.Owners]
+}
+
+func (t *term) ownersChanged(owners revision.Owners) {
+	t.owners.Store(&owners)
+	for e := range t.entries.All() {
+		t.queue.Add(e.name())
+	}
 }
 
 func (t *term) findingsChanged(ref registry.Ref) {
@@ -55,7 +65,8 @@ func (t *term) reconcile(ctx context.Context, name cache.ObjectName) error {
 	problems, lost, known := t.config.Mesh.Findings(registry.Ref{
 		Source: t.config.Cluster, Kind: registry.KindServiceEntry, Namespace: name.Namespace, Name: name.Name,
 	})
-	if e == nil || !known {
+	owners := t.owners.Load()
+	if e == nil || !known || owners.Self.Excludes(e.revision) || owners.Claim(e.Namespace, e.revision) == revision.None {
 		t.damper.Forget(name)
 		return nil
 	}
@@ -64,6 +75,9 @@ func (t *term) reconcile(ctx context.Context, name cache.ObjectName) error {
 	}
 
 	addresses, poolErr := t.allocator.addressesFor(e)
+	if owners.BesideIstiod() {
+		addresses = onlyAdding(e.addresses, addresses)
+	}
 	wanted := status{addresses, conditionFor(e, problems, lost)}
 	content := wanted.digest(e)
 	if wanted.storedIn(e) {

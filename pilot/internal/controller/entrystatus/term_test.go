@@ -22,6 +22,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -34,6 +35,9 @@ type world struct {
 	metrics   *prometheus.Registry
 	listeners atomic.Int32
 	written   chan *unstructured.Unstructured
+
+	owners        revision.Owners // at the start of the term
+	ownersChanged func(revision.Owners)
 }
 
 func (*world) Findings(registry.Ref) ([]registry.Problem, []aggregate.Conflict, bool) {
@@ -43,6 +47,12 @@ func (*world) Findings(registry.Ref) ([]registry.Problem, []aggregate.Conflict, 
 func (w *world) OnFindings(func(registry.Ref)) func() {
 	w.listeners.Add(1)
 	return func() { w.listeners.Add(-1) }
+}
+
+func (w *world) followOwners(changed func(revision.Owners)) func() {
+	w.ownersChanged = changed
+	changed(w.owners)
+	return func() {}
 }
 
 func newWorld(objects ...runtime.Object) *world {
@@ -62,7 +72,7 @@ func newWorld(objects ...runtime.Object) *world {
 
 // lead begins a term that lasts until the test ends.
 func (w *world) lead(t *testing.T) {
-	c := New(Config{Client: w, Mesh: w, Logger: slog.New(slog.DiscardHandler), Registerer: w.metrics})
+	c := New(Config{Client: w, Mesh: w, Owners: w.followOwners, Logger: slog.New(slog.DiscardHandler), Registerer: w.metrics})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { c.Run(ctx) })

@@ -14,13 +14,8 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 )
 
-var classes = map[string]gatewayv1.GatewayController{
-	gatewaystate.FairwayClass: gatewaystate.FairwayController,
-	gatewaystate.IstioClass:   gatewaystate.IstioController,
-}
-
 func (t *term) queueClasses() {
-	for name := range classes {
+	for name := range gatewaystate.Classes {
 		t.queue.Add(gatewaystate.Object{Kind: gatewaystate.KindGatewayClass, Name: name})
 	}
 }
@@ -28,14 +23,17 @@ func (t *term) queueClasses() {
 // makeClass creates one of Fairway's classes. One that exists stays as it is, whoever it names.
 func (t *term) makeClass(ctx context.Context, name string, wanted *Wanted) error {
 	kind := t.kinds[gatewaystate.KindGatewayClass]
-	if !wanted.serves(classes[name]) || t.crds.Get(cache.ObjectName{Name: kind.crdName()}) == nil {
+	if !wanted.Owners.Primary() || !wanted.serves(gatewaystate.Classes[name]) || t.crds.Get(cache.ObjectName{Name: kind.crdName()}) == nil {
 		return nil
 	}
-	served := kind.served()
+	served, description := kind.served(), "Envoy gateways that Fairway runs"
+	if gatewaystate.IsWaypointClass(name) {
+		description = "Envoy waypoints that Fairway runs"
+	}
 	class, err := toUnstructured(&gatewayv1.GatewayClass{
 		TypeMeta:   metav1.TypeMeta{APIVersion: served.GroupVersion().String(), Kind: kind.Name},
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec:       gatewayv1.GatewayClassSpec{ControllerName: classes[name], Description: new("Envoy gateways that Fairway runs")},
+		Spec:       gatewayv1.GatewayClassSpec{ControllerName: gatewaystate.Classes[name], Description: &description},
 	})
 	if err != nil {
 		return err

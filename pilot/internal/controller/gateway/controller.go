@@ -25,6 +25,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 const workers = 4
@@ -32,12 +33,13 @@ const workers = 4
 // Wanted is what the mesh has derived.
 type Wanted struct {
 	Objects     pmap.Map[*gatewaystate.Desired] // by the object's String
-	ServesIstio bool                            // no istiod answers for Istio's class
+	ServesIstio bool                            // no istiod answers for Istio's classes or, after forObject, for that object
 	ProxyConfig proxyconfig.Catalog
+	Owners      revision.Owners
 }
 
 func (w *Wanted) serves(name gatewayv1.GatewayController) bool {
-	return name == gatewaystate.FairwayController || name == gatewaystate.IstioController && w.ServesIstio
+	return name == gatewaystate.FairwayController || gatewaystate.IsIstios(name) && w.ServesIstio
 }
 
 // Config configures a [Controller].

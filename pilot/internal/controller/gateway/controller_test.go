@@ -30,6 +30,7 @@ func TestOnARealAPIServer(t *testing.T) {
 	t.Run("a change of the proxies' settings is rolled out", f.proxySettings) // alone, since it concerns every Gateway
 	for name, test := range map[string]func(*testing.T){
 		"the class istio is made only when no istiod has it": f.classes,
+		"a label takes over what istiod made":                f.takeOver,
 		"a Gateway is programmed once it answers":            f.programmed,
 		"resources are repaired, and others' fields stay":    f.repair,
 		"another's Service is reported and left alone":       f.foreignService,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,9 +14,8 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
-
-const fieldManager = "fairway"
 
 var errTaken = errors.New("it exists, and Fairway did not make it for this Gateway")
 
@@ -75,7 +75,9 @@ func (t *term) leftRunning(gateway *object, why *fault) infrastructureState {
 func faultOf(err error) *fault {
 	switch {
 	case errors.Is(err, errTaken):
-		return &fault{gatewayv1.GatewayReasonNoResources, fmt.Sprintf("%v; delete it, or choose another name with the annotation %s", err, gatewaystate.NameAnnotation)}
+		return &fault{gatewayv1.GatewayReasonNoResources, fmt.Sprintf(
+			"%v; delete it, or choose another name with the annotation %s. If istiod made it, name this revision in the Gateway's label %s",
+			err, gatewaystate.NameAnnotation, revision.Label)}
 	case apierrors.IsForbidden(err):
 		return &fault{gatewayv1.GatewayReasonNoResources, fmt.Sprintf("%v; see the namespace's quota, and the chart's gateways.deployNamespaces", err)}
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
@@ -84,18 +86,16 @@ func faultOf(err error) *fault {
 	return nil
 }
 
+// A rendering is one of the objects of an infrastructure.
+type rendering interface {
+	runtime.Object
+	metav1.Object
+}
+
 // apply writes the fields that Fairway sets, unless neither they nor the resource have changed
 // since it last did. Fields that others have set stay.
-func (t *term) apply(ctx context.Context, gateway *object, kind resourceKind, typed runtime.Object) (*resource, error) {
-	desired, err := toUnstructured(typed)
-	if err != nil {
-		return nil, err
-	}
-	encoded, err := desired.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	key, content := resourceKey{kind, cache.MetaObjectToName(desired)}, digest(sha256.Sum256(encoded))
+func (t *term) apply(ctx context.Context, gateway *object, kind resourceKind, typed rendering) (*resource, error) {
+	key := resourceKey{kind, cache.MetaObjectToName(typed)}
 	client := t.config.Client.Resource(kind.GroupVersionResource).Namespace(gateway.Namespace)
 	stored := t.resources[kind].Get(key.name)
 	if stored == nil { // the cache holds only Fairway's own
@@ -105,8 +105,20 @@ func (t *term) apply(ctx context.Context, gateway *object, kind resourceKind, ty
 			return nil, fmt.Errorf("cannot read %s: %w", key, err)
 		}
 	}
+	if service, ok := typed.(*corev1.Service); ok && stored != nil {
+		keepPortNames(service, stored.portNames)
+	}
+	desired, err := toUnstructured(typed)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := desired.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	content := digest(sha256.Sum256(encoded))
 	if stored != nil {
-		if stored.gateway != gateway.Name {
+		if stored.gateway != gateway.Name && !t.takesOver(gateway, stored) {
 			return nil, fmt.Errorf("cannot make %s: %w", key, errTaken)
 		}
 		if t.applied.get(key) == (application{gateway.Name, content, stored.version}) {
@@ -119,7 +131,7 @@ func (t *term) apply(ctx context.Context, gateway *object, kind resourceKind, ty
 		desired.SetResourceVersion(stored.ResourceVersion)
 	}
 	// Without force, an object that somebody has made since the look above is not overwritten.
-	result, err := client.Apply(ctx, key.name.Name, desired, metav1.ApplyOptions{FieldManager: fieldManager, Force: stored != nil})
+	result, err := client.Apply(ctx, key.name.Name, desired, metav1.ApplyOptions{FieldManager: t.managerOf(gateway), Force: stored != nil})
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", key, err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // An apiKind is one of the Gateway API's kinds, at the best version that the cluster serves.
@@ -65,13 +66,14 @@ func (k *apiKind) Watch(ctx context.Context, options metav1.ListOptions) (watch.
 type object struct {
 	metav1.ObjectMeta
 	apiVersion string
+	revision   string // its label
 	status     status
 	gateway    gatewayv1.GatewaySpec // of a Gateway, without its listeners
 	unreadable error                 // only under a CRD that is not the Gateway API's
 }
 
 func readObject(generic *unstructured.Unstructured) *object {
-	o := &object{apiVersion: generic.GetAPIVersion(), ObjectMeta: metav1.ObjectMeta{
+	o := &object{apiVersion: generic.GetAPIVersion(), revision: generic.GetLabels()[revision.Label], ObjectMeta: metav1.ObjectMeta{
 		Namespace: generic.GetNamespace(), Name: generic.GetName(), UID: generic.GetUID(), Generation: generic.GetGeneration(),
 		ResourceVersion: generic.GetResourceVersion(), DeletionTimestamp: generic.GetDeletionTimestamp(),
 	}}

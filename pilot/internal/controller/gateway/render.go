@@ -20,14 +20,6 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/inject"
 )
 
-// notPassedOn begin the labels and annotations that describe the Gateway itself, tell other tools
-// that they own an object, or would loosen a pod's confinement.
-var notPassedOn = []string{
-	"kubectl.kubernetes.io/", "deployment.kubernetes.io/", "meta.helm.sh/", "argocd.argoproj.io/", "applyset.kubernetes.io/",
-	"gateway.networking.k8s.io/", "gateway.istio.io/", "inject.istio.io/", capture.StatusAnnotation, capture.InjectKey,
-	corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix,
-}
-
 var serviceTypes = []corev1.ServiceType{corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP}
 
 // An infrastructure is the objects that run one Gateway.
@@ -55,8 +47,12 @@ func render(gateway *object, ports []gatewaystate.Port, proxy inject.Settings) (
 	shared.Name = gatewaystate.ResourceName(gateway.Name, class, gateway.Annotations)
 	account := &corev1.ServiceAccount{TypeMeta: accounts.typeMeta(), ObjectMeta: shared}
 	account.Name = gatewaystate.Account(gateway.Name, class, gateway.Annotations)
+	usualType := corev1.ServiceTypeLoadBalancer
+	if gatewaystate.IsWaypointClass(class) {
+		usualType = corev1.ServiceTypeClusterIP
+	}
 	serviceType := corev1.ServiceType(cmp.Or(
-		shared.Annotations[gatewaystate.ServiceTypeAnnotation], gateway.Annotations[gatewaystate.ServiceTypeAnnotation], string(serviceTypes[0])))
+		shared.Annotations[gatewaystate.ServiceTypeAnnotation], gateway.Annotations[gatewaystate.ServiceTypeAnnotation], string(usualType)))
 	switch {
 	case len(validation.IsDNS1035Label(shared.Name)) > 0:
 		return infrastructure{}, fmt.Errorf("annotation %s %q: use a name that a Service can have", gatewaystate.NameAnnotation, shared.Name)
@@ -85,6 +81,10 @@ func render(gateway *object, ports []gatewaystate.Port, proxy inject.Settings) (
 		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))}},
 		Template: corev1.PodTemplateSpec{ObjectMeta: podMetadata(shared), Spec: pod},
 	}}
+	if template := &deployment.Spec.Template; gatewaystate.IsWaypointClass(class) {
+		template.Labels[capture.TunnelLabel] = capture.TunnelHTTP
+		template.Spec.Containers[0].Args = append(template.Spec.Containers[0].Args, "--waypoint")
+	}
 	return infrastructure{account, service, deployment, warnings}, nil
 }
 
@@ -92,27 +92,13 @@ func render(gateway *object, ports []gatewaystate.Port, proxy inject.Settings) (
 // from the Gateway's own where that has none.
 func sharedMetadata(gateway *object) metav1.ObjectMeta {
 	stated := cmp.Or(gateway.gateway.Infrastructure, &gatewayv1.GatewayInfrastructure{})
-	labels := passedOn(stated.Labels, gateway.Labels)
-	labels[gatewaystate.NameLabel], labels[classLabel] = gatewaystate.LabelValue(gateway.Name), classLabelOf(gateway)
+	labels := gatewaystate.PassedOn(stated.Labels, gateway.Labels)
+	labels[gatewaystate.NameLabel], labels[gatewaystate.ClassLabel] = gatewaystate.LabelValue(gateway.Name), classLabelOf(gateway)
 	labels[managedLabel] = managedValue
 	return metav1.ObjectMeta{
-		Namespace: gateway.Namespace, Labels: labels, Annotations: passedOn(stated.Annotations, gateway.Annotations),
+		Namespace: gateway.Namespace, Labels: labels, Annotations: gatewaystate.PassedOn(stated.Annotations, gateway.Annotations),
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: gateway.apiVersion, Kind: gatewaystate.KindGateway, Name: gateway.Name, UID: gateway.UID}},
 	}
-}
-
-func passedOn[K, V ~string](stated map[K]V, own map[string]string) map[string]string {
-	passed := map[string]string{}
-	if stated == nil {
-		maps.Copy(passed, own)
-	}
-	for key, value := range stated {
-		passed[string(key)] = string(value)
-	}
-	maps.DeleteFunc(passed, func(key, _ string) bool {
-		return slices.ContainsFunc(notPassedOn, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
-	return passed
 }
 
 func podMetadata(shared metav1.ObjectMeta) metav1.ObjectMeta {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,6 @@ const (
 	// managedLabel is Istio's, so an istiod that takes a gateway over also takes it from Fairway.
 	managedLabel = "gateway.istio.io/managed"
 	managedValue = "fairway.io-gateway-controller"
-	classLabel   = "gateway.networking.k8s.io/gateway-class-name"
 
 	byGateway = "gateway"
 )
@@ -51,22 +51,28 @@ func (k resourceKey) String() string { return k.kind.name + " " + k.name.String(
 type resource struct {
 	metav1.ObjectMeta
 	gateway string // the Gateway that Fairway made it for, if it did
+	istiods string // or the one that an istiod made it for
 	class   string // the label of that Gateway's class at the time
 	version string // changes with anything that Fairway sets
 
-	addresses []string // of a Service
-	available bool     // a Deployment has a pod that is ready
-	failure   string   // why a Deployment cannot make pods
+	addresses []string         // of a Service
+	portNames map[int32]string // likewise
+	available bool             // a Deployment has a pod that is ready
+	failure   string           // why a Deployment cannot make pods
 }
 
 func readResource(generic *unstructured.Unstructured) *resource {
 	labels, owners := generic.GetLabels(), generic.GetOwnerReferences()
-	r := &resource{class: labels[classLabel], version: generic.GetResourceVersion(), ObjectMeta: metav1.ObjectMeta{
+	r := &resource{class: labels[gatewaystate.ClassLabel], version: generic.GetResourceVersion(), ObjectMeta: metav1.ObjectMeta{
 		Namespace: generic.GetNamespace(), Name: generic.GetName(), UID: generic.GetUID(), ResourceVersion: generic.GetResourceVersion(),
 	}}
 	for _, owner := range owners {
-		if labels[managedLabel] == managedValue && schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() == gatewayKind {
+		switch {
+		case schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != gatewayKind:
+		case labels[managedLabel] == managedValue:
 			r.gateway = owner.Name
+		case strings.HasPrefix(labels[managedLabel], istiodManaged):
+			r.istiods = owner.Name
 		}
 	}
 	// The API server's own kinds always convert.
@@ -74,7 +80,10 @@ func readResource(generic *unstructured.Unstructured) *resource {
 	case services.name:
 		var service corev1.Service
 		_, _ = readField(generic, "spec", &service.Spec), readField(generic, "status", &service.Status)
-		r.addresses = addressesOf(&service)
+		r.addresses, r.portNames = addressesOf(&service), map[int32]string{}
+		for _, port := range service.Spec.Ports {
+			r.portNames[port.Port] = port.Name
+		}
 	case deployments.name:
 		var status appsv1.DeploymentStatus
 		_ = readField(generic, "status", &status)

@@ -60,7 +60,9 @@ func (m merge) status(stored status, infrastructure infrastructureState) status 
 	s, conditions := stored, m.desired.Conditions
 	switch m.desired.Object.Kind {
 	case gatewaystate.KindGatewayClass:
-		s.SupportedFeatures = supportedFeatures()
+		if !gatewaystate.IsWaypointClass(m.desired.Object.Name) {
+			s.SupportedFeatures = supportedFeatures()
+		}
 	case gatewaystate.KindGateway:
 		conditions = infrastructure.lower(conditions)
 		s.Addresses, s.AttachedListenerSets = infrastructure.addresses, new(m.desired.ListenerSets)
@@ -119,6 +121,9 @@ var (
 func (m merge) parents(stored []parent, limit int, entryFor func(gatewayv1.ParentReference) parent) []parent {
 	var ours []parent
 	for _, desired := range m.desired.Parents {
+		if !m.wanted.serves(desired.ControllerName) {
+			continue
+		}
 		ref := desired.ParentRef
 		ref.Group, ref.Kind = cmp.Or(ref.Group, &defaultGroup), cmp.Or(ref.Kind, &defaultKind)
 		entry := entryFor(ref)

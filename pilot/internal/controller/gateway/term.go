@@ -38,9 +38,7 @@ func (t *term) wantedChanged(now Wanted) {
 			t.queue.Add(change.New.Object)
 		}
 	}
-	if before.ServesIstio != now.ServesIstio {
-		t.queueClasses()
-	}
+	t.ownersChanged(before, &now)
 	if before.ProxyConfig != now.ProxyConfig {
 		for _, desired := range now.Objects.All() {
 			if desired.Deployment != nil {
@@ -115,6 +113,8 @@ func (t *term) reconcile(ctx context.Context, key gatewaystate.Object) error {
 		return nil
 	case o.unreadable != nil:
 		return fmt.Errorf("reading %s: %w", key, o.unreadable)
+	case !wanted.writes(o):
+		return nil
 	case o.DeletionTimestamp != nil && key.Kind == gatewaystate.KindGateway:
 		return nil // its resources are being deleted
 	case desired == nil && key.Kind == gatewaystate.KindGateway:
@@ -122,6 +122,9 @@ func (t *term) reconcile(ctx context.Context, key gatewaystate.Object) error {
 		return t.prune(ctx, o, func(_ resourceKind, r *resource) bool { return r.class != classLabelOf(o) })
 	case desired == nil || desired.Generation != o.Generation:
 		return nil // whichever is behind will call again
+	}
+	if wanted = wanted.forObject(o); desired.Controller != "" && !wanted.serves(desired.Controller) {
+		return nil // it is istiod's
 	}
 
 	var infrastructure infrastructureState

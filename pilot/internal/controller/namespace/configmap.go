@@ -1,6 +1,8 @@
 package namespace
 
 import (
+	"encoding/pem"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,29 @@ func blank(name string) *corev1.ConfigMap {
 
 func holds(configMap *corev1.ConfigMap, roots string) bool {
 	return configMap != nil && configMap.Data[rootsKey] == roots
+}
+
+// including returns a PEM text as it is, followed by those of the required certificates that it lacks.
+func including(text, required string) string {
+	present := certificatesIn(text)
+	for _, certificate := range certificatesIn(required) {
+		if slices.Contains(present, certificate) {
+			continue
+		}
+		if text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		text += certificate
+	}
+	return text
+}
+
+// certificatesIn returns each block of a text in one form, however it was wrapped.
+func certificatesIn(text string) (certificates []string) {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		certificates = append(certificates, string(pem.EncodeToMemory(block)))
+	}
+	return certificates
 }
 
 // withRoots returns a copy that has the roots, and all else as it was.

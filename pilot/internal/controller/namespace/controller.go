@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 const workers = 4
@@ -29,6 +30,9 @@ type Config struct {
 	Home      string // the control plane's own namespace, for the owner mark
 	// Roots returns the PEM to publish, and a channel that is closed when that changes.
 	Roots func() (pem string, changed <-chan struct{})
+	// OwnRoots returns those of them without which a pod could not verify this control plane.
+	OwnRoots func() (pem string)
+	Owners   revision.Follow // nil for a control plane that is alone
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -83,6 +87,9 @@ func (c *Controller) Lead(ctx context.Context, scope controller.Scope) {
 	t := &term{Controller: c, scope: scope, queue: controller.NewQueue[string](c.reporter)}
 	defer t.queue.Close()
 	_, rootsChanged := c.config.Roots() // before any work, so that no change can slip between
+	if c.config.Owners != nil {
+		defer c.config.Owners(t.ownersChanged)()
+	}
 
 	namespaces := c.namespaces.Subscribe(func(namespace cache.ObjectName) { t.queue.Add(namespace.Name) })
 	defer namespaces.Cancel()
@@ -105,9 +112,7 @@ func (c *Controller) Lead(ctx context.Context, scope controller.Scope) {
 			return
 		case <-rootsChanged:
 			_, rootsChanged = c.config.Roots()
-			for namespace := range c.namespaces.All() {
-				t.queue.Add(namespace.Name)
-			}
+			t.queueAll()
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/controller"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // ignored namespaces never hold workloads of the mesh. Istio skips the same ones.
@@ -23,6 +25,30 @@ type term struct {
 	scope  controller.Scope
 	queue  *controller.Queue[string]
 	damper controller.Damper[string, delivery]
+	// shared is set while another control plane keeps the same ConfigMaps, and has the last word.
+	shared atomic.Bool
+}
+
+func (t *term) ownersChanged(owners revision.Owners) {
+	if shared := owners.BesideIstiod() || !owners.Primary(); t.shared.Swap(shared) != shared {
+		t.queueAll()
+	}
+}
+
+func (t *term) queueAll() {
+	for namespace := range t.namespaces.All() {
+		t.queue.Add(namespace.Name)
+	}
+}
+
+// rootsFor returns what a ConfigMap, which may be nil, should hold. From one that is shared nothing is
+// taken away, since the other control plane's pods depend on it.
+func (t *term) rootsFor(found *corev1.ConfigMap) string {
+	roots, _ := t.config.Roots()
+	if found == nil || !t.shared.Load() || found.Data[rootsKey] == roots {
+		return roots
+	}
+	return including(found.Data[rootsKey], t.config.OwnRoots())
 }
 
 // A delivery is some roots in one incarnation of a namespace. To repeat it is a repair.
@@ -37,8 +63,9 @@ func (t *term) reconcile(ctx context.Context, name string) error {
 		t.damper.Forget(name)
 		return nil
 	}
-	roots, _ := t.config.Roots()
-	found, wanted := t.configMapIn(name), delivery{namespace.UID, roots}
+	found := t.configMapIn(name)
+	roots := t.rootsFor(found)
+	wanted := delivery{namespace.UID, roots}
 	if holds(found, roots) {
 		t.damper.Holds(name, wanted)
 		return nil
@@ -88,9 +115,8 @@ func (t *term) write(ctx context.Context, namespace string, found *corev1.Config
 func (t *term) owner() string { return t.config.Home + "/" + t.scope.Lease() }
 
 func (t *term) countLacking() (count int) {
-	roots, _ := t.config.Roots()
 	for namespace := range t.namespaces.All() {
-		if t.serves(namespace) && !holds(t.configMapIn(namespace.Name), roots) {
+		if found := t.configMapIn(namespace.Name); t.serves(namespace) && !holds(found, t.rootsFor(found)) {
 			count++
 		}
 	}

@@ -1,5 +1,5 @@
 // The Hosts tab: the list, and where one name leads.
-import { anchor, count, el, object, objectName, problemTable, status, table } from "./dom.js";
+import { anchor, count, el, object, objectName, percent, problemTable, status, table } from "./dom.js";
 
 const maxRoutesDrawn = 30;
 const clients = { sidecar: "a sidecar", grpc: "a gRPC client", ztunnel: "an ambient pod" };
@@ -18,13 +18,6 @@ export function hostList(list, chosen) {
   return [el("p.faint", `${list.hosts.length} of ${count(list.total, "host")}`), links, suggestions(list.suggestions)];
 }
 
-// percent rounds no share to 0% or 100%.
-function percent(share) {
-  let digits = 1;
-  while (share > 0 && share < 100 && [0, 100].includes(Number(share.toFixed(digits)))) digits++;
-  return `${Number(share.toFixed(digits))}%`;
-}
-
 function owners(e) {
   const winners = e.owner ? [e.owner, ...(e.merged ?? [])] : [];
   const leftOut = (e.ignored ?? []).filter((rule) => ["Service", "ServiceEntry"].includes(rule.object.kind));
@@ -38,7 +31,9 @@ function owners(e) {
       leftOut.map((rule) => el("div.card.loser", el("b", object(rule.object)), el("small", "Left out"))),
       !e.owner && !e.losers && leftOut.length === 0 && el("div.card.faint", "None")),
     el(`div.card.name.${tone}`, el("b", e.hostname), e.aliasFor && el("small", `An alias for ${e.aliasFor}`), !e.owner && el("small", `No owner: ${e.reason}`),
-      (e.ports ?? []).map((port) => el("small", [port.number, port.protocol, ...(port.addresses ?? [])].join(" · ")))));
+      (e.ports ?? []).map((port) => el("small", [port.number, port.protocol, ...(port.addresses ?? [])].join(" · "), " · ",
+        anchor({ tab: "request", url: `${e.hostname.replace("*", "any")}:${port.number}`, caller: e.from, sourceIP: "" }, "follow a request"))),
+      e.waypoint && el("small.waypoint", `Through the waypoint ${objectName(e.waypoint)}`)));
 }
 
 function branch(backend, endpoints) {

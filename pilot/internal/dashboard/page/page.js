@@ -1,8 +1,10 @@
 // Keeps the page in step with its URL and with the control plane. What is drawn depends only on those two.
-import { el, link, state } from "./dom.js";
+import { el, link, remember, state } from "./dom.js";
+import { gateways } from "./gateways.js";
 import { endpointTable, explanation, hostList, nameOf } from "./host.js";
 import { Query } from "./query.js";
-import { findings, perReplica, proxies, sources } from "./tables.js";
+import { requestPath } from "./request.js";
+import { differencesFor, findings, perReplica, proxies, sources } from "./tables.js";
 
 const tickMs = 500;
 const queries = {
@@ -10,8 +12,10 @@ const queries = {
   check: new Query("check", 5000, draw),
   hosts: new Query("hosts", 5000, draw),
   explain: new Query("explain", 5000, draw),
+  request: new Query("explain", 5000, draw),
+  gateways: new Query("gateways", 5000, draw),
 };
-const inputs = ["search", "from", "client", "endpoint"];
+const inputs = ["search", "from", "client", "endpoint", "url", "caller", "method", "headers", "claims", "sourceIP"];
 
 const byID = (id) => document.getElementById(id);
 const isStale = () => Object.values(queries).some((query) => query.stale);
@@ -23,8 +27,19 @@ function chosenHost({ host }) {
   return host || (first && nameOf(first));
 }
 
+const withDifferences = (show) => (e) => [show(e), differencesFor(e, queries.check.value?.differences)];
+const isOutside = ({ caller }) => /^\s*(gateway|gw|gtw)[^/]*\//i.test(caller);
+
+function requestOf(view) {
+  const headers = view.headers.split("\n").filter((line) => line.trim()).map((line) => ["header", line]);
+  const { url: name, caller: from, method, claims, sourceIP } = view;
+  return [...Object.entries({ name, from, method, claims: claims.trim(), sourceIP: isOutside(view) ? sourceIP.trim() : "" }), ...headers];
+}
+
 const tabs = {
-  hosts: (view) => (chosenHost(view) ? answerOf(queries.explain, explanation) : answerOf(queries.hosts, () => el("p.faint", "No host matches."))),
+  hosts: (view) => (chosenHost(view) ? answerOf(queries.explain, withDifferences(explanation)) : answerOf(queries.hosts, () => el("p.faint", "No host matches."))),
+  request: ({ url }) => (url.trim() ? answerOf(queries.request, withDifferences(requestPath)) : el("p.faint", "Give a URL or a host:port, and see what each proxy does with a request to it.")),
+  gateways: ({ search }) => answerOf(queries.gateways, (all) => gateways(all, search)),
   conflicts: ({ search }) => answerOf(queries.check, (answer) => findings(answer, search)),
   proxies: ({ search }) => answerOf(queries.status, (replicas) => proxies(replicas, search)),
   sources: ({ search }) => answerOf(queries.status, (replicas) => sources(replicas, search)),
@@ -42,6 +57,8 @@ function ask(view) {
   queries.hosts.want(onHosts ? { search: view.search } : undefined);
   const name = onHosts && chosenHost(view);
   queries.explain.want(name ? { name, from: view.from, client: view.client } : undefined);
+  queries.request.want(view.tab === "request" && view.url.trim() ? requestOf(view) : undefined);
+  queries.gateways.want(view.tab === "gateways" ? {} : undefined);
 }
 
 // warnings says how the page may differ from the mesh.
@@ -91,6 +108,9 @@ function draw() {
   }
   for (const id of inputs) if (byID(id).value !== view[id]) byID(id).value = view[id];
   for (const label of document.querySelectorAll(".for-hosts")) label.hidden = !onHosts;
+  byID("request").hidden = view.tab !== "request";
+  byID("search").hidden = view.tab === "request";
+  byID("sourceIP").parentElement.hidden = !isOutside(view);
   document.body.classList.toggle("stale", isStale());
   fill("banner", warnings());
   drawCounts();
@@ -103,6 +123,7 @@ function draw() {
 
 // The URL is replaced at once, since an answer that is drawn before a hashchange event would undo a keystroke.
 function change(changes) {
+  remember(changes);
   location.replace(link(changes));
   draw();
 }

@@ -1,5 +1,5 @@
 // The tabs that are only tables.
-import { advice, anchor, count, el, object, problemTable, status, table } from "./dom.js";
+import { advice, anchor, count, el, object, objectName, problemTable, status, table } from "./dom.js";
 
 const hostLink = (hostname) => anchor({ tab: "hosts", host: hostname, search: "", endpoint: "" }, hostname);
 
@@ -21,6 +21,16 @@ function differenceTable(differences, search) {
       prose(d.istiod), prose(d.fairway),
     ],
   });
+}
+
+// refsIn returns the names of the objects that an answer mentions.
+const refsIn = (value) => (typeof value !== "object" || !value ? [] : value.kind && value.name ? [objectName(value)] : Object.values(value).flatMap(refsIn));
+
+// differencesFor returns the table of those that touch an explanation's host or objects, if any do.
+export function differencesFor(e, all) {
+  const named = new Set(refsIn(e));
+  const own = (all ?? []).filter((d) => (d.hostname ? d.hostname === e.hostname : d.object.name && named.has(objectName(d.object))));
+  return own.length > 0 && el("div.differences", differenceTable(own));
 }
 
 // Errors come first, and have tables of their own, so that no number of warnings can hide one.

@@ -20,7 +20,7 @@ import (
 // A chainKey is a server with all that its filter chains depend on.
 type chainKey struct {
 	gateway.Bound
-	front
+	chainContext
 	view   *view.View
 	socket listener.Socket
 }

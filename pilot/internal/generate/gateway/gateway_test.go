@@ -244,3 +244,44 @@ func TestManyHTTPSListenersDoNotAllListEachOther(t *testing.T) {
 		}
 	}
 }
+
+// Envoy would wait for the endpoints of such a cluster for ever, and take no later cluster meanwhile.
+func TestASubsetOverTheLimitGetsNoCluster(t *testing.T) {
+	a := apis[0]
+	v := viewtest.New(t, append(slices.Clip(a.gateway), secretOf(testpki.NewAuthority(t).Issue("example.com")), service(1))...)
+	var subsets []string
+	for i := range v.Config.Limits.EndpointSubsets + 1 {
+		subsets = append(subsets, fmt.Sprintf("{name: v%d}", i))
+	}
+	v.Apply(viewtest.Object("DestinationRule", "shop/s1", "host: s1, subsets: ["+strings.Join(subsets, ", ")+"]"),
+		viewtest.Object("VirtualService", "shop/s1", fmt.Sprintf(`gateways: [door], hosts: [example.com], http: [{route: [
+			{destination: {host: s1, port: {number: 80}, subset: v0}, weight: 1}, {destination: {host: s1, port: {number: 80}, subset: v%d}, weight: 1}]}]`, len(subsets)-1)))
+	held, want := follow(v, a.node())(), []string{"outbound|80|v0|s1.shop.svc.cluster.local"}
+	if clusters, assignments := held.Names(xds.ClusterType), held.Names(xds.EndpointType); !slices.Equal(clusters, want) || !slices.Equal(assignments, want) {
+		t.Errorf("it has the clusters %q and the assignments %q, want %q of each", clusters, assignments, want)
+	}
+}
+
+func TestCatchAllsOfMergedVirtualServicesGoLast(t *testing.T) {
+	a := apis[0]
+	v := viewtest.New(t, append(slices.Clip(a.gateway), secretOf(testpki.NewAuthority(t).Issue("example.com")))...)
+	rule := func(name, uri string) string {
+		return fmt.Sprintf("{name: %s, match: [{uri: {%s}}], directResponse: {status: 200}}", name, uri)
+	}
+	for name, rules := range map[string][]string{ // they are of one age, so their names decide
+		"a": {rule("a1", "prefix: /a"), rule("a-all", "prefix: /"), rule("unreachable", "prefix: /z")},
+		"b": {rule("b1", "prefix: /a/b"), rule("b-all", `regex: ".*"`)},
+		"c": {rule("c1", "prefix: /c")},
+	} {
+		v.Apply(viewtest.Object("VirtualService", "shop/"+name, "gateways: [door], hosts: [example.com], http: ["+strings.Join(rules, ", ")+"]"))
+	}
+	table := new(routev3.RouteConfiguration)
+	follow(v, a.node())().Decode(t, "https.443.web.door.shop", table)
+	var got []string
+	for _, r := range table.GetVirtualHosts()[0].GetRoutes() {
+		got = append(got, r.GetName())
+	}
+	if want := []string{"a1", "b1", "c1", "a-all", "b-all"}; !slices.Equal(got, want) {
+		t.Errorf("the routes are %q, want %q", got, want)
+	}
+}

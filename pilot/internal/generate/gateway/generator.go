@@ -116,11 +116,11 @@ type site struct {
 // A listenerKey is all that listeners depend on.
 type listenerKey struct {
 	site
-	front
+	chainContext
 }
 
-// A front is what a filter chain depends on besides its server and routes.
-type front struct {
+// A chainContext is what a filter chain depends on besides its server and routes.
+type chainContext struct {
 	holder         secret.Holder
 	policies       intern.List[*authzpolicy.Object]
 	tokens         intern.List[*requestauthn.Object]
@@ -145,7 +145,7 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	context := proxyContext{located: found.View, node: found.NodeName}
 	context.site = site{view: g.Get(c, anywhere), gatewayLabel: found.Workload.Labels[gatewaystate.NameLabel]}
 	telemetry := g.TelemetryOf(c, &p.Node, found.Workload)
-	context.front = front{
+	context.chainContext = chainContext{
 		holder: g.HolderOf(p), policies: authzpolicy.For(c, g.Store, found.Workload), tokens: requestauthn.For(c, g.Store, found.Workload),
 		trustedProxies: *cmp.Or(p.TrustedProxies, &g.Config.TrustedProxies),
 		own:            listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client},

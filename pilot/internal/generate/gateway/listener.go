@@ -60,7 +60,7 @@ func (g *Generator) buildListener(c *incr.Ctx, key listenerKey, name string, p p
 	}
 	names := newServerNames(servers)
 	for _, server := range servers {
-		built := g.chains.Get(c, chainKey{server, key.front, key.view, p.socket})
+		built := g.chains.Get(c, chainKey{server, key.chainContext, key.view, p.socket})
 		r.secrets = append(r.secrets, built.secrets...)
 		for _, chain := range built.chains {
 			names.offer(server, chain)

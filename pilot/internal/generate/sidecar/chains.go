@@ -45,7 +45,7 @@ func (b portBuilder) rangeChains(subnet netip.Prefix) []listener.Chain {
 // ownHTTP routes every request as the host's, whatever name it gives.
 func (b portBuilder) ownHTTP() listener.Filters {
 	if b.built.routes.Named(b.name()) == nil {
-		host := &routev3.VirtualHost{Name: b.name(), Domains: []string{"*"}, Routes: b.HTTPRoutes(), IncludeRequestAttemptCount: true}
+		host := &routev3.VirtualHost{Name: b.name(), Domains: []string{"*"}, Routes: b.httpRoutes(), IncludeRequestAttemptCount: true}
 		b.built.routes = append(b.built.routes, resources.Encode(b.name(), listener.Routes(b.name(), host)))
 	}
 	return b.listeners.HTTP(b.Hostname+"_"+strconv.Itoa(int(b.Port)), b.name())

@@ -93,7 +93,7 @@ func (e *groupEditor) add(p *listenerPart) {
 	if p.mayClash() {
 		e.editedRanked.Set(p.hostname, p)
 	}
-	if p.host != nil && p.host.message == nil {
+	if p.host.bucketed() {
 		e.bucket(p).Set(p.hostname, p.host.part)
 	}
 }
@@ -109,7 +109,7 @@ func (e *groupEditor) remove(hostname string) {
 	if p.podRoute != "" {
 		e.podRoutes = e.podRoutes.Without(hostname)
 	}
-	if p.host != nil && p.host.message == nil {
+	if p.host.bucketed() {
 		e.bucket(p).Delete(hostname)
 	}
 }

@@ -18,6 +18,7 @@ import (
 type hostListeners struct {
 	parts  []*listenerPart
 	routes resources.List // of the listeners that it shares with no other host
+	hosts  resources.List // for a lazy sidecar, its virtual hosts that cannot clash
 }
 
 // equal compares the content. An edit of a rule gives the host a new key, but often the same listeners.

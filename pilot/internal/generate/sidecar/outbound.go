@@ -97,7 +97,8 @@ func (g *Generator) resourcesOnNode(c *incr.Ctx, key nodeKey, upstreams perNode)
 // outbound is a sidecar's config for the connections that its application opens.
 type outbound struct {
 	clusters, assignments, listeners, routes xds.Set
-	perNode                                  bool // some upstreams are left to each node
+	hosts                                    xds.Set // only for lazy sidecars
+	perNode                                  bool    // some upstreams are left to each node
 }
 
 func (g *Generator) gatherOutbound(c *incr.Ctx, v *sidecarView) outbound {
@@ -119,6 +120,7 @@ func (g *Generator) gatherOutbound(c *incr.Ctx, v *sidecarView) outbound {
 		assignments: hosts.assignments.Set,
 		listeners:   v.listeners.Of(listeners...),
 		routes:      v.routes.Of(hosts.routes.Set, shared.routes),
+		hosts:       v.hosts.Of(hosts.hosts.Set, shared.hosts),
 		perNode:     hosts.perNode.Len() > 0,
 	}
 }

@@ -63,10 +63,13 @@ func (p *listenerPart) compare(other *listenerPart) int {
 
 // A virtualHost is one, encoded as a part of a route configuration.
 type virtualHost struct {
-	part *xds.Part
+	part *xds.Part // nil if it is a resource of its own
 	// message is kept only if another host may have one of its domains, and it may have to give that up.
 	message *routev3.VirtualHost
 }
+
+// bucketed reports whether the host, which may be nil, goes in a [hostBucket].
+func (h *virtualHost) bucketed() bool { return h != nil && h.part != nil && h.message == nil }
 
 func encodeHost(host *routev3.VirtualHost) *xds.Part {
 	return resources.EncodePart(&routev3.RouteConfiguration{VirtualHosts: []*routev3.VirtualHost{host}})

@@ -11,7 +11,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
-	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry"
@@ -87,6 +86,7 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 		shared.Bound && sidecarscope.IsProxyPort(uint32(b.Port))
 	if !reserved && (common.host != nil || len(common.chains) > 0) {
 		b.built.parts = append(b.built.parts, common)
+		b.separateHost(common)
 	}
 }
 
@@ -128,7 +128,7 @@ func (b portBuilder) addresses() (addresses []netip.Addr, ranges []netip.Prefix,
 func (b portBuilder) name() string { return b.Hostname + ":" + strconv.Itoa(int(b.Port)) }
 
 func (b portBuilder) virtualHost(addresses []netip.Addr) *virtualHost {
-	host := &routev3.VirtualHost{Name: b.name(), Domains: b.key.names(), Routes: b.HTTPRoutes(), IncludeRequestAttemptCount: true}
+	host := &routev3.VirtualHost{Name: b.name(), Domains: b.key.names(), Routes: b.httpRoutes(), IncludeRequestAttemptCount: true}
 	if len(host.GetRoutes()) == 0 {
 		return nil
 	}
@@ -164,7 +164,7 @@ func (b portBuilder) listenOn(addresses []netip.Addr) {
 	for _, address := range addresses {
 		own := b.newPart(listener.Socket{Address: address, Port: b.Port})
 		own.chains, own.nameChains = chains, byName
-		own.whole = resources.Encode(own.listener, b.listeners.Outbound(own.socket, chains))
+		own.whole = encodeForAddress(b.key.own, b.listeners.Outbound(own.socket, chains))
 		b.built.parts = append(b.built.parts, own)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/lazy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/xds"
@@ -29,7 +30,11 @@ type rankedKey struct {
 type rankedListener struct {
 	listener *xds.Resource
 	// routes is their virtual hosts and the frame of the route configuration, if the listener has one.
-	routes       *xds.Part
+	routes *xds.Part
+	// For a lazy sidecar, these take the place of routes.
+	frame *xds.Resource
+	hosts resources.List
+
 	wholePort    *listenerPart  // the TCP port that takes the connections which nothing else does, or nil
 	broadMatches []netip.Prefix // see guard.go
 }
@@ -42,6 +47,7 @@ type rankedBuilder struct {
 
 	chains  []listener.Chain
 	hosts   []*xds.Part
+	names   []string        // the first domain of each of hosts
 	domains map[string]bool // those taken so far
 }
 
@@ -66,7 +72,14 @@ func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
 		b.chains = append(b.chains, key.chains(g.listeners)...)
 	}
 	built.listener = resources.Encode(key.socket.Name(), b.listeners.Outbound(key.socket, b.chains))
-	if key.routes != "" {
+	switch {
+	case key.routes == "":
+	case key.own.OnDemand:
+		built.frame = resources.Encode(key.routes, listener.Routes(key.routes))
+		for i, host := range b.hosts {
+			built.hosts = append(built.hosts, lazy.VirtualHost(key.routes, b.names[i], host))
+		}
+	default:
 		built.routes = xds.Join(append(b.hosts, resources.EncodePart(listener.Routes(key.routes))))
 	}
 	return built
@@ -114,5 +127,5 @@ func (b *rankedBuilder) addHost(host *routev3.VirtualHost, part *xds.Part) {
 		host.Domains = free
 		part = encodeHost(host)
 	}
-	b.hosts = append(b.hosts, part)
+	b.hosts, b.names = append(b.hosts, part), append(b.names, free[0])
 }

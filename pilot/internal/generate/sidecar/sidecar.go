@@ -10,11 +10,14 @@
 // the listener, with guard.go and unknown.go, and shared.go assembles its route configuration.
 //
 // Each proxy lays its inbound config (inbound.go), and what depends on its node, over that.
+//
+// A lazy sidecar gets the same in other pieces: see package lazy, and lazy.go.
 package sidecar
 
 import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
+	"github.com/fairway-mesh/fairway/pilot/internal/lazy"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
@@ -47,12 +50,16 @@ type Generator struct {
 	inbound       *incr.Memo[inboundKey, *inbound]
 	tunnelEnds    *incr.Memo[tunnelEndKey, *tunnelEnd]
 
-	dialled *xds.Resource // see addTunnelStart
+	fallbacks xds.Set       // the clusters that belong to no service
+	dialled   *xds.Resource // see addTunnelStart
 }
 
 // New returns the generator of a mesh.
 func New(v *view.Views) *Generator {
 	g, graph := &Generator{Views: v, listeners: listener.NewBuilder(v.Config)}, v.Graph
+	for _, fallback := range cluster.Fallbacks(g.Config) {
+		g.fallbacks = g.fallbacks.With(resources.Encode(fallback.GetName(), fallback))
+	}
 	g.contexts = incr.NewMemo(graph, g.contextOf, incr.Same)
 	g.sidecarViews = incr.NewMemo(graph, func(_ *incr.Ctx, key viewKey) *sidecarView { return &sidecarView{viewKey: key} }, incr.Same)
 	g.hostListeners = incr.NewMemo(graph, g.buildHostListeners, incr.Never)
@@ -78,6 +85,10 @@ func New(v *view.Views) *Generator {
 // Follow implements generate.Generator.
 func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	var clusters, assignments, listeners resources.Union
+	var onDemand *resources.Union
+	if p.Lazy {
+		onDemand = new(resources.Union)
+	}
 	var snapshot xds.Snapshot // kept, since it is cheaper to replace one set than to add them all
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)
@@ -91,8 +102,15 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 		if end := context.tunnelEnd; end != nil {
 			own, routes = own.With(end.listeners...), routes.With(end.routes)
 		}
+		if p.Lazy {
+			snapshot = snapshot.
+				With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, g.fallbacks)).
+				With(lazy.ClusterType, onDemand.Of(onNode.Clusters, out.clusters)).
+				With(lazy.VirtualHostType, out.hosts)
+		} else {
+			snapshot = snapshot.With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, onNode.Clusters, out.clusters))
+		}
 		snapshot = snapshot.
-			With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, onNode.Clusters, out.clusters)).
 			With(xds.EndpointType, assignments.Of(providers.Assignments, onNode.Assignments, out.assignments)).
 			With(xds.ListenerType, listeners.Of(own, out.listeners)).
 			With(xds.RouteType, routes).
@@ -115,7 +133,7 @@ type proxyContext struct {
 func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	context := g.ContextOf(c, &p.Node, cluster.Client{Families: p.Families(), NoSDS: p.NoSDS, Metrics: p.Metrics, HBONE: g.Tunnels.For(c, &p.Node)})
 	telemetry := g.TelemetryOf(c, &p.Node, context.Workload)
-	asClient := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client}
+	asClient := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Client, OnDemand: p.Lazy}
 	asServer := listener.Workload{Connections: p.Connections, Telemetry: telemetry.Server}
 	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, speaksHBONE: p.HBONE, own: asClient}
 	inbound := g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer))
@@ -144,5 +162,5 @@ type viewKey struct {
 // A sidecarView is the sidecars that have the same outbound config.
 type sidecarView struct {
 	viewKey
-	listeners, routes resources.Union // for gatherOutbound
+	listeners, routes, hosts resources.Union // for gatherOutbound
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -15,6 +14,7 @@ import (
 // with the sum that they came from.
 type viewResources struct {
 	clusters, assignments, routes resources.Counted
+	hosts                         resources.Counted // only for lazy sidecars
 	perNode                       pmap.Map[perNode] // by hostname
 
 	groups    pmap.Map[*listenerGroup] // by listener name
@@ -24,8 +24,8 @@ type viewResources struct {
 
 func (g *Generator) emptyResources(v *view.View, t traits) *viewResources {
 	sum := new(viewResources)
-	for _, fallback := range cluster.Fallbacks(g.Config) {
-		sum.clusters.Set = sum.clusters.Set.With(resources.Encode(fallback.GetName(), fallback))
+	if !t.lazy() {
+		sum.clusters.Set = g.fallbacks
 	}
 	if t.redirected {
 		l := g.listeners.With(t.own).VirtualOutbound(v.Client.Families, v.Scope.RegistryOnly)
@@ -38,7 +38,7 @@ var noResources = &hostResources{listeners: new(hostListeners)}
 
 // with returns the sum after some hosts have changed.
 func (r *viewResources) with(deltas []incr.Delta[*hostResources], base *viewResources) *viewResources {
-	var clusters, assignments, routes []resources.Change
+	var clusters, assignments, routes, hosts []resources.Change
 	sum, perNodes, groups := *r, r.perNode.Edit(), groupEditors{from: r.groups, open: map[string]*groupEditor{}}
 	for _, d := range deltas {
 		from, to := cmp.Or(d.Old, noResources), cmp.Or(d.New, noResources)
@@ -47,6 +47,7 @@ func (r *viewResources) with(deltas []incr.Delta[*hostResources], base *viewReso
 		assignments = resources.AppendChange(assignments, from.target.Assignments, to.target.Assignments)
 		assignments = resources.AppendSetChange(assignments, from.routed.Assignments, to.routed.Assignments)
 		routes = resources.AppendChange(routes, from.listeners.routes, to.listeners.routes)
+		hosts = resources.AppendChange(hosts, from.listeners.hosts, to.listeners.hosts)
 		switch to.perNode {
 		case from.perNode:
 		case perNode{}:
@@ -59,6 +60,9 @@ func (r *viewResources) with(deltas []incr.Delta[*hostResources], base *viewReso
 		}
 	}
 	sum.clusters, sum.assignments, sum.routes = r.clusters.With(clusters), r.assignments.With(assignments), r.routes.With(routes)
+	if len(hosts) > 0 {
+		sum.hosts = r.hosts.With(hosts)
+	}
 	sum.perNode = perNodes.Map()
 	sum.putGroups(groups.open, base)
 	return &sum

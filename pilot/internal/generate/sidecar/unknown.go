@@ -18,6 +18,7 @@ type unknownKey struct {
 	podRoutes    pmap.Map[string] // of headless Services, by hostname
 	wholePort    *listenerPart    // the TCP port that takes all other connections, if any
 	registryOnly bool
+	lazy         bool
 }
 
 // encodePodRoute returns the route to some pods as the bytes of a virtual host that has nothing else.
@@ -36,6 +37,9 @@ func buildUnknownHost(_ *incr.Ctx, key unknownKey) *xds.Part {
 	rest := listener.UnknownHost(key.registryOnly)
 	if key.wholePort != nil {
 		rest.Routes = listener.WholePortRoutes(key.wholePort.wholePort, key.registryOnly)
+		if key.lazy {
+			route.SkipLoading(rest.GetRoutes(), missingAmong(key.wholePort.wholePort))
+		}
 	}
 	// Protobuf reads messages that are put end to end as one, with their routes in that order.
 	var joined []byte

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
@@ -27,6 +28,7 @@ type entry struct {
 type listedService struct {
 	resource  *xds.Resource
 	addresses []netip.Addr
+	waypoint  string // see serviceOfWaypoint
 }
 
 // A membership puts one workload behind one service.
@@ -117,8 +119,10 @@ func (g *Generator) list(c *incr.Ctx, site ambient.Site, key string, declared ag
 			continue // its DNS would answer for Services: by their short names, or where it has not been told of them
 		}
 		built, addresses := site.Service(service, d.Kubernetes() || public != nil && public.Owner.Ref.Namespace == namespace, hidden)
+		binding := waypoint.ForService(c, g.Store, service)
+		built.GetService().Waypoint = ambient.Waypoint(binding)
 		return hostAddresses{
-			service:     &listedService{resources.Encode(key, built), addresses},
+			service:     &listedService{resources.Encode(key, built), addresses, serviceOfWaypoint(binding)},
 			memberships: membershipsOf(key, g.Registry.Endpoints(c, service)),
 		}
 	}

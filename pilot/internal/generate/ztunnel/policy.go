@@ -45,7 +45,7 @@ func (g *Generator) authorizationPolicy(c *incr.Ctx, _ struct{}, _ string, polic
 	if policy == nil || policy.Spec.Audits() || !g.Registry.Selected(c, policy.Ref) {
 		return nil
 	}
-	built := authz.Ztunnel(policy, g.Config.RootNamespace, authz.Trust{Domains: g.Config.TrustDomains()})
+	built := authz.Ztunnel(authzpolicy.WithoutWaypoint(c, g.Store, policy), g.Config.RootNamespace, authz.Trust{Domains: g.Config.TrustDomains()})
 	built.Name = ambient.PolicyName(policy.Ref, g.LocalCluster)
 	return resources.List{encodePolicy(built)}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
@@ -44,8 +45,8 @@ func New(v *view.Views) *Generator {
 		return g.buildAddress(c, key.site, key.name, g.entries.Get(c, key.site, key.name))
 	}, resources.List.Equal)
 	g.subscribed = resources.NewFold(graph, alone(subscribedNames), g.answer)
-	g.onNode = resources.NewFold(graph, alone(g.workloadsOn), func(c *incr.Ctx, key nodeKey, name string, _ entry) resources.List {
-		return g.address.Get(c, addressKey{key.site, name})
+	g.onNode = resources.NewFold(graph, alone(g.workloadsOn), func(c *incr.Ctx, key nodeKey, name string, e entry) resources.List {
+		return append(g.waypointOf(c, key.site, e), g.address.Get(c, addressKey{key.site, name})...)
 	})
 	g.authorization = resources.NewFold(graph, allOfKind[authzpolicy.Spec](v.Store), g.authorizationPolicy)
 	g.tokens = resources.NewFold(graph, allOfKind[requestauthn.Spec](v.Store), g.tokenPolicy)
@@ -92,6 +93,7 @@ func (g *Generator) buildAddress(c *incr.Ctx, site ambient.Site, name string, e 
 	}
 	if e.workload != nil {
 		described.Policies = g.policiesOf(c, e.workload)
+		described.Waypoint = waypoint.ForWorkload(c, g.Store, e.workload)
 	}
 	return resources.List{resources.Encode(name, site.Workload(described))}
 }

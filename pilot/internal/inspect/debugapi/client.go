@@ -1,6 +1,7 @@
 package debugapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +18,7 @@ import (
 
 const (
 	requestTimeout = 30 * time.Second
-	// nextReplicaAfter is how long one replica has a question to itself that any of them can answer.
+	// nextReplicaAfter is how long one replica has to show that it runs, before the next is tried too.
 	nextReplicaAfter = time.Second
 )
 
@@ -44,12 +45,24 @@ func (c *Client) Explain(ctx context.Context, q inspect.Question) (inspect.Expla
 	if err != nil {
 		return inspect.Explanation{}, err
 	}
-	return askAny[inspect.Explanation](ctx, c, "explain?"+url.Values{"name": {q.Name}, "from": {q.From}, "client": {string(q.Client)}}.Encode())
+	e, err := askAny[inspect.Explanation](ctx, c, "explain?"+url.Values{
+		"name": {q.Name}, "from": {q.From}, "client": {string(q.Client)},
+		"method": {q.Method}, "header": q.Headers, "claims": {q.Claims}, "sourceIP": {q.SourceIP},
+	}.Encode())
+	if err == nil && q.IsRequest() && e.Path == nil {
+		err = errors.New("the control plane is of a release that cannot follow a request: upgrade it, or ask with -f")
+	}
+	return e, err
 }
 
 // Hosts implements [inspect.Inspector].
 func (c *Client) Hosts(ctx context.Context, search string) (inspect.HostList, error) {
 	return askAny[inspect.HostList](ctx, c, "hosts?search="+url.QueryEscape(search))
+}
+
+// Gateways implements [inspect.Inspector].
+func (c *Client) Gateways(ctx context.Context) ([]inspect.Gateway, error) {
+	return askAny[[]inspect.Gateway](ctx, c, "gateways")
 }
 
 // Check implements [inspect.Inspector].
@@ -95,28 +108,54 @@ type reply[Answer any] struct {
 	err     error
 }
 
-// askAny is for what all replicas agree on. It asks the next one too when one fails or is slow.
-func askAny[Answer any](ctx context.Context, c *Client, route string) (none Answer, err error) {
+// askAny is for what all replicas agree on. A question may cost a replica a copy of the mesh, so only one has it at a time.
+func askAny[Answer any](ctx context.Context, c *Client, route string) (answer Answer, err error) {
 	replicas, err := c.replicas(ctx)
+	for len(replicas) > 0 {
+		replica, silence := c.firstToRespond(ctx, replicas)
+		if silence != nil {
+			return answer, cmp.Or(err, silence)
+		}
+		if answer, err = ask[Answer](ctx, c, replica, route); err == nil || errors.Is(err, inspect.ErrBadQuestion) || ctx.Err() != nil {
+			break
+		}
+		replicas = slices.DeleteFunc(slices.Clone(replicas), func(other string) bool { return other == replica })
+	}
+	return answer, err
+}
+
+// firstToRespond passes over the replicas that are down or hung, by a request that costs them nothing.
+func (c *Client) firstToRespond(ctx context.Context, replicas []string) (replica string, err error) {
+	if len(replicas) == 1 {
+		return replicas[0], nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	replies := make(chan reply[Answer], len(replicas))
+	replies := make(chan reply[struct{}], len(replicas))
+	probe := func(replica string) {
+		response, err := c.get(ctx, replica, "") // any status will do
+		if err == nil {
+			_, _ = io.Copy(io.Discard, response.Body) // so that the question can use the connection
+			response.Body.Close()
+		}
+		replies <- reply[struct{}]{replica: replica, err: err}
+	}
 	for asked, failed := 0, 0; failed < len(replicas); {
 		var slow <-chan time.Time
 		if asked < len(replicas) {
-			go send(ctx, c, replicas[asked], route, replies)
+			go probe(replicas[asked])
 			asked, slow = asked+1, time.After(nextReplicaAfter)
 		}
 		select {
 		case r := <-replies:
 			if r.err == nil {
-				return r.value, nil
+				return r.replica, nil
 			}
 			failed, err = failed+1, r.err
 		case <-slow:
 		}
 	}
-	return none, err
+	return "", err
 }
 
 // askAll fails only if no replica answers.
@@ -129,7 +168,10 @@ func askAll[Value any](ctx context.Context, c *Client, route string) (all []repl
 	defer cancel(nil)
 	replies := make(chan reply[[]Value], len(replicas))
 	for _, replica := range replicas {
-		go send(ctx, c, replica, route, replies)
+		go func() {
+			value, err := ask[[]Value](ctx, c, replica, route)
+			replies <- reply[[]Value]{replica, value, err}
+		}()
 	}
 	answered := false
 	var impatient <-chan time.Time
@@ -153,24 +195,30 @@ func askAll[Value any](ctx context.Context, c *Client, route string) (all []repl
 	return all, nil
 }
 
-func send[Answer any](ctx context.Context, c *Client, replica, route string, to chan<- reply[Answer]) {
-	value, err := ask[Answer](ctx, c, replica, route)
-	to <- reply[Answer]{replica, value, err}
-}
-
-func ask[Answer any](ctx context.Context, c *Client, replica, route string) (answer Answer, err error) {
+func (c *Client) get(ctx context.Context, replica, route string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+replica+Prefix+route, nil)
 	if err != nil {
-		return answer, fmt.Errorf("%q is not a host:port: %w", replica, err)
+		return nil, fmt.Errorf("%q is not a host:port: %w", replica, err)
 	}
 	request.Host = "localhost"
 	response, err := c.http.Do(request)
 	if err != nil {
-		return answer, fmt.Errorf("asking %s: %w", replica, errors.Unwrap(err))
+		return nil, fmt.Errorf("asking %s: %w", replica, errors.Unwrap(err))
+	}
+	return response, nil
+}
+
+func ask[Answer any](ctx context.Context, c *Client, replica, route string) (answer Answer, err error) {
+	response, err := c.get(ctx, replica, route)
+	if err != nil {
+		return answer, err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		message, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
+		if why, refused := strings.CutPrefix(strings.TrimSpace(string(message)), inspect.ErrBadQuestion.Error()); refused {
+			return answer, fmt.Errorf("%w%s", inspect.ErrBadQuestion, why)
+		}
 		return answer, fmt.Errorf("asking %s: %s: %s", replica, response.Status, strings.TrimSpace(string(message)))
 	}
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {

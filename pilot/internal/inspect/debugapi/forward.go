@@ -1,12 +1,16 @@
 package debugapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,22 +19,27 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
+
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // How the chart marks the control plane's pods, and their --monitoringAddr.
 const (
-	podSelector    = "app.kubernetes.io/name=fairway"
+	nameLabel      = "app.kubernetes.io/name"
+	componentLabel = "app.kubernetes.io/component"
+	component      = "control-plane"
+	podSelector    = "app.kubernetes.io/part-of=fairway"
 	monitoringPort = "http-monitoring"
 )
 
-// InCluster returns the client of the control plane in a namespace. Its user must be allowed to
-// list the pods there, and to create pods/portforward.
-func InCluster(config *rest.Config, namespace string) (*Client, error) {
+// InCluster returns the client of the control plane in a namespace, of a revision unless that is empty.
+// Its user must be allowed to list the pods there, and to create pods/portforward.
+func InCluster(config *rest.Config, namespace, rev string) (*Client, error) {
 	core, err := coreclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	c := cluster{config, core, namespace}
+	c := cluster{config, core, namespace, rev}
 	return &Client{http: &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DialContext: c.dial}}, replicas: c.replicas}, nil
 }
 
@@ -48,6 +57,7 @@ type cluster struct {
 	config    *rest.Config
 	core      coreclient.CoreV1Interface
 	namespace string
+	revision  string
 }
 
 // replicas returns "pod:port" for each running one.
@@ -60,20 +70,32 @@ func (c cluster) replicas(ctx context.Context) ([]string, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("looking for the control plane: %w", err)
 	}
-	var found []string
+	byRevision := map[string][]string{}
 	for _, pod := range pods.Items {
+		name := revision.Default
+		if pod.Labels[componentLabel] == component {
+			name = pod.Labels[revision.Label]
+		} else if pod.Labels[nameLabel] != revision.ObjectName("") {
+			continue
+		}
 		for _, container := range pod.Spec.Containers {
 			for _, port := range container.Ports {
 				if port.Name == monitoringPort && pod.DeletionTimestamp == nil {
-					found = append(found, net.JoinHostPort(pod.Name, strconv.Itoa(int(port.ContainerPort))))
+					byRevision[name] = append(byRevision[name], net.JoinHostPort(pod.Name, strconv.Itoa(int(port.ContainerPort))))
 				}
 			}
 		}
 	}
-	if len(found) == 0 {
-		return nil, &NotFoundError{c.namespace, fmt.Errorf("no pod with the label %s runs there", podSelector)}
+	running := slices.Sorted(maps.Keys(byRevision))
+	switch found := byRevision[cmp.Or(c.revision, revision.Default)]; {
+	case found != nil:
+		return found, nil
+	case len(running) == 0:
+		return nil, &NotFoundError{c.namespace, fmt.Errorf("no pod with the label %s=%s runs there", nameLabel, revision.ObjectName(c.revision))}
+	case len(running) == 1 && c.revision == "":
+		return byRevision[running[0]], nil
 	}
-	return found, nil
+	return nil, fmt.Errorf("namespace %s runs the revisions %s: name one with --revision", c.namespace, strings.Join(running, ", "))
 }
 
 // dial connects to "pod:port" through the API server. Unlike kubectl, it opens no local port.

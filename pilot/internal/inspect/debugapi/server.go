@@ -22,11 +22,15 @@ const Prefix = "/debug/fairway/"
 func Handler(inspector inspect.Inspector) http.Handler {
 	mux := http.NewServeMux()
 	handle(mux, "explain", func(r *http.Request) (inspect.Explanation, error) {
-		return inspector.Explain(r.Context(), inspect.Question{Name: r.FormValue("name"), From: r.FormValue("from"), Client: proxy.Kind(r.FormValue("client"))})
+		return inspector.Explain(r.Context(), inspect.Question{
+			Name: r.FormValue("name"), From: r.FormValue("from"), Client: proxy.Kind(r.FormValue("client")),
+			Method: r.FormValue("method"), Headers: r.URL.Query()["header"], Claims: r.FormValue("claims"), SourceIP: r.FormValue("sourceIP"),
+		})
 	})
 	handle(mux, "hosts", func(r *http.Request) (inspect.HostList, error) {
 		return inspector.Hosts(r.Context(), r.FormValue("search"))
 	})
+	handle(mux, "gateways", func(r *http.Request) ([]inspect.Gateway, error) { return inspector.Gateways(r.Context()) })
 	handle(mux, "check", func(r *http.Request) (inspect.Findings, error) { return inspector.Check(r.Context()) })
 	handle(mux, "status", func(r *http.Request) ([]inspect.Replica, error) { return inspector.Status(r.Context()) })
 	handle(mux, "config", func(r *http.Request) ([]inspect.ProxyConfig, error) {

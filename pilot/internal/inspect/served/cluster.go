@@ -37,7 +37,7 @@ func (t Transport) OfMesh() bool { return t == MTLS || t == HBONE }
 // A Discovery says how a cluster finds its endpoints.
 type Discovery string
 
-// The ways to find endpoints.
+// The kinds of discovery.
 const (
 	EDS                 Discovery = "EDS"
 	DNS                 Discovery = "DNS"
@@ -61,6 +61,9 @@ type Endpoint struct {
 	Locality  string
 	Priority  uint32
 	Transport Transport
+
+	message        *endpointv3.LbEndpoint
+	localityWeight uint32
 }
 
 // Cluster returns a cluster with its endpoints, or nil if the proxy has none of that name.
@@ -82,15 +85,15 @@ func (c Config) Cluster(name string) *Cluster {
 	for _, group := range assignment.GetEndpoints() {
 		at := group.GetLocality()
 		for _, e := range group.GetLbEndpoints() {
-			// An internal listener with no endpoint id goes by the address that was dialled.
-			if internal := e.GetEndpoint().GetAddress().GetEnvoyInternalAddress(); internal != nil && internal.GetEndpointId() == "" {
-				cluster.Discovery, cluster.tunnels = OriginalDestination, e.GetMetadata().GetFilterMetadata()["fairway.tunnel"].GetFields()
+			// Its internal listener goes by the address that was dialled.
+			if tunnels := e.GetMetadata().GetFilterMetadata()["fairway.tunnel"].GetFields(); tunnels["by_address"] != nil {
+				cluster.Discovery, cluster.tunnels = OriginalDestination, tunnels
 				continue
 			}
 			cluster.Endpoints = append(cluster.Endpoints, Endpoint{
 				Address: addressOf(e), Ready: e.GetHealthStatus() <= corev3.HealthStatus_HEALTHY,
 				Locality: strings.TrimRight(at.GetRegion()+"/"+at.GetZone()+"/"+at.GetSubZone(), "/"), Priority: group.GetPriority(),
-				Transport: cluster.transportFor(e.GetMetadata()),
+				Transport: cluster.transportOf(cluster.socketFor(e.GetMetadata())), message: e, localityWeight: group.GetLoadBalancingWeight().GetValue(),
 			})
 		}
 	}
@@ -134,21 +137,29 @@ func (c *Cluster) Transports() []Transport {
 
 // TransportTo returns the transport by which a cluster of [OriginalDestination] reaches an IP address.
 func (c *Cluster) TransportTo(ip string) Transport {
-	dialled := net.JoinHostPort(ip, "0")
-	if cmp.Or(c.tunnels["by_address"].GetStructValue().GetFields()[dialled], c.tunnels["otherwise"]).GetStringValue() != "" {
+	if c.identitiesAt(ip) != "" {
 		return HBONE
 	}
-	picked := c.message.GetTransportSocketMatcher().GetMatcherTree().GetExactMatchMap().GetMap()[dialled]
-	for _, option := range c.message.GetTransportSocketMatches() {
-		if picked != nil && option.GetName() == picked.GetAction().GetName() {
-			return c.transportOf(option.GetTransportSocket())
-		}
-	}
-	return c.transportFor(nil)
+	return c.transportOf(c.socketTo(ip))
 }
 
-// transportFor takes the first socket whose match is within an endpoint's metadata, or else the cluster's own.
-func (c *Cluster) transportFor(metadata *corev3.Metadata) Transport {
+// identitiesAt lists those of which the server at an original destination must prove one, if it is reached by HBONE.
+func (c *Cluster) identitiesAt(ip string) string {
+	return cmp.Or(c.tunnels["by_address"].GetStructValue().GetFields()[net.JoinHostPort(ip, "0")], c.tunnels["otherwise"]).GetStringValue()
+}
+
+func (c *Cluster) socketTo(ip string) *corev3.TransportSocket {
+	picked := c.message.GetTransportSocketMatcher().GetMatcherTree().GetExactMatchMap().GetMap()[net.JoinHostPort(ip, "0")]
+	for _, option := range c.message.GetTransportSocketMatches() {
+		if picked != nil && option.GetName() == picked.GetAction().GetName() {
+			return option.GetTransportSocket()
+		}
+	}
+	return c.socketFor(nil)
+}
+
+// socketFor takes the first socket whose match is within an endpoint's metadata, or else the cluster's own.
+func (c *Cluster) socketFor(metadata *corev3.Metadata) *corev3.TransportSocket {
 	has := metadata.GetFilterMetadata()["envoy.transport_socket_match"].GetFields()
 	for _, option := range c.message.GetTransportSocketMatches() {
 		matches := true
@@ -156,10 +167,10 @@ func (c *Cluster) transportFor(metadata *corev3.Metadata) Transport {
 			matches = matches && proto.Equal(has[key], want)
 		}
 		if matches {
-			return c.transportOf(option.GetTransportSocket())
+			return option.GetTransportSocket()
 		}
 	}
-	return c.transportOf(c.message.GetTransportSocket())
+	return c.message.GetTransportSocket()
 }
 
 func (c *Cluster) transportOf(socket *corev3.TransportSocket) Transport {

@@ -3,29 +3,46 @@ package served
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
+	"github.com/fairway-mesh/fairway/xds"
 )
 
-// A Connection is what a sidecar sees of one that its application opens.
+// A Connection is what a listener's chains can match of one.
 type Connection struct {
 	Address netip.Addr // invalid for one that the mesh does not know
 	Port    uint16
-	SNI     string // set if it is TLS
-	HTTP    bool
+	TLS     bool
+	SNI     string
+	ALPN    []string // that the client offers, or that is detected in plaintext
+}
+
+// WithHTTP returns the connection as one of plaintext HTTP.
+func (conn Connection) WithHTTP() Connection {
+	return Connection{Address: conn.Address, Port: conn.Port, ALPN: []string{protocolHTTP}}
 }
 
 // ChainFor returns the chain that takes an outbound connection, or the zero Chain if it is closed.
 func (c Config) ChainFor(conn Connection) Chain {
-	for _, address := range []netip.Addr{conn.Address, netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
-		if chains := c.Chains(listener.Socket{Address: address, Port: conn.Port}.Name()); len(chains) > 0 {
-			return conn.pick(chains)
+	return c.ChainAt(c.outboundListener(conn.Address, conn.Port), conn)
+}
+
+// ChainAt is [Config.ChainFor] at one listener.
+func (c Config) ChainAt(listener string, conn Connection) Chain { return conn.pick(c.Chains(listener)) }
+
+func (c Config) outboundListener(dialled netip.Addr, port uint16) string {
+	for _, address := range []netip.Addr{dialled, netip.IPv4Unspecified(), netip.IPv6Unspecified()} {
+		name := listener.Socket{Address: address, Port: port}.Name()
+		if _, found := c.Get(xds.ListenerType).Get(name); found {
+			return name
 		}
 	}
-	return conn.pick(c.Chains("virtualOutbound"))
+	return "virtualOutbound"
 }
 
 // How well a chain meets one criterion. A closer match is more than unspecified.
@@ -81,11 +98,14 @@ func (conn Connection) byName(m *listenerv3.FilterChainMatch) int {
 }
 
 func (conn Connection) byTransport(m *listenerv3.FilterChainMatch) int {
-	return exactly(m.GetTransportProtocol() != "", (m.GetTransportProtocol() == transportTLS) == (conn.SNI != ""))
+	return exactly(m.GetTransportProtocol() != "", (m.GetTransportProtocol() == transportTLS) == (conn.TLS || conn.SNI != ""))
 }
 
 func (conn Connection) byProtocol(m *listenerv3.FilterChainMatch) int {
-	return exactly(len(m.GetApplicationProtocols()) > 0, conn.HTTP && slices.Contains(m.GetApplicationProtocols(), protocolHTTP))
+	if i := slices.IndexFunc(conn.ALPN, func(offered string) bool { return slices.Contains(m.GetApplicationProtocols(), offered) }); i >= 0 {
+		return len(conn.ALPN) - i
+	}
+	return exactly(len(m.GetApplicationProtocols()) > 0, false)
 }
 
 // closestName ranks a name itself above the wildcards that cover it, and those by their length.
@@ -98,15 +118,22 @@ func closestName(patterns []string, name string) int {
 		if hostmatch.Covers(pattern, name) && len(pattern) <= len(name) {
 			best = max(best, len(pattern))
 		}
+		if start, open := strings.CutSuffix(pattern, ":*"); open && strings.HasPrefix(name, start+":") { // an address with any port
+			best = max(best, len(start))
+		}
 	}
 	return best
 }
 
 // VirtualHostFor returns the virtual host of an HTTP chain that takes the requests for a name, or the zero one.
-func (c Config) VirtualHostFor(chain Chain, name string) (found VirtualHost) {
+func (c Config) VirtualHostFor(chain Chain, name string) VirtualHost {
+	return readHost(closestHost(decode[routev3.RouteConfiguration](c, xds.RouteType, chain.Routes), name))
+}
+
+func closestHost(table *routev3.RouteConfiguration, name string) (found *routev3.VirtualHost) {
 	best := mismatch
-	for _, host := range c.VirtualHosts(chain.Routes) {
-		if closeness := closestName(host.Domains, name); closeness > best {
+	for _, host := range table.GetVirtualHosts() {
+		if closeness := closestName(host.GetDomains(), name); closeness > best {
 			found, best = host, closeness
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	tcpproxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -20,14 +20,18 @@ type Chain struct {
 	Routes string  // the name of its route configuration, if that is sent apart
 	Shares []Share // if it passes on bytes
 
+	message   *listenerv3.FilterChain
 	match     *listenerv3.FilterChainMatch
 	inline    *routev3.RouteConfiguration
 	isDefault bool
 }
 
 // Chains returns those of a listener, the default one last, or nil if the proxy has no such listener.
-func (c Config) Chains(listener string) (chains []Chain) {
-	l := decode[listenerv3.Listener](c, xds.ListenerType, listener)
+func (c Config) Chains(listener string) []Chain {
+	return chainsOf(decode[listenerv3.Listener](c, xds.ListenerType, listener))
+}
+
+func chainsOf(l *listenerv3.Listener) (chains []Chain) {
 	if manager := unpack[hcmv3.HttpConnectionManager](l.GetApiListener().GetApiListener()); manager != nil {
 		return []Chain{{Routes: manager.GetRds().GetRouteConfigName()}}
 	}
@@ -42,7 +46,7 @@ func (c Config) Chains(listener string) (chains []Chain) {
 }
 
 func readChain(in *listenerv3.FilterChain) Chain {
-	chain := Chain{match: in.GetFilterChainMatch()}
+	chain := Chain{message: in, match: in.GetFilterChainMatch()}
 	for _, filter := range in.GetFilters() {
 		if manager := unpack[hcmv3.HttpConnectionManager](filter.GetTypedConfig()); manager != nil {
 			chain.Routes, chain.inline = manager.GetRds().GetRouteConfigName(), manager.GetRouteConfig()
@@ -105,7 +109,13 @@ const (
 	protocolHTTP   = "http/1.1"
 )
 
-func prefixOf(subnet *corev3.CidrRange) netip.Prefix {
+// A cidr is a range in the form of either of Envoy's APIs.
+type cidr interface {
+	GetAddressPrefix() string
+	GetPrefixLen() *wrapperspb.UInt32Value
+}
+
+func prefixOf(subnet cidr) netip.Prefix {
 	address, _ := netip.ParseAddr(subnet.GetAddressPrefix())
 	return netip.PrefixFrom(address, int(subnet.GetPrefixLen().GetValue()))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
@@ -11,6 +12,8 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/hbone"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -98,43 +101,101 @@ func (r Route) Effects() (effects []string) {
 	return effects
 }
 
-func fraction(f *typev3.FractionalPercent) string {
+// retries describes the route's policy, if it has one.
+func (r Route) retries() []string {
+	policy := r.GetRoute().GetRetryPolicy()
+	if policy == nil {
+		return nil
+	}
+	on := strings.Split(policy.GetRetryOn(), ",")
+	on = slices.DeleteFunc(on, func(condition string) bool { return condition == "retriable-status-codes" })
+	for _, status := range policy.GetRetriableStatusCodes() {
+		on = append(on, fmt.Sprint(status))
+	}
+	text := fmt.Sprintf("retries up to %d times, on %s", policy.GetNumRetries().GetValue(), strings.Join(on, ", "))
+	if limit := policy.GetPerTryTimeout(); limit != nil {
+		text += fmt.Sprintf("; each try has %v", limit.AsDuration())
+	}
+	return []string{text}
+}
+
+func percentOf(f *typev3.FractionalPercent) float64 {
 	if f == nil {
-		return "100%"
+		return 100
 	}
 	perPercent := [...]float64{typev3.FractionalPercent_HUNDRED: 1, typev3.FractionalPercent_TEN_THOUSAND: 100, typev3.FractionalPercent_MILLION: 10_000}
-	return Percent(float64(f.GetNumerator()) / perPercent[f.GetDenominator()])
+	return float64(f.GetNumerator()) / perPercent[f.GetDenominator()]
 }
+
+func fraction(f *typev3.FractionalPercent) string { return Percent(percentOf(f)) }
 
 // Condition says which requests the route takes.
 func (r Route) Condition() string {
 	var conditions []string
-	switch m := r.GetMatch(); {
-	case m.GetPath() != "":
-		conditions = append(conditions, "path "+m.GetPath())
-	case m.GetPathSeparatedPrefix() != "":
-		conditions = append(conditions, "path under "+m.GetPathSeparatedPrefix())
-	case m.GetSafeRegex() != nil:
-		conditions = append(conditions, "path ~ "+m.GetSafeRegex().GetRegex())
-	case len(m.GetPrefix()) > 1:
-		conditions = append(conditions, "path "+m.GetPrefix()+"*")
+	m := r.GetMatch()
+	if path := pathCondition(m); path != "" {
+		conditions = append(conditions, path)
 	}
-	if sensitive := r.GetMatch().GetCaseSensitive(); len(conditions) > 0 && sensitive != nil && !sensitive.GetValue() {
-		conditions[0] += " in any case"
-	}
-	for _, header := range r.GetMatch().GetHeaders() {
+	for _, header := range m.GetHeaders() {
 		conditions = append(conditions, headerCondition(header))
 	}
-	for _, parameter := range r.GetMatch().GetQueryParameters() {
-		conditions = append(conditions, "query "+parameter.GetName()+valueCondition(parameter.GetStringMatch()))
+	for _, parameter := range m.GetQueryParameters() {
+		conditions = append(conditions, parameterCondition(parameter))
 	}
-	for _, state := range r.GetMatch().GetFilterState() {
-		conditions = append(conditions, "by "+state.GetKey())
+	for _, state := range m.GetFilterState() {
+		conditions = append(conditions, stateCondition(state))
 	}
-	for _, metadata := range r.GetMatch().GetDynamicMetadata() {
-		conditions = append(conditions, "by metadata of "+metadata.GetFilter())
+	for _, metadata := range m.GetDynamicMetadata() {
+		conditions = append(conditions, metadataCondition(metadata))
 	}
 	return cmp.Or(strings.Join(conditions, ", "), "any request")
+}
+
+func pathCondition(m *routev3.RouteMatch) (condition string) {
+	switch {
+	case m.GetPath() != "":
+		condition = "path " + m.GetPath()
+	case m.GetPathSeparatedPrefix() != "":
+		condition = "path under " + m.GetPathSeparatedPrefix()
+	case m.GetSafeRegex() != nil:
+		condition = "path ~ " + m.GetSafeRegex().GetRegex()
+	case len(m.GetPrefix()) > 1:
+		condition = "path " + m.GetPrefix() + "*"
+	}
+	if sensitive := m.GetCaseSensitive(); condition != "" && sensitive != nil && !sensitive.GetValue() {
+		condition += " in any case"
+	}
+	return condition
+}
+
+func parameterCondition(m *routev3.QueryParameterMatcher) string {
+	return "query " + m.GetName() + valueCondition(m.GetStringMatch())
+}
+
+func stateCondition(m *matcherv3.FilterStateMatcher) string {
+	if namespace, found := strings.CutPrefix(m.GetStringMatch().GetContains(), "/ns/"); found && m.GetKey() == hbone.PeerKey {
+		return "a caller in namespace " + strings.TrimSuffix(namespace, "/sa/")
+	}
+	if m.GetAddressMatch() != nil {
+		return "a pod's address as the destination"
+	}
+	return "filter state " + m.GetKey() + valueCondition(m.GetStringMatch())
+}
+
+func metadataCondition(m *matcherv3.MetadataMatcher) string {
+	values := m.GetValue().GetOrMatch().GetValueMatchers()
+	if m.GetFilter() != typed.JWTFilter || len(values) == 0 {
+		return "metadata of " + m.GetFilter()
+	}
+	var path []string
+	for _, segment := range m.GetPath()[1:] {
+		path = append(path, segment.GetKey())
+	}
+	condition := "claim " + strings.Join(path, ".") + valueCondition(values[0].GetStringMatch())
+	if m.GetInvert() {
+		return "without " + condition
+	}
+	return condition
 }
 
 func headerCondition(header *routev3.HeaderMatcher) string {

@@ -1,5 +1,13 @@
 // Package served reads the resources that a proxy is sent, as the proxy would. It knows nothing of
 // the objects behind them, so it cannot say anything that is not served.
+//
+// [Envoy] and [Ztunnel] take a [Stream] through that config, and return each [Exit]:
+//
+//	listener, chain, TLS (envoy.go) ─► connection manager (manager.go) ─► route (router.go) ─► endpoint (upstream.go)
+//	   ▲                                  tokens (token.go), RBAC (rbac.go)                        │
+//	   └──────────────────────────────────── an internal listener ◄────────────────────────────────┘
+//
+// A filter or a matcher that they do not know ends the stream as [Unknown].
 package served
 
 import (
@@ -68,6 +76,10 @@ func inPercent(weighted []Share) []Share {
 
 // Percent prints a percentage, and rounds none to 0% or 100%.
 func Percent(percent float64) string {
+	const sumError = 1e-6 // by which rounded shares may miss the whole
+	if percent > 100-sumError {
+		percent = 100
+	}
 	for digits := 1; ; digits++ {
 		text := strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(percent, 'f', digits, 64), "0"), ".")
 		if text != "0" && text != "100" || percent == 0 || percent == 100 {

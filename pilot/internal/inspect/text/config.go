@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/served"
+	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -34,7 +35,13 @@ var Tables = []Table{
 func Config(configs []inspect.ProxyConfig, tables []Table, containing string) string {
 	p := newPage()
 	for _, config := range configs {
+		if config.Kind == proxy.DNS && len(tables) < len(Tables) {
+			continue // it has a name table, and nothing else
+		}
 		p.section(config.Proxy + " (" + string(config.Kind) + ")")
+		if config.Loaded != nil {
+			p.item("Envoy has loaded " + loaded(config.Loaded) + " of services. --all includes the rest, and --sidecar prints these as a Sidecar.")
+		}
 		sent, others := config.Served()
 		for _, table := range tables {
 			var rows [][]string

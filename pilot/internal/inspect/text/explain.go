@@ -13,6 +13,10 @@ import (
 // Explanation prints where a name leads.
 func Explanation(e inspect.Explanation) string {
 	p := newPage()
+	if e.Path != nil {
+		p.path(e)
+		return p.String()
+	}
 	name := e.Hostname
 	if e.Name != e.Hostname {
 		name = e.Name + " is " + e.Hostname
@@ -30,6 +34,10 @@ func Explanation(e inspect.Explanation) string {
 	}
 	if e.AliasFor != "" {
 		p.item("an alias for " + e.AliasFor)
+	}
+	if e.Waypoint != nil {
+		p.section("Waypoint")
+		p.item(short.Replace(e.Waypoint.String()), "takes the client's traffic, and has the routes below")
 	}
 	p.list("Losers", len(e.Losers), func(i int) {
 		loser := e.Losers[i]

@@ -34,10 +34,10 @@ func Status(replicas []inspect.Replica) string {
 		}
 	}
 	p.row()
-	p.row("PROXY", "KIND", "XDS", "STATE", "REPLICA")
+	p.row("PROXY", "KIND", "XDS", "STATE", "REPLICA", "LOADED")
 	for _, r := range replicas {
 		for _, proxy := range r.Proxies {
-			p.row(proxy.Name, string(proxy.Kind), string(proxy.Variant), string(proxy.State), r.Name)
+			p.row(proxy.Name, string(proxy.Kind), string(proxy.Variant), string(proxy.State), r.Name, loaded(proxy.Loaded))
 			for _, rejection := range proxy.Rejections {
 				rejections = append(rejections, describeRejection(proxy.Name, rejection))
 			}
@@ -46,6 +46,13 @@ func Status(replicas []inspect.Replica) string {
 	p.list("Faults", len(faults), func(i int) { p.item(faults[i][0], faults[i][1:]...) })
 	p.list("Rejected config", len(rejections), func(i int) { p.item(rejections[i][0], rejections[i][1:]...) })
 	return p.String()
+}
+
+func loaded(l *inspect.Loaded) string {
+	if l == nil {
+		return "all"
+	}
+	return fmt.Sprintf("%d of %d clusters", l.Clusters, l.Of)
 }
 
 func describeRejection(proxy string, r inspect.Rejection) []string {

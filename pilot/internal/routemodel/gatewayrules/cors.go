@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
@@ -22,7 +23,7 @@ func cors(f validate.Field, written *gatewayv1.HTTPCORSFilter) *routemodel.CORS 
 	seconds := cmp.Or(written.MaxAge, defaultMaxAge)
 	validate.Within(f.At("maxAge"), seconds, 1, math.MaxInt32)
 	policy := &routemodel.CORS{
-		Methods:       corsList(f.At("allowMethods"), written.AllowMethods, func(at validate.Field, name string) { oneOf(at, name, methods...) }),
+		Methods:       corsList(f.At("allowMethods"), written.AllowMethods, func(at validate.Field, name string) { validate.OneOf(at, name, methods...) }),
 		Headers:       corsList(f.At("allowHeaders"), written.AllowHeaders, checkHeaderName),
 		ExposeHeaders: corsList(f.At("exposeHeaders"), written.ExposeHeaders, checkHeaderName),
 		MaxAge:        new(routemodel.Duration(time.Duration(seconds) * time.Second)),
@@ -31,7 +32,7 @@ func cors(f validate.Field, written *gatewayv1.HTTPCORSFilter) *routemodel.CORS 
 	for i, origin := range written.AllowOrigins {
 		policy.Origins = append(policy.Origins, originMatch(f.At("allowOrigins").Item(i), string(origin)))
 	}
-	if valueOr(written.AllowCredentials, false) {
+	if ptr.Deref(written.AllowCredentials, false) {
 		policy.Credentials = new(true)
 		if slices.Contains(policy.ExposeHeaders, "*") {
 			f.At("exposeHeaders").Warn("*", "is left out: it is no wildcard where credentials are allowed", "list the headers")

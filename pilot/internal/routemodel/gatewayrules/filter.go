@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
@@ -39,7 +40,7 @@ func (c compiler) wellFormed(f validate.Field, filters []gatewayv1.HTTPRouteFilt
 			at, kind := f.Item(i), string(filter.Type)
 			switch field := filterFields[kind]; {
 			case field == "":
-				oneOf(at.At("type"), kind, slices.Sorted(maps.Keys(filterFields))...)
+				validate.OneOf(at.At("type"), kind, slices.Sorted(maps.Keys(filterFields))...)
 			case !slices.Equal(settingsOf(filter), []string{kind}):
 				at.Invalid(kind, "does not have just the settings of its type", "set "+field+", and no other")
 			case filter.ExtensionRef != nil:
@@ -139,13 +140,13 @@ func headerEdits(f validate.Field, written *gatewayv1.HTTPHeaderFilter, host *st
 
 func (c compiler) addMirror(f validate.Field, written *gatewayv1.HTTPRequestMirrorFilter) {
 	const whole = 100
-	ref, percent := c.refer(f.At("backendRef"), written.BackendRef), float64(valueOr(written.Percent, whole))
+	ref, percent := c.refer(f.At("backendRef"), written.BackendRef), float64(ptr.Deref(written.Percent, whole))
 	f.At("percent").Percent(percent)
 	if fraction := written.Fraction; fraction != nil {
 		if written.Percent != nil {
 			f.At("fraction").ClashesWith("percent")
 		}
-		denominator := valueOr(fraction.Denominator, whole)
+		denominator := ptr.Deref(fraction.Denominator, whole)
 		validate.Within(f.At("fraction.denominator"), denominator, 1, math.MaxInt32)
 		validate.Within(f.At("fraction.numerator"), fraction.Numerator, 0, max(denominator, 1))
 		percent = whole * float64(fraction.Numerator) / float64(max(denominator, 1))

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
@@ -42,13 +43,13 @@ func httpFilters(written []gatewayv1.GRPCRouteFilter) (filters []gatewayv1.HTTPR
 func grpcMatch(f validate.Field, written gatewayv1.GRPCRouteMatch) match {
 	var m match
 	if method := written.Method; method != nil {
-		service, name := valueOr(method.Service, ""), valueOr(method.Method, "")
-		m.Path = methodPath(f.At("method"), valueOr(method.Type, gatewayv1.GRPCMethodMatchExact), service, name)
+		service, name := ptr.Deref(method.Service, ""), ptr.Deref(method.Method, "")
+		m.Path = methodPath(f.At("method"), ptr.Deref(method.Type, gatewayv1.GRPCMethodMatchExact), service, name)
 		m.specificity = [5]int{grpcMethod, len(service), len(name)}
 	}
 	f.At("headers").AtMost(len(written.Headers), maxItems, "headers")
 	for i, h := range written.Headers {
-		m.addHeader(f.At("headers").Item(i), string(h.Name), string(valueOr(h.Type, gatewayv1.GRPCHeaderMatchExact)), h.Value)
+		m.addHeader(f.At("headers").Item(i), string(h.Name), string(ptr.Deref(h.Type, gatewayv1.GRPCHeaderMatchExact)), h.Value)
 	}
 	m.specificity[3] = len(m.Headers)
 	return m
@@ -63,7 +64,7 @@ const anyName = "[^/]+"
 
 // methodPath returns a match of a call's path, which is "/service/method".
 func methodPath(f validate.Field, kind gatewayv1.GRPCMethodMatchType, service, method string) routemodel.StringMatch {
-	oneOf(f.At("type"), string(kind), "Exact", "RegularExpression")
+	validate.OneOf(f.At("type"), string(kind), "Exact", "RegularExpression")
 	if service+method == "" {
 		f.Invalid("", "is empty", "set service, method or both")
 	}

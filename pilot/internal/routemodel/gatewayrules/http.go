@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
@@ -66,7 +67,7 @@ func retry(f validate.Field, written *gatewayv1.HTTPRouteRetry) routemodel.Retry
 	if written == nil {
 		return policy
 	}
-	attempts := valueOr(written.Attempts, int(policy.Attempts))
+	attempts := ptr.Deref(written.Attempts, int(policy.Attempts))
 	validate.Within(f.At("attempts"), attempts, 0, maxAttempts)
 	policy.Attempts, policy.On = uint32(attempts), []string{"connect-failure", "refused-stream", "reset", routemodel.OnStatuses}
 	for i, status := range written.Codes {
@@ -90,7 +91,6 @@ func retry(f validate.Field, written *gatewayv1.HTTPRouteRetry) routemodel.Retry
 var durationText = regexp.MustCompile(`^([0-9]{1,5}(h|m|s|ms)){1,4}$`)
 
 func duration(f validate.Field, written *gatewayv1.Duration) routemodel.Duration {
-	const longest = 10 * 365 * 24 * time.Hour
 	if written == nil {
 		return 0
 	}
@@ -98,8 +98,8 @@ func duration(f validate.Field, written *gatewayv1.Duration) routemodel.Duration
 	switch {
 	case err != nil || !durationText.MatchString(string(*written)):
 		f.Invalid(string(*written), "not a duration", "write whole numbers with h, m, s or ms, such as 1m30s")
-	case length > longest:
-		f.Invalid(string(*written), "out of range", fmt.Sprintf("use at most %dh, or 0s for no limit", int(longest.Hours())))
+	case length > validate.MaxDuration:
+		f.Invalid(string(*written), "out of range", fmt.Sprintf("use at most %dh, or 0s for no limit", int(validate.MaxDuration.Hours())))
 	}
 	return routemodel.Duration(length)
 }

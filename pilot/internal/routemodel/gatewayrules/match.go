@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
-	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
@@ -28,7 +28,7 @@ var methods = []string{"GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT", "OPTIO
 
 func httpMatch(f validate.Field, written gatewayv1.HTTPRouteMatch) match {
 	var m match
-	m.Path = pathMatch(f.At("path"), valueOr(written.Path, gatewayv1.HTTPPathMatch{}))
+	m.Path = pathMatch(f.At("path"), ptr.Deref(written.Path, gatewayv1.HTTPPathMatch{}))
 	switch m.Path.Kind {
 	case routemodel.Exact:
 		m.specificity = [5]int{exactPath}
@@ -40,18 +40,18 @@ func httpMatch(f validate.Field, written gatewayv1.HTTPRouteMatch) match {
 		m.specificity = [5]int{anyPath}
 	}
 	if written.Method != nil {
-		oneOf(f.At("method"), string(*written.Method), methods...)
+		validate.OneOf(f.At("method"), string(*written.Method), methods...)
 		m.Method, m.specificity[2] = routemodel.StringMatch{Kind: routemodel.Exact, Value: string(*written.Method)}, 1
 	}
 	f.At("headers").AtMost(len(written.Headers), maxItems, "headers")
 	for i, h := range written.Headers {
-		m.addHeader(f.At("headers").Item(i), string(h.Name), string(valueOr(h.Type, gatewayv1.HeaderMatchExact)), h.Value)
+		m.addHeader(f.At("headers").Item(i), string(h.Name), string(ptr.Deref(h.Type, gatewayv1.HeaderMatchExact)), h.Value)
 	}
 	f.At("queryParams").AtMost(len(written.QueryParams), maxItems, "parameters")
 	for i, q := range written.QueryParams {
 		at := f.At("queryParams").Item(i)
 		at.At("name").QueryName(string(q.Name))
-		m.Query = appendNamed(at, m.Query, string(q.Name), valueMatch(at, string(valueOr(q.Type, gatewayv1.QueryParamMatchExact)), q.Value))
+		m.Query = appendNamed(at, m.Query, string(q.Name), valueMatch(at, string(ptr.Deref(q.Type, gatewayv1.QueryParamMatchExact)), q.Value))
 	}
 	m.specificity[3], m.specificity[4] = len(m.Headers), len(m.Query)
 	return m
@@ -64,8 +64,8 @@ var (
 )
 
 func pathMatch(f validate.Field, written gatewayv1.HTTPPathMatch) routemodel.StringMatch {
-	kind, value := valueOr(written.Type, gatewayv1.PathMatchPathPrefix), valueOr(written.Value, "/")
-	oneOf(f.At("type"), string(kind), "Exact", "PathPrefix", "RegularExpression")
+	kind, value := ptr.Deref(written.Type, gatewayv1.PathMatchPathPrefix), ptr.Deref(written.Value, "/")
+	validate.OneOf(f.At("type"), string(kind), "Exact", "PathPrefix", "RegularExpression")
 	if kind == gatewayv1.PathMatchRegularExpression {
 		f.At("value").Regex(value)
 		return routemodel.StringMatch{Kind: routemodel.Regex, Value: value}
@@ -112,7 +112,7 @@ func appendNamed(f validate.Field, matches []routemodel.NamedMatch, name string,
 }
 
 func valueMatch(f validate.Field, kind, value string) routemodel.StringMatch {
-	oneOf(f.At("type"), kind, "Exact", "RegularExpression")
+	validate.OneOf(f.At("type"), kind, "Exact", "RegularExpression")
 	if kind == "RegularExpression" {
 		f.At("value").Regex(value)
 		return routemodel.StringMatch{Kind: routemodel.Regex, Value: value}
@@ -122,10 +122,4 @@ func valueMatch(f validate.Field, kind, value string) routemodel.StringMatch {
 	}
 	f.At("value").HeaderText(value)
 	return routemodel.StringMatch{Kind: routemodel.Exact, Value: value}
-}
-
-func oneOf(f validate.Field, value string, known ...string) {
-	if !slices.Contains(known, value) {
-		f.Invalid(value, "not a value of this field", spelling.Remedy(value, known))
-	}
 }

@@ -8,10 +8,10 @@ package gatewayrules
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
@@ -89,9 +89,6 @@ type mirror struct {
 	ref     BackendRef
 	percent float64
 }
-
-// Equal reports whether the two say the same. Either may be nil.
-func (r *Rules) Equal(other *Rules) bool { return reflect.DeepEqual(r, other) }
 
 // AllFaulty reports whether there are rules, and none of them is honoured.
 func (r *Rules) AllFaulty() bool { return len(r.Faults) > 0 && len(r.Faults) == len(r.rules) }
@@ -172,7 +169,7 @@ func (c compiler) refer(f validate.Field, written gatewayv1.BackendObjectReferen
 }
 
 func (c compiler) addBackend(f validate.Field, written gatewayv1.BackendRef, edits routemodel.Edits) {
-	ref, weight := c.refer(f, written.BackendObjectReference), valueOr(written.Weight, 1)
+	ref, weight := c.refer(f, written.BackendObjectReference), ptr.Deref(written.Weight, 1)
 	validate.Within(f.At("weight"), weight, 0, maxWeight)
 	if weight > 0 {
 		c.backends = append(c.backends, backend{ref, uint32(weight), edits})
@@ -183,13 +180,6 @@ func (c compiler) setName(f validate.Field, name *gatewayv1.SectionName) {
 	if name != nil && f.At("name").Sound(func() { f.At("name").HeaderText(string(*name)) }) {
 		c.name = string(*name)
 	}
-}
-
-func valueOr[T any](written *T, fallback T) T {
-	if written == nil {
-		return fallback
-	}
-	return *written
 }
 
 // orOne stands in one zero item for an empty list, as the CRDs' defaults do.

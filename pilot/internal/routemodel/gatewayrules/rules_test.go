@@ -181,7 +181,7 @@ func TestPrecedence(t *testing.T) {
 	}, func(rules string) *gatewayrules.Rules { return compiled(t, gatewayrules.GRPC, rules) })
 
 	same := compiled(t, gatewayrules.HTTP, "{}, {}")
-	got := names(routemodel.Sorted(bound(same, "b", 2).HTTP, bound(same, "a", 2).HTTP, bound(same, "old", 1).HTTP))
+	got := names(routemodel.Sorted(slices.Concat(bound(same, "b", 2).HTTP, bound(same, "a", 2).HTTP, bound(same, "old", 1).HTTP)))
 	if diff := cmp.Diff([]string{"old.0", "old.1", "a.0", "a.1", "b.0", "b.1"}, got); diff != "" {
 		t.Errorf("ties (-want +got):\n%s", diff)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/validate"
@@ -15,12 +16,12 @@ import (
 
 func (c compiler) redirect(f validate.Field, written *gatewayv1.HTTPRequestRedirectFilter) *routemodel.Redirect {
 	redirect := &routemodel.Redirect{
-		Status: valueOr(written.StatusCode, http.StatusFound), Host: hostname(f.At("hostname"), written.Hostname),
+		Status: ptr.Deref(written.StatusCode, http.StatusFound), Host: hostname(f.At("hostname"), written.Hostname),
 		Path: c.pathRewrite(f.At("path"), written.Path), DerivedPort: routemodel.ListenerPort,
 	}
-	oneOf(f.At("statusCode"), strconv.Itoa(redirect.Status), "301", "302", "303", "307", "308")
+	validate.OneOf(f.At("statusCode"), strconv.Itoa(redirect.Status), "301", "302", "303", "307", "308")
 	if written.Scheme != nil {
-		oneOf(f.At("scheme"), *written.Scheme, "http", "https")
+		validate.OneOf(f.At("scheme"), *written.Scheme, "http", "https")
 		redirect.Scheme, redirect.DerivedPort = *written.Scheme, routemodel.SchemePort
 	}
 	if written.Port != nil {

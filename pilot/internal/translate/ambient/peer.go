@@ -2,6 +2,7 @@ package ambient
 
 import (
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -27,7 +28,12 @@ func PolicyName(ref registry.Ref, localCluster string) string {
 // with no identity.
 type PeerPolicies struct{ RootNamespace, LocalCluster string }
 
-const strictName = "istio_converted_static_strict"
+const strictName, ownPrefix = "istio_converted_static_strict", "converted_peer_authentication_"
+
+// IsPeerPolicy reports whether a policy is one of the [PeerPolicies].
+func IsPeerPolicy(policy *securitypb.Authorization) bool {
+	return policy.GetName() == strictName || strings.HasPrefix(policy.GetName(), ownPrefix)
+}
 
 // Name returns the key of the policy that a workload must list, or "" if it needs none.
 func (p PeerPolicies) Name(a peerauthn.Authentication) string {
@@ -41,7 +47,7 @@ func (p PeerPolicies) Name(a peerauthn.Authentication) string {
 }
 
 func (p PeerPolicies) ownName(a peerauthn.Authentication) string {
-	return "converted_peer_authentication_" + PolicyName(a.Policy.Ref, p.LocalCluster)
+	return ownPrefix + PolicyName(a.Policy.Ref, p.LocalCluster)
 }
 
 // NeedsOwnPolicy reports whether some of a workload's ports are strict and others are not.

@@ -9,8 +9,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/fairway-mesh/fairway/internal/ambientapi"
 	"github.com/fairway-mesh/fairway/internal/ambientapi/workloadpb"
 	"github.com/fairway-mesh/fairway/internal/capture"
+	"github.com/fairway-mesh/fairway/pilot/internal/config/waypoint"
+	"github.com/fairway-mesh/fairway/pilot/internal/istiostats"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
@@ -25,6 +28,7 @@ type Workload struct {
 	Locality registry.Locality
 	Services []Membership
 	Policies []string
+	Waypoint waypoint.Binding
 }
 
 // A Membership puts a workload behind a service, which is named "namespace/hostname".
@@ -70,14 +74,21 @@ func (s Site) Workload(w Workload) *workloadpb.Address {
 	out := &workloadpb.Workload{
 		Uid: w.UID, Name: w.Ref.Name, Namespace: w.Ref.Namespace, ServiceAccount: w.ServiceAccount,
 		TrustDomain: s.TrustDomain, Network: s.Network, ClusterId: s.Cluster, Node: w.Node,
-		AuthorizationPolicies: w.Policies,
+		AuthorizationPolicies: w.Policies, Waypoint: Waypoint(w.Waypoint),
 
 		WorkloadType: workloadpb.WorkloadType_POD, WorkloadName: owner,
-		CanonicalName:     cmp.Or(w.Labels["service.istio.io/canonical-name"], w.Labels["app.kubernetes.io/name"], w.Labels["app"], owner),
-		CanonicalRevision: cmp.Or(w.Labels["service.istio.io/canonical-revision"], w.Labels["app.kubernetes.io/version"], w.Labels["version"], "latest"),
+		CanonicalName:     istiostats.CanonicalService(w.Labels, owner),
+		CanonicalRevision: istiostats.CanonicalRevision(w.Labels, "latest"),
 	}
 	if w.IsPod() {
 		out.ClusterId = w.Ref.Source
+	}
+	// Every node is sent every workload, so what ztunnel assumes anyway is worth leaving out.
+	if out.GetTrustDomain() == ambientapi.DefaultTrustDomain {
+		out.TrustDomain = ""
+	}
+	if out.GetClusterId() == ambientapi.DefaultCluster {
+		out.ClusterId = ""
 	}
 	for _, text := range w.Addresses {
 		if address, err := netip.ParseAddr(text); err == nil {

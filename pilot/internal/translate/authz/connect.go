@@ -49,7 +49,7 @@ func connectFilters(policies []*authzpolicy.Object, e enforcer) []*listenerv3.Fi
 	if len(refusals) == 0 {
 		return nil
 	}
-	verdict := typed.FilterState("envoy.tcp_proxy.cluster", "%CEL("+cel.or(refusals)+" ? '"+cluster.BlackHole+"' : '')%")
+	verdict := typed.FilterState(clusterKey, "%CEL("+cel.or(refusals)+" ? '"+cluster.BlackHole+"' : '')%")
 	verdict.SkipIfEmpty = true
 	values := append(slices.Clip(p.variables), verdict)
 	if p.tunnelled {

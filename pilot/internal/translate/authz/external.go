@@ -49,9 +49,10 @@ func ProviderServices(mesh *meshconfig.Config, policies []*authzpolicy.Object) (
 	return services
 }
 
-const externalPrefix = "istio_ext_authz_"
+// ExternalPrefix starts the statistics and metadata of the rules that say whether a provider is asked.
+const ExternalPrefix = "istio_ext_authz_"
 
-var rulesMatched = typed.Metadata(httpFilter, []string{externalPrefix + "shadow_engine_result"}, typed.StringValue(typed.Exact("denied")))
+var rulesMatched = typed.Metadata(httpFilter, []string{ExternalPrefix + "shadow_engine_result"}, typed.StringValue(typed.Exact("denied")))
 
 // ExternalFiltersOn returns two filters for each provider that has rules for a port, or with zero for
 // any. The first only notes whether a rule matches, and the second then asks the provider.
@@ -63,7 +64,7 @@ func ExternalFiltersOn(port uint16, delegated []Delegation, trust Trust) (filter
 		}
 		if rules != nil {
 			filters = append(filters,
-				typed.HTTPFilter(httpFilter, &httprbacv3.RBAC{ShadowRules: rules, ShadowRulesStatPrefix: externalPrefix}),
+				typed.HTTPFilter(httpFilter, &httprbacv3.RBAC{ShadowRules: rules, ShadowRulesStatPrefix: ExternalPrefix}),
 				typed.HTTPFilter("envoy.filters.http.ext_authz", check(d.Provider)))
 		}
 	}

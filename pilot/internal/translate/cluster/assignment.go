@@ -32,6 +32,9 @@ func (b Backends) acceptsMTLS(e *aggregate.Endpoint) bool {
 
 // members returns the endpoints that the client is told of.
 func (p Spec) members(backends Backends) (members []*aggregate.Endpoint) {
+	if p.ViaWaypoint {
+		return waypointMembers(backends)
+	}
 	worst := registry.Unhealthy
 	if p.outliers.GetMinHealthPercent() > 0 || p.Client.Proxyless || p.Discovery() == ByDNS {
 		worst = registry.Healthy // in these cases a client might use an unready endpoint that it knows of

@@ -23,7 +23,8 @@ type Client struct {
 	Families  proxy.Families
 	Proxyless bool
 	NoSDS     bool
-	Gateway   bool
+	Gateway   bool // it has no application beside it
+	Waypoint  bool // it is that kind of gateway
 	HBONE     bool // it can speak it, and the mesh needs it
 	Metrics   bool // it reports the standard metrics, which name services and workloads
 }
@@ -57,6 +58,9 @@ type Upstream struct {
 	Client  Client
 
 	Allowance destinationrule.Allowance // of the rule
+
+	// ViaWaypoint says that the backends are the service's waypoint, which applies the rule.
+	ViaWaypoint bool
 }
 
 // A Spec is one cluster of an upstream: a port, of the whole service or of a subset.
@@ -106,7 +110,7 @@ func (u Upstream) Spec(port uint16, subset string) (Spec, bool) {
 	if subset == "" {
 		return u.spec(served.Port, nil), true
 	}
-	for _, defined := range u.Rule.GetSubsets() {
+	for _, defined := range u.Allowance.Subsets(u.Rule) {
 		if defined.GetName() == subset {
 			return u.spec(served.Port, defined), true
 		}
@@ -116,9 +120,13 @@ func (u Upstream) Spec(port uint16, subset string) (Spec, bool) {
 
 func (u Upstream) spec(port registry.Port, subset *networking.Subset) Spec {
 	p := Spec{Upstream: u, Name: Name{port.Number, subset.GetName(), u.Service.Hostname}, port: port, labels: subset.GetLabels()}
-	if u.Client.Gateway && port.Protocol == registry.ProtocolAuto {
+	if u.Client.Gateway && !u.Client.Waypoint && port.Protocol == registry.ProtocolAuto {
 		p.port.Protocol = registry.ProtocolHTTP // that a browser speaks HTTP/2 says nothing of the backend
 		p.undeclared = true
+	}
+	if u.ViaWaypoint {
+		p.labels = nil
+		return p
 	}
 	p.apply(u.Rule.GetTrafficPolicy())
 	p.apply(subset.GetTrafficPolicy())
@@ -157,6 +165,10 @@ func (p Spec) Discovery() Discovery {
 	switch {
 	case !p.canSecure():
 		return Nowhere
+	case p.ViaWaypoint:
+		return p.discoveryViaWaypoint()
+	case p.Client.Waypoint && resolution == registry.ResolveNone && !p.Service.Owner.Kubernetes() && p.provider == "":
+		return p.discoveryAtWaypoint()
 	// A gateway's connections are addressed to the gateway itself.
 	case !p.Client.Proxyless && !p.Client.Gateway && p.provider == "" && (resolution == registry.ResolveNone || p.Balancer.GetSimple() == networking.LoadBalancerSettings_PASSTHROUGH):
 		return ByOriginalDestination

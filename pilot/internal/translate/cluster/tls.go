@@ -25,7 +25,7 @@ func (p Spec) originatesTLS() bool {
 
 // autoMTLS reports whether mutual TLS is used with whichever endpoints accept it.
 func (p Spec) autoMTLS() bool {
-	return p.tls == nil && p.Mesh.AutoMTLS && !p.Service.Owner.External && !p.Client.NoSDS && !p.Client.Proxyless
+	return p.tls == nil && !p.ViaWaypoint && p.Mesh.AutoMTLS && !p.Service.Owner.External && !p.Client.NoSDS && !p.Client.Proxyless
 }
 
 // AnnouncesHTTP reports whether the cluster tells a server's sidecar that its connections carry HTTP,

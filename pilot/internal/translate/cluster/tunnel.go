@@ -24,13 +24,13 @@ func NeedsTunnel(e *aggregate.Endpoint) bool {
 // MayTunnelByDestination reports whether the cluster goes by [hbone.Destinations] once it has such an
 // endpoint, for a client with HBONE.
 func (p Spec) MayTunnelByDestination() bool {
-	return !p.Service.Owner.External && p.Discovery() == ByOriginalDestination
+	return !p.Service.Owner.External && !p.Client.Waypoint && p.Discovery() == ByOriginalDestination
 }
 
 // tunnelTo returns the IP of an endpoint that the client reaches through a tunnel. Like ztunnel, it does so
 // whatever a rule or a PeerAuthentication says of TLS.
 func (p Spec) tunnelTo(e *aggregate.Endpoint) (netip.Addr, bool) {
-	if !p.Client.HBONE || !NeedsTunnel(e) || p.Discovery() != ByAssignment && !p.MayTunnelByDestination() {
+	if !p.Client.HBONE || !NeedsTunnel(e) && !p.ViaWaypoint || p.Discovery() != ByAssignment && !p.MayTunnelByDestination() {
 		return netip.Addr{}, false
 	}
 	address, err := netip.ParseAddr(e.Address)
@@ -64,6 +64,10 @@ func (p Spec) identitiesOf(e *aggregate.Endpoint) (identities []string) {
 
 func (p Spec) tunnelledEndpoint(e *aggregate.Endpoint, ip netip.Addr) *endpointv3.LbEndpoint {
 	at := netip.AddrPortFrom(ip, e.Port)
+	if p.ViaWaypoint {
+		target, _ := p.addressAtWaypoint()
+		return hbone.WaypointEndpoint(ip, target, p.identitiesOf(e))
+	}
 	out := hbone.Endpoint(at, p.identitiesOf(e))
 	if p.Balancer.GetConsistentHash() != nil { // it keeps the place in the ring that it has for clients without a tunnel
 		out.Metadata.FilterMetadata["envoy.lb"] = &structpb.Struct{Fields: map[string]*structpb.Value{"hash_key": structpb.NewStringValue(at.String())}}

@@ -14,7 +14,9 @@ import (
 
 // Phases holds filters by what they are for, in the order in which they run.
 type Phases[Filter any] struct {
-	// ExternalAuthorization comes first, as in Istio: a provider sees the caller's token before it is
+	// OnDemand loads a request's cluster, before any other filter looks at that.
+	OnDemand []Filter
+	// ExternalAuthorization comes next, as in Istio: a provider sees the caller's token before it is
 	// removed, and may exchange a session for one.
 	ExternalAuthorization []Filter
 	// Authentication verifies tokens, whose claims the later phases read.
@@ -28,7 +30,7 @@ type Phases[Filter any] struct {
 }
 
 func (p Phases[Filter]) endingIn(terminal Filter) []Filter {
-	return slices.Concat(p.ExternalAuthorization, p.Authentication, p.Authorization, p.Telemetry, p.Traffic, []Filter{terminal})
+	return slices.Concat(p.OnDemand, p.ExternalAuthorization, p.Authentication, p.Authorization, p.Telemetry, p.Traffic, []Filter{terminal})
 }
 
 // HTTP is the filters of a connection manager.

@@ -24,6 +24,7 @@ import (
 const (
 	originateDialled = Originate + "_dialled"
 	portKey          = "port"
+	poolKey          = "fairway.pool"
 	byAddressKey     = "by_address"
 )
 
@@ -63,21 +64,27 @@ func assignmentOf(cluster string, only *endpointv3.LbEndpoint) *endpointv3.Clust
 
 // PoolByDestination must be set by a TCP proxy that leads to such a cluster. Unlike HTTP's, its pools are
 // not kept for each downstream connection.
-var PoolByDestination = shared("fairway.pool", "%DOWNSTREAM_LOCAL_ADDRESS%")
+var PoolByDestination = shared(poolKey, "%DOWNSTREAM_LOCAL_ADDRESS%")
 
 // DialledOriginator returns the listener behind [Destinations]. It finds the dialled IP in the filter state
 // of that key, and has the cluster direct, which keeps the original destination, for those without a tunnel.
 func DialledOriginator(destinationKey, direct string) *listenerv3.Listener {
-	const addressKey = "envoy.network.transport_socket.original_dst_address"
 	known, dialled := "metadata.filter_metadata['"+namespace+"']", "string(filter_state['"+destinationKey+"'])"
 	names := fmt.Sprintf("(%[1]s in %[2]s.%[3]s ? %[2]s.%[3]s[%[1]s] : %[2]s.otherwise)", dialled, known, byAddressKey)
+	return computedOriginator(originateDialled, "("+dialled+" + '/').replace(':0/', ':' + "+known+"."+portKey+")", names, direct)
+}
+
+// computedOriginator returns a listener that has its destination and the expected names from two CEL
+// expressions. Without names it connects by the cluster direct.
+func computedOriginator(name, address, names, direct string) *listenerv3.Listener {
+	const addressKey = "envoy.network.transport_socket.original_dst_address"
 	set := func(key, expression string) *statev3.FilterStateValue {
 		value := typed.FilterState(key, "%CEL("+expression+")%")
 		value.SkipIfEmpty = true
 		return typed.WithCELStrings(value)
 	}
-	return originator(originateDialled, "%FILTER_STATE("+addressKey+":PLAIN)%",
-		set(addressKey, "("+dialled+" + '/').replace(':0/', ':' + "+known+"."+portKey+")"),
+	return originator(name, "%FILTER_STATE("+addressKey+":PLAIN)%",
+		set(addressKey, address),
 		set(expectedNames, names),
 		set("envoy.tcp_proxy.cluster", names+" == '' ? '"+direct+"' : ''"),
 		set("envoy.tcp_proxy.disable_tunneling", names+" == '' ? 'true' : ''"))

@@ -16,6 +16,7 @@ import (
 	setstatev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/set_filter_state/v3"
 	tcpproxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	httpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	metadatav3 "github.com/envoyproxy/go-control-plane/envoy/type/metadata/v3"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -32,6 +33,7 @@ const (
 	namespace   = "fairway.tunnel"
 	identityKey = "identity"
 	aliasesKey  = "aliases"
+	waypointKey = "waypoint" // the address to dial, if not the one that is asked for
 )
 
 // expectedNames is the filter state whose names, with commas between, a server's certificate must have one of.
@@ -133,7 +135,10 @@ func Cluster(mesh *meshconfig.Config) *clusterv3.Cluster {
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_ORIGINAL_DST},
 		LbPolicy:             clusterv3.Cluster_CLUSTER_PROVIDED,
 		LbConfig: &clusterv3.Cluster_OriginalDstLbConfig_{
-			OriginalDstLbConfig: &clusterv3.Cluster_OriginalDstLbConfig{UpstreamPortOverride: wrapperspb.UInt32(capture.TunnelPort)},
+			OriginalDstLbConfig: &clusterv3.Cluster_OriginalDstLbConfig{
+				UpstreamPortOverride: wrapperspb.UInt32(capture.TunnelPort),
+				MetadataKey:          &metadatav3.MetadataKey{Key: namespace, Path: []*metadatav3.MetadataKey_PathSegment{{Segment: &metadatav3.MetadataKey_PathSegment_Key{Key: waypointKey}}}},
+			},
 		},
 		CleanupInterval:               durationpb.New(idleTimeout),
 		ConnectTimeout:                durationpb.New(mesh.ConnectTimeout),

@@ -29,6 +29,7 @@ const (
 	PeerKey        = "io.istio.peer_principal" // its SPIFFE id
 	PeerAddressKey = originalDst + ".remote_ip"
 	workloadKey    = "fairway.peer_workload"
+	targetKey      = originalDst + ".local_ip"
 	clientCertKey  = "fairway.client_cert"
 )
 
@@ -72,19 +73,23 @@ func sharedAddress(key, format string) *statev3.FilterStateValue {
 	return value
 }
 
-var noteCaller = typed.HTTPFilter("envoy.filters.http.set_filter_state", &httpstatev3.Config{OnRequestHeaders: []*statev3.FilterStateValue{
-	sharedAddress(originalDst+".local_ip", "%REQ(:AUTHORITY)%"),
+var callerState = []*statev3.FilterStateValue{
+	sharedAddress(targetKey, "%REQ(:AUTHORITY)%"),
 	sharedAddress(PeerAddressKey, "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS%"),
 	shared(PeerKey, "%DOWNSTREAM_PEER_URI_SAN%"),
 	shared(workloadKey, "%DOWNSTREAM_PEER_SUBJECT%"),
 	shared(clientCertKey, `By=%DOWNSTREAM_LOCAL_URI_SAN%;Hash=%DOWNSTREAM_PEER_FINGERPRINT_256%;Subject="%DOWNSTREAM_PEER_SUBJECT%";URI=%DOWNSTREAM_PEER_URI_SAN%`),
-}})
+}
 
 const handshakeTimeout = 15 * time.Second
 
 // Terminator returns the one chain of a listener on port 15008. It takes its [Routes] by RDS, and holds
 // no policy: a change of this chain would close every tunnel.
-func Terminator(mesh *meshconfig.Config) *listenerv3.FilterChain {
+func Terminator(mesh *meshconfig.Config) *listenerv3.FilterChain { return terminator(mesh, false) }
+
+// terminator chooses the route again once it has noted the caller, if its routes test that filter state.
+func terminator(mesh *meshconfig.Config, routesByState bool) *listenerv3.FilterChain {
+	noteCaller := typed.HTTPFilter("envoy.filters.http.set_filter_state", &httpstatev3.Config{OnRequestHeaders: callerState, ClearRouteCache: routesByState})
 	manager := &hcmv3.HttpConnectionManager{
 		StatPrefix:           Terminate,
 		CodecType:            hcmv3.HttpConnectionManager_HTTP2,

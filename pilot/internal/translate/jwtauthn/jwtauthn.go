@@ -39,6 +39,14 @@ func Filters(policies []*requestauthn.Object) []*hcmv3.HttpFilter {
 	return []*hcmv3.HttpFilter{filter}
 }
 
+// Renamed returns the result of [Filters] for a proxy that has several configs, each under its own name.
+func Renamed(filters []*hcmv3.HttpFilter, name string) []*hcmv3.HttpFilter {
+	if len(filters) == 0 {
+		return nil
+	}
+	return []*hcmv3.HttpFilter{{Name: name, ConfigType: filter.GetConfigType()}}
+}
+
 // To many application servers, x_user is the same header as x-user.
 var eitherSeparator = strings.NewReplacer("-", "[-_]", "_", "[-_]")
 

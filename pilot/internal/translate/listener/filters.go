@@ -24,6 +24,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/pilot/internal/translate/authz"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/filters"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/mtls"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/observe"
@@ -37,6 +38,7 @@ type Builder struct {
 	telemetry   *observe.Telemetry
 	connections proxy.Connections
 	tunnelled   bool
+	onDemand    bool
 }
 
 // NewBuilder returns a builder for a mesh's settings.
@@ -48,12 +50,13 @@ func NewBuilder(mesh *meshconfig.Config) *Builder {
 type Workload struct {
 	Connections proxy.Connections
 	Telemetry   *observe.Telemetry
+	OnDemand    bool // Envoy has to ask for the clusters of services
 }
 
 // With returns the builder for a workload.
 func (b *Builder) With(w Workload) *Builder {
 	own := *b
-	own.connections, own.telemetry = w.Connections, w.Telemetry
+	own.connections, own.telemetry, own.onDemand = w.Connections, w.Telemetry, w.OnDemand
 	return &own
 }
 
@@ -116,7 +119,7 @@ func byRDS(name string) *hcmv3.HttpConnectionManager_Rds {
 
 // HTTP returns filters that route outbound requests by the route configuration of that name.
 func (b *Builder) HTTP(statPrefix, routes string) Filters {
-	manager := b.manager("outbound_"+statPrefix, filters.HTTP{Traffic: []*hcmv3.HttpFilter{faultFilter, corsFilter}})
+	manager := b.manager("outbound_"+statPrefix, filters.HTTP{OnDemand: b.clusterLoaders(), Traffic: []*hcmv3.HttpFilter{faultFilter, corsFilter}})
 	manager.RouteSpecifier = byRDS(routes)
 	return Filters{typed.NetworkFilter(connectionManager, manager)}
 }
@@ -148,8 +151,20 @@ func (b *Builder) TCP(f Forwarding) Filters {
 		IdleTimeout:                     cmp.Or(f.Connections.GetTcp().GetIdleTimeout(), b.idleTimeout()),
 		MaxDownstreamConnectionDuration: f.Connections.GetTcp().GetMaxConnectionDuration(),
 	}
+	if b.loadsClusters(f.Targets) {
+		tcp.OnDemand = tcpOnDemand
+	}
 	tcp.AccessLog = slices.Concat(tcp.AccessLog, f.auditLog)
-	if len(f.Targets) > 1 {
+	switch {
+	case len(f.Targets) == 1:
+	case authz.RefusesByCluster(f.Before.Authorization):
+		var shares []authz.Share
+		for _, target := range f.Targets {
+			shares = append(shares, authz.Share{Cluster: target.Cluster, Weight: target.Weight})
+		}
+		f.Before.Authorization = append(Filters{authz.Split(shares)}, f.Before.Authorization...)
+		tcp.ClusterSpecifier = &tcpproxyv3.TcpProxy_Cluster{Cluster: shares[len(shares)-1].Cluster}
+	default:
 		split := new(tcpproxyv3.TcpProxy_WeightedCluster)
 		for _, target := range f.Targets {
 			split.Clusters = append(split.Clusters, &tcpproxyv3.TcpProxy_WeightedCluster_ClusterWeight{Name: target.Cluster, Weight: target.Weight})

@@ -11,7 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 )
 
-// Routes returns a sidecar's route configuration.
+// Routes returns a route configuration of a sidecar or a gateway.
 func Routes(name string, hosts ...*routev3.VirtualHost) *routev3.RouteConfiguration {
 	return &routev3.RouteConfiguration{
 		Name:                           name,

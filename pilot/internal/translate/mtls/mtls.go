@@ -103,20 +103,23 @@ func nameType(name string) tlsv3.SubjectAltNameMatcher_SanType {
 	return tlsv3.SubjectAltNameMatcher_DNS
 }
 
-// agentSecret asks the agent by delta SDS, in which it can say that a file is missing. That fails the
+// agentSource asks the agent by delta SDS, in which it can say that a file is missing. That fails the
 // secret's own cluster and holds up no other.
-func agentSecret(name string) *tlsv3.SdsSecretConfig {
-	agent := &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: "sds-grpc"}}
-	return &tlsv3.SdsSecretConfig{Name: name, SdsConfig: &corev3.ConfigSource{
-		ResourceApiVersion:  corev3.ApiVersion_V3,
-		InitialFetchTimeout: durationpb.New(0),
-		ConfigSourceSpecifier: &corev3.ConfigSource_ApiConfigSource{ApiConfigSource: &corev3.ApiConfigSource{
-			ApiType:                   corev3.ApiConfigSource_DELTA_GRPC,
-			TransportApiVersion:       corev3.ApiVersion_V3,
-			SetNodeOnFirstMessageOnly: true,
-			GrpcServices:              []*corev3.GrpcService{{TargetSpecifier: agent}},
+var agentSource = &corev3.ConfigSource{
+	ResourceApiVersion:  corev3.ApiVersion_V3,
+	InitialFetchTimeout: durationpb.New(0),
+	ConfigSourceSpecifier: &corev3.ConfigSource_ApiConfigSource{ApiConfigSource: &corev3.ApiConfigSource{
+		ApiType:                   corev3.ApiConfigSource_DELTA_GRPC,
+		TransportApiVersion:       corev3.ApiVersion_V3,
+		SetNodeOnFirstMessageOnly: true,
+		GrpcServices: []*corev3.GrpcService{{
+			TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: "sds-grpc"}},
 		}},
-	}}
+	}},
+}
+
+func agentSecret(name string) *tlsv3.SdsSecretConfig {
+	return &tlsv3.SdsSecretConfig{Name: name, SdsConfig: agentSource}
 }
 
 func socket(context proto.Message) *corev3.TransportSocket {

@@ -66,9 +66,13 @@ func connectionSample(side telemetry.Side) istiostats.Sample {
 		sample.Reporter, sample.Principal, sample.Subject = istiostats.Destination, "%DOWNSTREAM_PEER_URI_SAN%", "%DOWNSTREAM_PEER_SUBJECT%"
 		return sample
 	}
+	sample.Endpoint = "%UPSTREAM_METADATA(" + istiostats.MetadataNamespace + ":" + istiostats.WorkloadKey + ")%"
+	if side == telemetry.Waypoint { // its callers all come through a tunnel
+		sample.Reporter = istiostats.Waypoint
+		return sample
+	}
 	// The subject is for a headless Service or a pod's own address, which have no endpoints.
 	sample.Reporter, sample.Principal, sample.Subject = istiostats.Source, "%UPSTREAM_PEER_URI_SAN%", "%UPSTREAM_PEER_SUBJECT%"
-	sample.Endpoint = "%UPSTREAM_METADATA(" + istiostats.MetadataNamespace + ":" + istiostats.WorkloadKey + ")%"
 	return sample
 }
 

@@ -20,7 +20,7 @@ const spanName = "%REQ(:METHOD)% %REQ(:AUTHORITY)%"
 
 func tracer(mesh *meshconfig.Config, t telemetry.Tracing, side telemetry.Side) *hcmv3.HttpConnectionManager_Tracing {
 	built := &hcmv3.HttpConnectionManager_Tracing{Operation: spanName, NoContextPropagation: t.NoPropagation}
-	if side == telemetry.Gateway { // it is a hop of its own: a server to its client, and a client to its backend
+	if side == telemetry.Gateway || side == telemetry.Waypoint { // it is a hop of its own: a server to its client, and a client to its backend
 		built.SpawnUpstreamSpan = wrapperspb.Bool(true)
 	}
 	var export meshconfig.Export

@@ -8,8 +8,6 @@
 package route
 
 import (
-	"slices"
-
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -79,20 +77,6 @@ func HTTP(rules []routemodel.HTTPRule, c Context) []*routev3.Route {
 		}
 	}
 	return routes
-}
-
-// Merge joins the routes of the VirtualServices that share a gateway's host. They keep their order,
-// but for those that take every request, which go last.
-func Merge(lists ...[]*routev3.Route) []*routev3.Route {
-	var specific, general []*routev3.Route
-	for _, r := range slices.Concat(lists...) {
-		if CatchAll(r) {
-			general = append(general, r)
-		} else {
-			specific = append(specific, r)
-		}
-	}
-	return append(specific, general...)
 }
 
 // CatchAll reports whether a route takes every request.

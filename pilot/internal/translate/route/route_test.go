@@ -3,36 +3,8 @@ package route
 import (
 	"testing"
 
-	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/fairway-mesh/fairway/pilot/internal/routemodel"
 )
-
-func TestMergePutsCatchAllsLast(t *testing.T) {
-	routes := func(owner string, paths ...routemodel.StringMatch) []*routev3.Route {
-		var rules []routemodel.HTTPRule
-		for _, path := range paths {
-			action := &routemodel.Action{Respond: &routemodel.Response{Status: 200}}
-			rules = append(rules, routemodel.HTTPRule{Name: owner + path.Value, Match: routemodel.Match{Path: path}, Action: action})
-		}
-		return HTTP(rules, Context{})
-	}
-	prefix := func(path string) routemodel.StringMatch {
-		return routemodel.StringMatch{Kind: routemodel.Prefix, Value: path}
-	}
-	var got []string
-	for _, r := range Merge(
-		routes("old", prefix("/a"), prefix("/"), prefix("/unreachable")),
-		routes("new", prefix("/a/b"), routemodel.StringMatch{Kind: routemodel.Regex, Value: ".*"}),
-		routes("newest", prefix("/c")),
-	) {
-		got = append(got, r.GetName())
-	}
-	if diff := cmp.Diff([]string{"old/a", "new/a/b", "newest/c", "old/", "new.*"}, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
-}
 
 func TestRedirectPort(t *testing.T) {
 	plain, other, secure := Context{Port: 80}, Context{Port: 8080}, Context{Port: 443, TLS: true}

@@ -22,7 +22,7 @@ type podLabel struct{ namespace, value string }
 
 var models = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, label podLabel) gateway.Gateway {
 	object := gatewayapi.GatewayLabelled(c, s, label.namespace, label.value)
-	if object == nil {
+	if object == nil || object.Spec.IsWaypoint() {
 		return gateway.Gateway{}
 	}
 	own := gateways.Get(c, s, gatewayapi.ObjectOf(object.Ref))

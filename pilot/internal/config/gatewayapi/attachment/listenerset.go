@@ -63,10 +63,10 @@ func conflict(c *incr.Ctx, s *configstore.Store, gateway *gatewayapi.GatewayObje
 	}
 	onPort := func(other gatewayapi.Listener) bool { return other.Port == l.Port && other.Fault == nil }
 	// Nearly always a port has one family. Then a listener depends on no other ListenerSet than those of its hostname.
-	contested := !slices.ContainsFunc(gateway.Spec.Listeners, onPort) && slices.ContainsFunc(gatewayapi.Families, func(family gatewayv1.ProtocolType) bool {
+	mixedFamilies := !slices.ContainsFunc(gateway.Spec.Listeners, onPort) && slices.ContainsFunc(gatewayapi.Families, func(family gatewayv1.ProtocolType) bool {
 		return family != l.Family() && configstore.Group[*gatewayapi.ListenerSet](c, s, gatewayapi.ListenerKey(name, l.Port, family, "")).Len() > 0
 	})
-	if contested {
+	if mixedFamilies {
 		first := firstOnPort.Get(c, s, portKey{name, l.Port})
 		if other := first.Spec.Listeners[slices.IndexFunc(first.Spec.Listeners, onPort)]; other.Family() != l.Family() {
 			return l.ConflictWith(other, gatewayapi.ObjectOf(first.Ref).String())

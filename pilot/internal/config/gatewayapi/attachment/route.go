@@ -41,6 +41,9 @@ func (p *Parent) Attach(c *incr.Ctx, s *configstore.Store, route *gatewayapi.Rou
 	case allowed:
 		return nil, gatewayapi.NewFault(gatewayv1.RouteReasonNoMatchingListenerHostname, "spec.hostnames", brief.Text(strings.Join(route.Spec.Hostnames, ", "), 80),
 			"no listener of "+ref.String()+" that allows the route has any of these hostnames", "use a hostname that a listener covers")
+	case named && p.Listeners[0].Protocol == gatewayapi.HBONE:
+		return nil, gatewayapi.NewFault(gatewayv1.RouteReasonNotAllowedByListeners, ref.Field, ref.String(),
+			"is a waypoint, which takes its routes from the Services that it serves", `name a Service, with group "" and kind Service`)
 	case named:
 		return nil, gatewayapi.NewFault(gatewayv1.RouteReasonNotAllowedByListeners, ref.Field, ref.String(),
 			fmt.Sprintf("none of the listeners that this names allows %ss from namespace %s", route.Spec.Kind, route.Namespace),

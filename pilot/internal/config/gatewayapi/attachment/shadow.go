@@ -28,7 +28,7 @@ func (p *Parent) Shadowed(c *incr.Ctx, s *configstore.Store, route *gatewayapi.R
 			if len(common) == 0 || configstore.Group[*gatewayapi.Route](c, s, key).Len() < 2 {
 				continue
 			}
-			if winner := oldestMatching.Get(c, s, contest{key, parent, l.Name, route.Spec.Kind}); winner != route.Ref {
+			if winner := oldestMatching.Get(c, s, trafficKey{key, parent, l.Name, route.Spec.Kind}); winner != route.Ref {
 				return gatewayapi.NewFault(codeConflicted, match.Field, "",
 					fmt.Sprintf("the older %s takes the same traffic for %s on listener %s", gatewayapi.ObjectOf(winner), common[0], l.Name),
 					"change the hostname or the match, or delete one of the two").As(registry.Warning)
@@ -38,14 +38,14 @@ func (p *Parent) Shadowed(c *incr.Ctx, s *configstore.Store, route *gatewayapi.R
 	return nil
 }
 
-// A contest is the routes of a kind that ask for the same traffic of a listener.
-type contest struct {
+// A trafficKey finds the routes of a kind that ask for the same traffic of a listener.
+type trafficKey struct {
 	key            configstore.Key
 	parent         gatewaystate.Object
 	listener, kind string
 }
 
-var oldestMatching = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, at contest) registry.Ref {
+var oldestMatching = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, at trafficKey) registry.Ref {
 	parent := ParentOf(c, s, at.parent)
 	if parent == nil {
 		return registry.Ref{}

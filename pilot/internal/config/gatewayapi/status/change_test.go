@@ -144,3 +144,15 @@ func TestANewRouteCostsTheSameAmongThousands(t *testing.T) {
 	}
 	t.Logf("derivations and reads: %v", costs)
 }
+
+func TestAShadowedRuleIsReportedWhateverTheOrderOfItsHeaders(t *testing.T) {
+	route := func(name, first, second string) string {
+		return object("HTTPRoute", name, fmt.Sprintf(
+			"parentRefs: [{name: front}], rules: [{matches: [{headers: [{name: %s, value: x}, {name: %s, value: x}]}]}]", first, second))
+	}
+	m := newMesh(t, inCluster(t, object("Gateway", "front", "gatewayClassName: fairway, listeners: [{name: web, port: 80, protocol: HTTP}]")+
+		route("a", "team", "user")+route("b", "user", "team"))...)
+	if got := problemsOf(m); !strings.Contains(got, "the older HTTPRoute edge/a takes the same traffic") {
+		t.Errorf("it reports: %s", got)
+	}
+}

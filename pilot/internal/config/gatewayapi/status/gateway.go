@@ -28,6 +28,7 @@ func judgeClass(v *verdict, class *gatewayapi.ClassObject) bool {
 	if outranked(v, class) || !v.s.Gateways.Serves(v.c, class.Spec.Controller) {
 		return false
 	}
+	v.Controller = class.Spec.Controller
 	v.answerFor(class.Spec.Review)
 	v.Conditions = v.appendServed([]metav1.Condition{v.condition(accepted, class.Spec.Fault)}, class.Spec.Ignored)
 	return true
@@ -42,6 +43,7 @@ func judgeGateway(v *verdict, gateway *gatewayapi.GatewayObject) bool {
 		v.explainClass(gateway)
 		return false
 	}
+	v.Controller = parent.Controller
 	v.answerFor(gateway.Spec.Review)
 	unserved, unresolved := v.judgeListeners(parent)
 	client := attachment.ClientCertificate(v.c, v.s, gateway)
@@ -120,6 +122,7 @@ func judgeListenerSet(v *verdict, set *gatewayapi.ListenerSetObject) bool {
 		v.explainParent("spec.parentRef", set.Spec.Gateway, set.Ref)
 		return false
 	}
+	v.Controller = parent.Controller
 	v.answerFor(set.Spec.Review)
 	unserved, _ := v.judgeListeners(parent)
 	refusal := parent.Unserved()

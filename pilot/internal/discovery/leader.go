@@ -29,8 +29,10 @@ func (s *server) addControllers() error {
 	s.controllers = append(s.controllers,
 		namespace.New(namespace.Config{
 			Client: core, ConfigMap: s.Security.RootCertConfigMap, Home: s.Namespace, Roots: s.roots, Logger: s.log, Registerer: s.metrics,
+			OwnRoots: func() string { return s.authority.OwnRoots().PEM() }, Owners: s.followOwners,
 		}),
-		entrystatus.New(entrystatus.Config{Client: custom, Cluster: s.ClusterID, Mesh: s.mesh, Logger: s.log, Registerer: s.metrics}),
+		entrystatus.New(entrystatus.Config{Client: custom, Cluster: s.ClusterID, Mesh: s.mesh, Owners: s.followOwners, Logger: s.log, Registerer: s.metrics}),
+		s.newServiceStatus(custom),
 	)
 	return nil
 }
@@ -65,5 +67,5 @@ func (s *server) addElection() error {
 }
 
 func (s *server) scope() controller.Scope {
-	return controller.Scope{Selectors: s.config.Current().DiscoverySelectors, ConfigMap: s.Security.RootCertConfigMap}
+	return controller.Scope{Selectors: s.config.Current().DiscoverySelectors, ConfigMap: s.Security.RootCertConfigMap, Revision: s.Revision.Revision}
 }
