@@ -47,20 +47,42 @@ func BenchmarkMesh(b *testing.B) {
 	server, client := harness.Peer(b, "istio-echo-server"), harness.Peer(b, "istio-echo-client")
 	n := install(b)
 	loadMeshBackends(b, n, server, client)
+	claimed := slices.DeleteFunc(meshFeatures(), func(name string) bool {
+		return name == string(features.SupportMeshClusterIPMatching) // on an HTTP port, a sidecar goes by the Host
+	})
+	runSuite(b, n, "mesh", meshProfiles, "-supported-features="+strings.Join(claimed, ","), "-namespace-labels=istio-injection=enabled")
+}
+
+// One waypoint serves every namespace of the suite, which makes those itself.
+func BenchmarkAmbient(b *testing.B) {
+	requireSuite(b)
+	server, client, ztunnel := harness.Peer(b, "istio-echo-server"), harness.Peer(b, "istio-echo-client"), harness.Peer(b, "ztunnel")
+	const image = "localhost/ztunnel:test"
+	n := start(b)
+	n.Load(b, node.ProgramImage(b, image, "ztunnel", ztunnel))
+	n.InstallChart(b, smallRequests, "--set=ztunnel.enabled=true,ztunnel.image="+image)
+	loadMeshBackends(b, n, server, client)
+	n.Apply(b, "default", `{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: waypoint}, spec: {gatewayClassName: fairway-waypoint,
+  listeners: [{name: mesh, port: 15008, protocol: HBONE, allowedRoutes: {namespaces: {from: All}}}]}}`)
+	n.Kubectl(b, "wait", "-n", "default", "gateways.gateway.networking.k8s.io/waypoint", "--for=condition=Programmed", "--timeout="+harness.Patience.String())
+	runSuite(b, n, "ambient", meshProfiles, "-supported-features="+strings.Join(meshFeatures(), ","), "-mode=ambient",
+		"-namespace-labels=istio.io/dataplane-mode=ambient,istio.io/use-waypoint=waypoint,istio.io/use-waypoint-namespace=default")
+}
+
+const meshProfiles = "-conformance-profiles=MESH-HTTP,MESH-GRPC"
+
+func meshFeatures() []string {
 	// The last five are in no mesh profile, but some of the mesh's tests ask for them.
-	claimed := []string{
+	names := []string{
 		string(features.SupportHTTPRoute), string(features.SupportGRPCRoute),
 		string(features.SupportHTTPRouteResponseHeaderModification), string(features.SupportHTTPRouteParentRefPort),
 		string(features.SupportHTTPRoute303RedirectStatusCode), string(features.SupportHTTPRoute307RedirectStatusCode),
 		string(features.SupportHTTPRoute308RedirectStatusCode),
 	}
 	for feature := range features.MeshCoreFeatures.Union(features.MeshExtendedFeatures) {
-		if feature.Name != features.SupportMeshClusterIPMatching { // on an HTTP port, a sidecar goes by the Host
-			claimed = append(claimed, string(feature.Name))
-		}
+		names = append(names, string(feature.Name))
 	}
-	runSuite(b, n, "mesh", "-conformance-profiles=MESH-HTTP,MESH-GRPC", "-supported-features="+strings.Join(claimed, ","),
-		"-namespace-labels=istio-injection=enabled")
+	return names
 }
 
 func requireSuite(t testing.TB) {
@@ -70,14 +92,22 @@ func requireSuite(t testing.TB) {
 	}
 }
 
-// install gives the proxies small requests, so that all of them fit on a node with two cores.
+// smallRequests let all the proxies fit on a node with two cores.
+const smallRequests = "--set=controlPlane.replicas=1,sidecar.resources.requests.cpu=10m,sidecar.resources.requests.memory=32Mi"
+
 func install(t testing.TB) *node.Node {
+	t.Helper()
+	n := start(t)
+	n.InstallChart(t, smallRequests)
+	return n
+}
+
+func start(t testing.TB) *node.Node {
 	t.Helper()
 	n := node.Start(t)
 	n.LoadFairway(t)
 	n.Load(t, node.ProgramImage(t, release.EnvoyImage, "envoy", harness.Program(t, "envoy")))
 	n.InstallGatewayCRDs(t, "experimental") // which alone has retries
-	n.InstallChart(t, "--set=controlPlane.replicas=1,sidecar.resources.requests.cpu=10m,sidecar.resources.requests.memory=32Mi")
 	return n
 }
 

@@ -36,7 +36,7 @@ const (
 var cluster = harness.Shared(func(t testing.TB) *node.Node {
 	n := node.Start(t)
 	n.LoadFairway(t)
-	args := []string{"--set=controlPlane.replicas=1"}
+	args := []string{"--set=controlPlane.replicas=1,sidecar.resources.requests.cpu=10m"}
 	if realZtunnel() {
 		n.Load(t, node.ProgramImage(t, ztunnelImage, "ztunnel", harness.Peer(t, "ztunnel")))
 		args = append(args, "--set=ztunnel.enabled=true", "--set=ztunnel.image="+ztunnelImage)

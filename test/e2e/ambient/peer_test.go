@@ -102,6 +102,11 @@ spec: {selector: {matchLabels: {app: server}}, rules: [{from: [{source: {princip
 		harness.AwaitBackend(t, "server", m.CallFrom(client, toServer))
 	})
 
+	run("explain says what ztunnel does", func(t *testing.T) {
+		requireExplained(t, m.Node, []*corev1.Pod{client, other, outsider},
+			service, server.Status.PodIP+":8080", "other."+m.ambient+":80", "outsider."+m.plain+":80")
+	})
+
 	run("ztunnel is upgraded under running pods", func(t *testing.T) {
 		old := m.AwaitPod(t, system, ztunnelPods)
 		if log := m.Logs(t, old, "ztunnel"); strings.Contains(log, "NACK") {

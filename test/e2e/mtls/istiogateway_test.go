@@ -192,11 +192,13 @@ func TestEgressGateway(t *testing.T) {
 	guest := m.startInjected(t, ns, "guest")
 	m.Apply(t, ns, istio("DestinationRule", "guest", originate+", workloadSelector: {matchLabels: {app: guest}}"))
 	m.discovery.AwaitLog(t, "DestinationRule "+ns+"/guest.*service account "+ns+"/guest may not list")
+	refused := echo.Call(echo.Request{Host: host, Address: harness.HostPort(outside.IP, 8443), Dial: guest.pod.DialContext}.Do)
 	harness.Eventually(t, "its cluster to name the Secret", func() error {
+		_, _ = refused.Once(t.Context()) // a lazy sidecar has the cluster only then
 		if !strings.Contains(guest.admin(t, "/config_dump?resource=dynamic_active_clusters"), `"kubernetes://bank"`) {
 			return errors.New("it does not")
 		}
 		return nil
 	})
-	awaitStatus(t, http.StatusServiceUnavailable, echo.Request{Host: host, Address: harness.HostPort(outside.IP, 8443), Dial: guest.pod.DialContext}.Do)
+	awaitStatus(t, http.StatusServiceUnavailable, refused)
 }

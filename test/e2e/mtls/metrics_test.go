@@ -193,11 +193,11 @@ spec:
 	})
 }
 
-// awaitCluster waits until the workload's Envoy has one for a host.
+// awaitCluster waits until the workload's Envoy has one for a host or, if it is lazy, a route that names one.
 func (w *workload) awaitCluster(t *testing.T, host string) {
 	t.Helper()
 	harness.Eventually(t, w.name+" to know "+host, func() error {
-		if !strings.Contains(w.admin(t, "/clusters"), "||"+host) {
+		if !strings.Contains(w.admin(t, "/clusters")+w.admin(t, "/config_dump?resource=dynamic_route_configs"), "||"+host) {
 			return errors.New("no cluster")
 		}
 		return nil

@@ -60,7 +60,9 @@ spec:
 	}
 	w.inject(t, []string{"SSL_CERT_FILE=" + roots}) // a missing file holds back neither the start,
 	failing["no-key"] = declare("no-key", tls.RequireAndVerifyClientCert, mutual(lateKey))
-	w.agent.AwaitLog(t, "cannot serve a secret.*"+lateKey) // nor the changes that follow
+	w.awaitCluster(t, "no-key.origin.test")
+	awaitStatus(t, http.StatusServiceUnavailable, failing["no-key"]) // which is when a lazy sidecar reads the files
+	w.agent.AwaitLog(t, "cannot serve a secret.*"+lateKey)           // nor the changes that follow
 
 	harness.AwaitBackend(t, "simple", declare("simple", tls.NoClientCert, "mode: SIMPLE, caCertificates: "+roots))
 	harness.AwaitBackend(t, "system", declare("system", tls.NoClientCert, "mode: SIMPLE"))

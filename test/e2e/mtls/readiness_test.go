@@ -19,7 +19,7 @@ func TestASidecarWithoutItsListenersIsNotReady(t *testing.T) {
 	w.register(t, "istio")
 	sidecar.Redirect(t, w.pod)
 	w.mayReject = true
-	w.launchAgent(t, nil)
+	w.launchAgent(t, nil, sidecar.LazyFlag(t))
 
 	w.agent.Await(t, "the agent to miss a listener", func() error {
 		if err := w.ready(); err == nil || !strings.Contains(err.Error(), "lacks its listener virtualInbound") {

@@ -3,11 +3,13 @@ package mtls
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -75,6 +77,37 @@ func (w *workload) greeting(ip netip.Addr) echo.Call {
 	return echo.Request{Protocol: echo.ServerFirst, Address: harness.HostPort(ip, greetingPort), Dial: w.pod.DialContext}.Do
 }
 
+// listenerParts returns each chain of each listener, and each of its other fields. Envoy closes connections when one of
+// them changes, but not when a chain is added, as a lazy sidecar's is for a new Service.
+func (w *workload) listenerParts(t *testing.T) (parts []string) {
+	t.Helper()
+	var dump struct {
+		Configs []struct {
+			Name   string
+			Active struct{ Listener map[string]json.RawMessage } `json:"active_state"`
+		}
+	}
+	harness.Must(t, json.Unmarshal([]byte(w.admin(t, "/config_dump?resource=dynamic_listeners")), &dump))
+	for _, listener := range dump.Configs {
+		for field, value := range listener.Active.Listener {
+			values := []json.RawMessage{value}
+			if field == "filter_chains" {
+				values = nil
+				harness.Must(t, json.Unmarshal(value, &values))
+			}
+			for _, value := range values {
+				var decoded any // so that it is printed with its keys in order
+				harness.Must(t, json.Unmarshal(value, &decoded))
+				parts = append(parts, fmt.Sprint(listener.Name, " ", field, " ", decoded))
+			}
+		}
+	}
+	if len(parts) == 0 {
+		t.Fatal("Envoy has no listeners")
+	}
+	return parts
+}
+
 func TestTunnels(t *testing.T) {
 	t.Parallel()
 	harness.RequirePrivateNetwork(t)
@@ -93,14 +126,16 @@ func TestTunnels(t *testing.T) {
 	if dump := alice.admin(t, "/config_dump"); strings.Contains(dump, "connect_originate") || strings.Contains(dump, "connect_terminate") {
 		t.Error("a sidecar has tunnels in a mesh that needs none")
 	}
-	const changes = `/stats?filter=^listener_manager\.listener_(modified|removed)$`
-	changesBefore := alice.admin(t, changes)
+	before := alice.listenerParts(t)
 
 	server := m.startTunnelled(t, "server", "disabled")
 	m.server = server
 	awaitPeer(t, alice.identity(), alice.call(server, httpPort))
-	if now := alice.admin(t, changes); now != changesBefore {
-		t.Errorf("the mesh's first tunnel changed a listener, which closes its connections:\n%s\nbefore:\n%s", now, changesBefore)
+	now := alice.listenerParts(t)
+	for _, part := range before {
+		if !slices.Contains(now, part) {
+			t.Errorf("the mesh's first tunnel changed a listener, which closes its connections: %.500s", part)
+		}
 	}
 	db := m.service(t, "db", "selector: {app: server}", fmt.Sprintf("{name: tcp, port: %d}, {name: any, port: %d}", greetingPort, detectedPort), server)
 

@@ -84,6 +84,9 @@ func (w *workload) injectAs(t testing.TB, tlsMode string, env []string, args ...
 	t.Helper()
 	w.register(t, tlsMode)
 	sidecar.Redirect(t, w.pod, func(plan *capture.SidecarPlan) { plan.DNS = slices.Contains(args, "--dnsCapture") })
+	if !slices.Contains(args, "--protocol=sotw") {
+		args = append([]string{sidecar.LazyFlag(t)}, args...)
+	}
 	w.launchAgent(t, env, args...)
 	w.awaitReady(t)
 }
