@@ -38,16 +38,19 @@ type plane struct {
 
 func (t *trial) start(name string, ambient bool) {
 	free := func() string { return harness.Loopback(harness.FreePort(t)) }
-	t.name, t.address, t.tlsAddress = name, free(), free()
+	t.name, t.address, t.tlsAddress = name, free(), harness.HostPort(harness.HostIP, harness.FreePort(t)) // which pods can reach
 	readiness := free()
 	command := harness.Command{Dir: t.TempDir(), Args: []string{
 		"discovery", "--kubeconfig=" + t.mesh.API.Kubeconfig, "--namespace=" + fleet.RootNamespace,
 		"--grpcAddr=" + t.address, "--secureGRPCAddr=" + t.tlsAddress, "--httpsAddr=",
 		"--httpAddr=" + readiness, "--monitoringAddr=" + free(),
 	}}
-	if name == fairway {
+	switch name {
+	case fairway:
 		command.Path = harness.StaticBinary(t, "fairway")
-	} else {
+	case previous:
+		command.Path = harness.Peer(t, previous)
+	default:
 		command.Path = harness.Peer(t, "istiod")
 		command.Args = append(command.Args, "--ctrlz_address=127.0.0.1", "--ctrlz_port=0")
 		command.Env = append(slices.Clip(istiodSettings), "PILOT_ENABLE_AMBIENT="+strconv.FormatBool(ambient))
@@ -72,15 +75,19 @@ func (t *trial) start(name string, ambient bool) {
 }
 
 // cpu returns the processor time that the control plane has used. /proc counts only in ticks of 10 ms.
-func (t *trial) cpu() time.Duration {
+func (t *trial) cpu() time.Duration { return t.cpuOf(t.process.PID()) }
+
+func (t *trial) cpuOf(pid int) time.Duration {
 	const schedulerClock = 2 // how Linux numbers a process's clocks: see clock_getcpuclockid(3)
 	var used unix.Timespec
-	harness.Must(t, unix.ClockGettime(^int32(t.process.PID())<<3+schedulerClock, &used))
+	harness.Must(t, unix.ClockGettime(^int32(pid)<<3+schedulerClock, &used))
 	return time.Duration(used.Nano())
 }
 
-func (t *trial) megabytes(field string) float64 {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", t.process.PID()))
+func (t *trial) megabytes(field string) float64 { return t.megabytesOf(t.process.PID(), field) }
+
+func (t *trial) megabytesOf(pid int, field string) float64 {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	harness.Must(t, err)
 	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(text)[1]), 64)
 	harness.Must(t, err)

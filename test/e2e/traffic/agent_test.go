@@ -7,36 +7,16 @@ import (
 	"syscall"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
 	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
-// A securedMesh also has a cluster, from which agents get their identities. Its rules still come from files.
-type securedMesh struct {
-	*mesh
-	cluster        *harness.APIServer
-	address, roots string // of the TLS port, and the file that verifies it
-}
+// A securedMesh is one that has a cluster. Its rules still come from files.
+type securedMesh struct{ *mesh }
 
 var sharedSecuredMesh = harness.Shared(func(t testing.TB) *securedMesh {
-	harness.RequirePrivateNetwork(t)
-	m := &securedMesh{
-		cluster: harness.StartAPIServer(t, harness.APIServerOptions{WithoutIstioCRDs: true}),
-		address: harness.HostPort(harness.HostIP, harness.FreePort(t)),
-	}
-	namespace := m.cluster.Namespace(t)
-	m.mesh = startMesh(t, "--kubeconfig="+m.cluster.Kubeconfig, "--namespace="+namespace, "--secureGRPCAddr="+m.address)
-	m.Await(t, "the mesh's roots", func() error {
-		published, err := m.cluster.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), "istio-ca-root-cert", metav1.GetOptions{})
-		if err == nil {
-			m.roots = harness.WriteFile(t, "roots.pem", published.Data["root-cert.pem"])
-		}
-		return err
-	})
-	return m
+	return &securedMesh{startMeshOn(t, sharedCluster(t), closedMesh)}
 })
 
 // An agent is a running `fairway agent`.
@@ -50,6 +30,7 @@ func (m *securedMesh) startAgent(t *testing.T, pod *harness.Pod, namespace, acco
 	t.Helper()
 	if pod != nil {
 		sidecar.Redirect(t, pod)
+		flags = append(flags, sidecar.LazyFlag(t))
 	}
 	dir, status := harness.SocketDir(t), harness.Loopback(harness.FreePort(t))
 	a := agent{dir: dir, Process: harness.Start(t, harness.Command{

@@ -143,7 +143,8 @@ func TestAWorkloadSetsItsOwnIdleTimeout(t *testing.T) {
 func TestAWorkloadLiftsItsIdleTimeout(t *testing.T) {
 	s := serve(t, sidecarRule(`{egress: [{hosts: ["./*"]}]}`))
 	t.Setenv("ISTIO_META_IDLE_TIMEOUT", "0s")
-	envoy := s.startSidecar(t, s.namespace).Envoy
+	envoy := s.startSidecar(t, s.namespace)
+	exchange(t, connect(t, envoy.Pod, s.clusterIP, tcpPort)) // a lazy one has the listener only then
 	for _, name := range []string{"virtualInbound", fmt.Sprint(s.clusterIP, "_", tcpPort)} {
 		var limits []string
 		for _, text := range chainsOf(t, envoy.Get, name) {

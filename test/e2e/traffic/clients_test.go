@@ -3,6 +3,7 @@ package traffic
 import (
 	"context"
 	"net/http"
+	"slices"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -18,7 +19,25 @@ import (
 // startSidecar starts a pod with Envoy in it. The flags are those of `fairway bootstrap`.
 func (m *mesh) startSidecar(t testing.TB, namespace string, flags ...string) *sidecar.Sidecar {
 	t.Helper()
-	return sidecar.Start(t, sidecar.Options{XDS: m.xds, Name: "client", Namespace: namespace, Args: flags})
+	return m.start(t, sidecar.Options{Name: "client", Namespace: namespace, Args: flags})
+}
+
+// start gives the sidecar an agent if it is to be lazy.
+func (m *mesh) start(t testing.TB, options sidecar.Options) *sidecar.Sidecar {
+	t.Helper()
+	if !sidecar.Lazy(t) || slices.Contains(options.Args, "--protocol=sotw") {
+		options.XDS = m.xds
+		return sidecar.Start(t, options)
+	}
+	options.Args = append(options.Args, "--lazy")
+	return m.startWithAgent(t, options)
+}
+
+func (m *mesh) startWithAgent(t testing.TB, options sidecar.Options) *sidecar.Sidecar {
+	t.Helper()
+	return sidecar.StartWithAgent(t, options, sidecar.Agent{
+		Address: m.address, ServerName: "localhost", RootFile: m.roots, Token: m.cluster.Token(t, options.Namespace, "default", "istio-ca"),
+	})
 }
 
 // dialXDS returns a proxyless client's call to a host and port.

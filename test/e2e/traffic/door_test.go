@@ -51,7 +51,7 @@ func startDoors(t *testing.T, m *mesh) (ofSidecar, ofIstio, ofAPI door) {
 	ofSidecar = at(door{name: "sidecar", namespace: "shop", attachment: "selector: {matchLabels: {app: guarded}}"}, pod)
 	// It does not import the providers' namespace.
 	m.writeFile(t, "shop-app", "shop", append(app(pod.IP), sidecarRule(`{egress: [{hosts: ["./*"]}]}`))...)
-	ofSidecar.envoy = sidecar.Start(t, sidecar.Options{XDS: m.xds, Name: "app", Namespace: "shop", Pod: pod}).Envoy
+	ofSidecar.envoy = m.start(t, sidecar.Options{Name: "app", Namespace: "shop", Pod: pod}).Envoy
 
 	toApp := func(port int) string {
 		return fmt.Sprintf("route: [{destination: {host: app, port: {number: %d}}}]", port)
@@ -135,9 +135,7 @@ func (d door) awaitTCP(t *testing.T, open bool) {
 func TestGuardedRequests(t *testing.T) {
 	harness.RequirePrivateNetwork(t)
 	judges := startJudges(t)
-	config := harness.WriteFile(t, "mesh.yaml", "{outboundTrafficPolicy: {mode: REGISTRY_ONLY}, extensionProviders: ["+judges.providers()+"]}")
-	m := &mesh{dir: t.TempDir(), xds: harness.HostPort(harness.HostIP, harness.FreePort(t))}
-	m.Discovery = harness.StartDiscovery(t, "--configDir="+m.dir, "--meshConfig="+config, "--grpcAddr="+m.xds,
+	m := startMesh(t, "{outboundTrafficPolicy: {mode: REGISTRY_ONLY}, extensionProviders: ["+judges.providers()+"]}",
 		"--jwksAllow="+harness.HostIP.String(), "--jwksRefreshInterval=100ms")
 	m.forbidRejections(t)
 	m.write(t, "judges", judges.entry())

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
+	"github.com/fairway-mesh/fairway/internal/testing/harness/sidecar"
 )
 
 func TestMain(m *testing.M) { harness.MainInPrivateNetwork(m) }
@@ -21,16 +24,51 @@ type mesh struct {
 	*harness.Discovery
 	dir string
 	xds string // the plaintext port, which pods can reach
+
+	// A mesh that serves agents also has a cluster, from which they get their identities.
+	cluster        *harness.APIServer
+	namespace      string // the control plane's
+	address, roots string // of the TLS port, and the file that verifies it
 }
 
-// startMesh closes unknown destinations, so that a request that comes too early fails at once.
-func startMesh(t testing.TB, args ...string) *mesh {
+// closedMesh refuses unknown destinations, so that a request that comes too early fails at once.
+const closedMesh = "{outboundTrafficPolicy: {mode: REGISTRY_ONLY}, rootNamespace: " + rootNamespace + "}"
+
+var sharedCluster = harness.Shared(func(t testing.TB) *harness.APIServer {
+	harness.RequirePrivateNetwork(t)
+	return harness.StartAPIServer(t, harness.APIServerOptions{WithoutIstioCRDs: true})
+})
+
+// startMesh has a cluster if its sidecars need one.
+func startMesh(t testing.TB, config string, args ...string) *mesh {
+	t.Helper()
+	if sidecar.Lazy(t) {
+		return startMeshOn(t, sharedCluster(t), config, args...)
+	}
+	return startMeshOn(t, nil, config, args...)
+}
+
+func startMeshOn(t testing.TB, cluster *harness.APIServer, config string, args ...string) *mesh {
 	t.Helper()
 	harness.RequirePrivateNetwork(t)
-	m := &mesh{dir: t.TempDir(), xds: harness.HostPort(harness.HostIP, harness.FreePort(t))}
-	config := harness.WriteFile(t, "mesh.yaml", "{outboundTrafficPolicy: {mode: REGISTRY_ONLY}, rootNamespace: "+rootNamespace+"}")
-	args = append(args, "--maxRuleRouteBytes=1000000000") // one test sends the largest routes that are valid
-	m.Discovery = harness.StartDiscovery(t, append(args, "--configDir="+m.dir, "--meshConfig="+config, "--grpcAddr="+m.xds)...)
+	m := &mesh{dir: t.TempDir(), xds: harness.HostPort(harness.HostIP, harness.FreePort(t)), cluster: cluster}
+	args = append(args, "--configDir="+m.dir, "--meshConfig="+harness.WriteFile(t, "mesh.yaml", config), "--grpcAddr="+m.xds,
+		"--maxRuleRouteBytes=1000000000") // one test sends the largest routes that are valid
+	if cluster == nil {
+		m.Discovery = harness.StartDiscovery(t, args...)
+		return m
+	}
+	namespace := cluster.Namespace(t)
+	m.namespace, m.address = namespace, harness.HostPort(harness.HostIP, harness.FreePort(t))
+	m.Discovery = harness.StartDiscovery(t, append(args,
+		"--kubeconfig="+cluster.Kubeconfig, "--namespace="+namespace, "--rootCertConfigMap=roots-"+namespace, "--secureGRPCAddr="+m.address)...)
+	m.Await(t, "the mesh's roots", func() error {
+		published, err := cluster.Client.CoreV1().ConfigMaps(namespace).Get(t.Context(), "roots-"+namespace, metav1.GetOptions{})
+		if err == nil {
+			m.roots = harness.WriteFile(t, "roots.pem", published.Data["root-cert.pem"])
+		}
+		return err
+	})
 	return m
 }
 

@@ -17,10 +17,10 @@ func TestPoliciesOfOneNameFromTwoSourcesBothHold(t *testing.T) {
 	namespace := cluster.Namespace(t)
 	cluster.Apply(t, namespace, `{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: closed},
 		spec: {action: DENY, rules: [`+asking("paths: [/by-cluster]")+`]}}`)
-	m := startMesh(t, "--kubeconfig="+cluster.Kubeconfig)
+	m := startMeshOn(t, cluster, closedMesh)
 	m.write(t, namespace, policy("{action: DENY, rules: ["+asking("paths: [/by-file]")+"]}").named("closed"))
 
-	pod := sidecar.Start(t, sidecar.Options{XDS: m.xds, Name: "server", Namespace: namespace}).Pod
+	pod := m.start(t, sidecar.Options{Name: "server", Namespace: namespace}).Pod
 	address := harness.HostPort(pod.IP, httpPort)
 	harness.StartBackend(t, harness.BackendOptions{Name: "server", Address: address, Pod: pod})
 	reaches(t, echo.Request{Address: address}.Do, "server")

@@ -14,7 +14,7 @@ import (
 
 const (
 	autoPort   = 8081 // HTTP, on a port that names no protocol
-	scriptPort = 8082 // HTTP, from [scriptedServer]
+	scriptPort = 8082 // HTTP, from [serveScript]
 	digestPort = 7200 // TCP, from [serveDigests]
 )
 

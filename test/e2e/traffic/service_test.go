@@ -38,7 +38,7 @@ type playground struct {
 const clientNamespace = "client"
 
 var sharedPlayground = harness.Shared(func(t testing.TB) *playground {
-	p := &playground{mesh: startMesh(t)}
+	p := &playground{mesh: startMesh(t, closedMesh)}
 	for i, locality := range []string{"west/a", "west/b", "east/a"} {
 		b := backend{version: fmt.Sprint("v", i+1), locality: locality, ip: harness.NewIP(t)}
 		for port, protocol := range map[int]echo.Protocol{httpPort: echo.HTTP, grpcPort: echo.GRPC, tcpPort: echo.TCP, tlsPort: echo.TLS} {

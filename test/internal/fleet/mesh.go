@@ -23,12 +23,21 @@ type Mesh struct {
 	Services, Pods int
 
 	client kubernetes.Interface
+	ports  []Port // which its Services have in turn
 }
+
+func (m *Mesh) portOf(s Service) Port { return m.ports[int(s)%len(m.ports)] }
 
 // StartMesh starts an API server with a number of Services, their pods and their endpoints.
 func StartMesh(t testing.TB, services int) *Mesh {
 	t.Helper()
-	m := &Mesh{API: harness.StartAPIServer(t, harness.APIServerOptions{}), Services: services}
+	return StartMeshOf(t, services, HTTP)
+}
+
+// StartMeshOf is StartMesh with Services that have each of the ports in turn.
+func StartMeshOf(t testing.TB, services int, ports ...Port) *Mesh {
+	t.Helper()
+	m := &Mesh{API: harness.StartAPIServer(t, harness.APIServerOptions{}), Services: services, ports: ports}
 	config := *m.API.Config
 	config.ContentType = "application/vnd.kubernetes.protobuf"
 	m.client = kubernetes.NewForConfigOrDie(&config)
@@ -40,9 +49,9 @@ func StartMesh(t testing.TB, services int) *Mesh {
 		return err
 	})
 	m.GrowPods(t, services*PodsPerService)
-	m.restore(t, m.client.DiscoveryV1().RESTClient(), "endpointslices", services, func(n int) stored { return Service(n).slice(nil) })
+	m.restore(t, m.client.DiscoveryV1().RESTClient(), "endpointslices", services, func(n int) stored { return Service(n).slice(m.portOf(Service(n)), nil) })
 	InParallel(t, services, func(n int) error {
-		_, err := m.client.CoreV1().Services(Service(n).Namespace()).Create(ctx, serviceObject(Service(n).Name()), metav1.CreateOptions{})
+		_, err := m.client.CoreV1().Services(Service(n).Namespace()).Create(ctx, serviceObject(Service(n).Name(), m.portOf(Service(n))), metav1.CreateOptions{})
 		return err
 	})
 	return m
@@ -82,15 +91,20 @@ func (m *Mesh) GrowPods(t testing.TB, total int) {
 
 // SetEndpoints gives a Service its pods, and some more addresses.
 func (m *Mesh) SetEndpoints(ctx context.Context, s Service, more ...string) error {
-	_, err := m.client.DiscoveryV1().EndpointSlices(s.Namespace()).Update(ctx, s.slice(more), metav1.UpdateOptions{})
+	_, err := m.client.DiscoveryV1().EndpointSlices(s.Namespace()).Update(ctx, s.slice(m.portOf(s), more), metav1.UpdateOptions{})
 	return err
 }
 
 // AddService makes a Service with one endpoint. It can be repeated after an error.
 func (m *Mesh) AddService(ctx context.Context, namespace, name, ip string) error {
-	_, err := m.client.CoreV1().Services(namespace).Create(ctx, serviceObject(name), metav1.CreateOptions{})
+	return m.AddServiceOn(ctx, namespace, name, HTTP, ip)
+}
+
+// AddServiceOn is AddService with any port.
+func (m *Mesh) AddServiceOn(ctx context.Context, namespace, name string, port Port, ip string) error {
+	_, err := m.client.CoreV1().Services(namespace).Create(ctx, serviceObject(name, port), metav1.CreateOptions{})
 	if err == nil || apierrors.IsAlreadyExists(err) {
-		_, err = m.client.DiscoveryV1().EndpointSlices(namespace).Create(ctx, sliceObject(namespace, name, []string{ip}), metav1.CreateOptions{})
+		_, err = m.client.DiscoveryV1().EndpointSlices(namespace).Create(ctx, sliceObject(namespace, name, port, []string{ip}), metav1.CreateOptions{})
 	}
 	return unless(apierrors.IsAlreadyExists, err)
 }

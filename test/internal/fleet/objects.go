@@ -26,21 +26,38 @@ func (p Pod) object() *corev1.Pod {
 	}
 }
 
-func serviceObject(name string) *corev1.Service {
+// A Port is the one port of a Service. Its name says its protocol.
+type Port struct {
+	Name   string
+	Number int32
+}
+
+// The ports of a mixed mesh. Any other has only the first.
+var (
+	HTTP     = Port{"http", 80}
+	GRPC     = Port{"grpc", 9090}
+	TCP      = Port{"tcp", 5432}
+	Detected = Port{"web", 80}
+)
+
+// Mix has the ports of every ten Services of a mixed mesh.
+var Mix = []Port{HTTP, HTTP, TCP, HTTP, GRPC, Detected, HTTP, TCP, HTTP, GRPC}
+
+func serviceObject(name string, port Port) *corev1.Service {
 	return &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.ServiceSpec{
 			Selector: map[string]string{"app": name},
-			Ports:    []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt32(targetPort)}},
+			Ports:    []corev1.ServicePort{{Name: port.Name, Port: port.Number, TargetPort: intstr.FromInt32(targetPort)}},
 		},
 	}
 }
 
-func sliceObject(namespace, name string, ips []string) *discoveryv1.EndpointSlice {
+func sliceObject(namespace, name string, port Port, ips []string) *discoveryv1.EndpointSlice {
 	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta:  metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{discoveryv1.LabelServiceName: name}},
 		AddressType: discoveryv1.AddressTypeIPv4,
-		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(targetPort))}},
+		Ports:       []discoveryv1.EndpointPort{{Name: new(port.Name), Port: new(int32(targetPort))}},
 	}
 	for _, ip := range ips {
 		slice.Endpoints = append(slice.Endpoints, readyEndpoint(ip))
@@ -53,8 +70,8 @@ func readyEndpoint(ip string) discoveryv1.Endpoint {
 }
 
 // slice lists the Service's pods, and some more addresses.
-func (s Service) slice(more []string) *discoveryv1.EndpointSlice {
-	slice := sliceObject(s.Namespace(), s.Name(), more)
+func (s Service) slice(port Port, more []string) *discoveryv1.EndpointSlice {
+	slice := sliceObject(s.Namespace(), s.Name(), port, more)
 	for i := range PodsPerService {
 		pod := Pod(int(s)*PodsPerService + i)
 		endpoint := readyEndpoint(pod.IP())
