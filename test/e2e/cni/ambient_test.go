@@ -126,13 +126,13 @@ func TestPodThatMissedThePluginIsCapturedAndCounted(t *testing.T) {
 	sidecar := n.createPod(n.ambient, "sidecar", withSidecar).newSandbox().run().report()
 	sidecar.awaitTables(sidecarTable)
 
-	// Until a ztunnel takes it, its traffic leads nowhere, but its probes pass.
-	ambient.awaitAnnotation(capture.RedirectionPending)
-	ambient.awaitTables(ambientTable)
-	n.awaitMetric(1, "fairway_node_pods", `state="pending"`)
-	if status := n.status(); !strings.Contains(status, "no ztunnel is connected") || len(n.exempted()) != 2 {
-		t.Errorf("the probe set is %v, and the status:\n%s", n.exempted(), status)
+	// Until a ztunnel takes it, it keeps its traffic. A new pod does not start.
+	n.awaitMetric(1, "fairway_node_pods", `state="waiting"`)
+	ambient.wantUntouched("")
+	if status := n.status(); !strings.Contains(status, "no ztunnel is connected") {
+		t.Errorf("the status:\n%s", status)
 	}
+	n.createPod(n.ambient, "new").newSandbox().wantRefusal(types.ErrTryAgainLater, "no ztunnel is connected")
 	n.startZtunnel()
 	ambient.awaitAnnotation(capture.RedirectionEnabled)
 	ambient.wantCaptured()

@@ -39,6 +39,7 @@ func (c cluster) gateways(t *testing.T) {
 		call := c.CallFrom(c.AwaitPod(t, "shop", "app=client"), echo.Request{Address: "legacy.example.test:80"})
 		awaitHeader(t, call, "X-Forwarded-Client-Cert", "By=spiffe://cluster.local/ns/shop/sa/egress")
 	})
+	t.Run("the page works through port forwarding", c.page)
 	t.Run("a proxy gets a key only once it is entitled", func(t *testing.T) { c.entitleEgress(t, authority) })
 	t.Run("no request is lost", func(t *testing.T) { c.changeGatewaysWithoutLoss(t, edge, ingress) })
 	t.Run("Bookinfo's gateway files work unchanged", c.serveBookinfo)

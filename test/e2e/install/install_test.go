@@ -53,6 +53,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 		{"without the agent a sidecar pod waits", c.waitForAgent},
 		{"the chart's RBAC refused nothing", c.requireNothingForbidden},
 		{"after helm uninstall pods start and terminate", c.helmUninstall},
+		{"with a wrong plugin folder the agent is unready and pods start", c.misplacePlugin},
 		{"kubectl applies install.yaml", c.kubectlApply},
 	} {
 		if !t.Run(step.name, step.run) {

@@ -92,3 +92,26 @@ func (c cluster) waitForAgent(t *testing.T) {
 		c.awaitMutualTLS(t, c.AwaitPod(t, "default", "app="+name), "default/sa/default")
 	}
 }
+
+// The folder holds the chain's first plugin, so only containerd's own configuration shows that it is wrong.
+func (c cluster) misplacePlugin(t *testing.T) {
+	const wrong = "/var/lib/cni/unread"
+	harness.Must(t, errors.Join(os.MkdirAll(c.Path(wrong), 0o755), os.WriteFile(c.Path(wrong+"/ptp"), nil, 0o755)))
+	agent := c.Helm(t, "template", "fairway", "manifests/fairway", "-n", system, "--set=node.cniBinDir="+wrong,
+		"--show-only=templates/quota.yaml", "--show-only=templates/node.yaml", "--show-only=templates/node-rbac.yaml")
+	c.Apply(t, system, agent)
+	harness.Eventually(t, "the agent to name the value", func() error {
+		_, err := harness.Get("http://" + harness.HostPort(harness.HostIP, 15016) + "/ready")
+		if want := "node.cniBinDir (--cniBinDir) is " + wrong + ", but containerd looks for plugins in /opt/cni/bin"; err == nil || !strings.Contains(err.Error(), want) {
+			return errors.Join(errors.New("it does not"), err)
+		}
+		return nil
+	})
+	c.startPod(t, "despite", false)
+	c.AwaitPod(t, "default", "app=despite")
+	if entries := c.pluginEntries(t); entries != 0 {
+		t.Errorf("the plugin is in the chain %d times", entries)
+	}
+	c.Delete(t, system, agent)
+	c.AwaitNoPods(t, system, nodeAgent)
+}

@@ -3,8 +3,6 @@ package install_test
 import (
 	"errors"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/harness"
@@ -15,20 +13,10 @@ import (
 const productpage = `{apiVersion: v1, kind: Service, metadata: {name: productpage},
   spec: {selector: {app: web}, ports: [{name: http, port: 9080, targetPort: 8080}]}}`
 
-// istioFile returns the path of a file in a checkout of Istio, which is an optional peer.
-func istioFile(t *testing.T, name string) string {
-	t.Helper()
-	checkout := os.Getenv("ISTIO_SOURCE")
-	if checkout == "" {
-		t.Skip("optional peer istio-source: set ISTIO_SOURCE to a checkout of Istio")
-	}
-	return filepath.Join(checkout, name)
-}
-
 func (c cluster) serveBookinfo(t *testing.T) {
 	files := []string{
-		"--filename=" + istioFile(t, "samples/bookinfo/networking/bookinfo-gateway.yaml"),
-		"--filename=" + istioFile(t, "samples/bookinfo/gateway-api/bookinfo-gateway.yaml"),
+		"--filename=" + harness.IstioFile(t, "samples/bookinfo/networking/bookinfo-gateway.yaml"),
+		"--filename=" + harness.IstioFile(t, "samples/bookinfo/gateway-api/bookinfo-gateway.yaml"),
 	}
 	c.Apply(t, "shop", productpage)
 	c.Kubectl(t, append([]string{"apply", "-n", "shop"}, files...)...)
@@ -46,7 +34,7 @@ func (c cluster) serveBookinfo(t *testing.T) {
 
 // The chart gives its account the right to Secrets itself.
 func (c cluster) installIstiosChart(t *testing.T) {
-	c.Helm(t, "install", "istio-ingress", istioFile(t, "manifests/charts/gateway"), "-n", "shop", "--wait")
+	c.Helm(t, "install", "istio-ingress", harness.IstioFile(t, "manifests/charts/gateway"), "-n", "shop", "--wait")
 	c.Kubectl(t, "patch", "-n", "shop", "gateways.networking.istio.io/ingress", "--type=merge", "-p", `{"spec": {"selector": {"istio": "ingress"}}}`)
 	awaitHeader(t, fromOutside(c.balancerAddress(t, "shop", "istio-ingress")+":443"),
 		"X-Forwarded-Client-Cert", "URI=spiffe://cluster.local/ns/shop/sa/istio-ingress")

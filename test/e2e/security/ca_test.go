@@ -135,17 +135,10 @@ func TestUnreadableSecretStopsTheStartAndIsLeftAlone(t *testing.T) {
 
 // What a real istiod stored stays in force: its root, and its automatic addresses.
 func TestTakesOverFromIstiod(t *testing.T) {
-	program := harness.Peer(t, "istiod")
+	harness.Peer(t, "istiod")
 	m := newMesh(t)
 	m.Apply(t, m.home, serviceEntry("db", "db.example.com"))
-	istiod := harness.Start(t, harness.Command{
-		Path: program, Dir: t.TempDir(),
-		Env: []string{"INJECT_ENABLED=false", "INJECTION_WEBHOOK_CONFIG_NAME=", "VALIDATION_WEBHOOK_CONFIG_NAME=",
-			"POD_NAME=istiod", "POD_NAMESPACE=" + m.home},
-		Args: []string{"discovery", "--kubeconfig=" + m.Kubeconfig, "--namespace=" + m.home, "--meshConfig=" + m.config,
-			"--grpcAddr=127.0.0.1:0", "--secureGRPCAddr=", "--httpsAddr=", "--httpAddr=127.0.0.1:0", "--monitoringAddr=127.0.0.1:0",
-			"--ctrlz_address=127.0.0.1", "--ctrlz_port=0"},
-	})
+	istiod := harness.StartIstiod(t, []string{"POD_NAMESPACE=" + m.home}, "--kubeconfig="+m.Kubeconfig, "--namespace="+m.home, "--meshConfig="+m.config)
 	roots, addresses := m.roots(), m.awaitAddresses(m.home, "db").addresses()
 	istiod.Kill()
 	secret, err := m.Client.CoreV1().Secrets(m.home).Get(t.Context(), "istio-ca-secret", metav1.GetOptions{})
