@@ -56,6 +56,7 @@ func style(selector, property string) string {
 func TestDashboard(t *testing.T) {
 	p := page{harness.StartBrowser(t)}
 	t.Run("a host", p.host)
+	t.Run("a request", p.request)
 	t.Run("search", p.search)
 	t.Run("findings", p.findings)
 	t.Run("outages", p.outages)
@@ -76,6 +77,7 @@ func (p page) host(t *testing.T) {
 	p.AwaitText(t, "#main", "90%", "10%", "subset v1", "2/2 endpoints ready · mTLS")
 	p.AwaitText(t, ".winner", "Service shop/reviews")
 	p.AwaitText(t, ".loser", "ServiceEntry shop/reviews-vm")
+	p.AwaitText(t, ".differences", "ServiceEntry shop/reviews-vm")
 	p.AwaitText(t, ".fails", "subset v3", "fails with 503")
 	p.Await(t, fmt.Sprintf(`document.activeElement.matches(%q) && document.activeElement.ariaCurrent === "true"`, reviews))
 	p.Await(t, style(".name", "borderColor")+` === "`+green+`"`)
@@ -105,6 +107,54 @@ func (p page) host(t *testing.T) {
 	p.Enter(t, `#hosts a[href*="host=archive"]`)
 	p.AwaitText(t, "#main", "ServiceEntry legacy/archive", "needs an IP address", "use resolution DNS")
 	p.picture(t, "invalid")
+}
+
+func (p page) request(t *testing.T) {
+	p.Open(t, startDashboard(t, "-f", bookshop))
+	p.Enter(t, `#hosts a[href*="host=reviews"]`)
+	p.Enter(t, `.name a[href*="9080"]`)
+	p.AwaitText(t, "#main", "in namespace default", "100% unknown", "no label of Namespace default")
+
+	p.Type(t, "#caller", "deploy/wbe")
+	p.AwaitText(t, "#main", "did you mean deploy/web?")
+	p.Type(t, "#caller", "deploy/web")
+	p.Type(t, "#url", "http://reviews:9080/drafts/1")
+	p.AwaitText(t, ".arm.allowed", "90%", "subset v1", "reviews-v1-1", "mTLS", "AuthorizationPolicy shop/readers")
+	p.AwaitText(t, ".arm.denied", "10%", "subset v2", "AuthorizationPolicy shop/no-drafts spec.rules[0]", "denied with 403")
+	p.Await(t, style(".arm.allowed .percent", "color")+` === "`+green+`" && `+style(".arm.denied .percent", "color")+` !== "`+green+`"`)
+	p.Await(t, `document.activeElement.id === "url" && (path => path.scrollWidth <= path.clientWidth)(document.querySelector(".path"))`)
+	p.picture(t, "request")
+
+	p.Type(t, "#headers", "accept: */*\nx-user: tester")
+	p.AwaitText(t, ".outcomes", "100% denied with 403")
+	p.Type(t, "#claims", "{")
+	p.AwaitText(t, "#main", "not a JSON object")
+	p.Type(t, "#claims", `{"sub": "secret"}`)
+	p.Type(t, "#headers", "cookie: secret")
+	p.Type(t, "#url", "http://reviews:9080/?key=secret")
+	p.AwaitText(t, "h2", "/?key=secret")
+	p.tab(t, "sources")
+	p.tab(t, "request")
+	p.AwaitText(t, "#main", "/?key=secret", "signature is good")
+	p.Await(t, `location.href.includes("reviews") && ![location, ...document.links].some((at) => at.href.includes("secret"))`)
+
+	p.tab(t, "gateways")
+	p.AwaitText(t, ".gateway", "Gateway shop/public", "1 of 1 pod ready", "80 HTTP", "HTTPRoute shop/reviews")
+	p.Enter(t, ".gateway a")
+	p.AwaitText(t, ".outcomes", "fails with 404")
+	p.Type(t, "#url", "http://shop.example.com/reviews/drafts")
+	p.AwaitText(t, ".path", "Gateway shop/public", "rewrites the path to /drafts", "66.7%", "33.3%")
+	p.picture(t, "through-gateway")
+
+	p.Open(t, startDashboard(t, "-f", bookshop, "-f", "testdata/ambient.yaml")+"#tab=gateways&from=shop&caller=deploy/web&url=reviews:9080")
+	p.AwaitText(t, ".gateway:last-child", "Gateway shop/waypoint", "A waypoint")
+	p.awaitNo(t, ".gateway:last-child", "waypoint.shop")
+	p.picture(t, "gateways")
+	p.Enter(t, `.gateway:last-child a[href*="host=reviews"]`)
+	p.AwaitText(t, "#main", "Through the waypoint Gateway shop/waypoint", "90%")
+	p.tab(t, "request")
+	p.AwaitText(t, ".path", "Caller's ztunnel", "Waypoint", "90%", "mTLS (HBONE)", "Server's ztunnel")
+	p.picture(t, "through-waypoint")
 }
 
 func (p page) search(t *testing.T) {
@@ -145,7 +195,7 @@ func (p page) findings(t *testing.T) {
 	p.Open(t, startDashboard(t, "-f", harness.WriteFile(t, "many.yaml", objects.String()))+"#tab=conflicts")
 	p.AwaitText(t, "h2", "400 warnings")
 	p.AwaitText(t, "#main table", "invalid", "Remedy")
-	p.Await(t, `document.querySelector("#main table td").getBoundingClientRect().top < innerHeight`)
+	p.Await(t, `innerWidth === 1280 && document.querySelector("#main table td").getBoundingClientRect().top < innerHeight`)
 	p.Await(t, `[...document.querySelectorAll("#main td")].every((cell) => cell.getBoundingClientRect().right <= innerWidth && cell.scrollWidth <= cell.clientWidth + 1)`)
 	p.AwaitText(t, "#main", "leaves it out", "100 more")
 	p.picture(t, "findings")
@@ -180,12 +230,13 @@ func (p page) outages(t *testing.T) {
 	p.Await(t, "!"+isStale+` && document.querySelector("#banner").innerText === ""`)
 
 	two.Kill()
+	p.AwaitText(t, "#banner", "Incomplete")
 	one.Kill()
 	p.AwaitText(t, "#banner", "Out of date", "refused")
-	p.Await(t, `[...document.querySelectorAll("#main .good")].every((e) => getComputedStyle(e).color !== "`+green+`")`)
+	p.Await(t, style("#main .good", "color")+` !== "`+green+`"`)
 	p.picture(t, "stale")
 	p.tab(t, "conflicts")
-	p.AwaitText(t, "#main", "EnvoyFilter legacy/tweak")
+	p.AwaitText(t, "#main", "EnvoyFilter legacy/tweak", "DIFFERENCES FROM ISTIOD")
 	p.tab(t, "hosts")
 	p.AwaitText(t, "#main", "Not known")
 }
@@ -198,6 +249,10 @@ func (p page) changedFiles(t *testing.T) {
 	p.AwaitText(t, "#main", "90%")
 	harness.ReplaceFile(t, path, string(content))
 	p.AwaitText(t, "#main", "75%")
+	harness.ReplaceFile(t, path, "kind: [")
+	p.Enter(t, `.name a[href*="9080"]`)
+	p.AwaitText(t, ".doubts", "The verdict is unknown", "split.yaml")
+	p.picture(t, "doubts")
 	harness.Must(t, os.Remove(path))
 	p.AwaitText(t, "#banner", "cannot be read again")
 }

@@ -12,7 +12,7 @@ import (
 func object(kind, name, spec string) string {
 	group := "networking.istio.io"
 	switch kind {
-	case "PeerAuthentication", "AuthorizationPolicy":
+	case "PeerAuthentication", "AuthorizationPolicy", "RequestAuthentication":
 		group = "security.istio.io"
 	case "HTTPRoute":
 		group = "gateway.networking.k8s.io"
@@ -39,7 +39,7 @@ func TestExplainSaysWhatIsServed(t *testing.T) {
 		ambientNamespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {istio.io/dataplane-mode: ambient}}}\n"
 	)
 	strict := object("PeerAuthentication", "strict", "{mtls: {mode: STRICT}}")
-	front := object("VirtualService", "front", "{hosts: [front.example.com], http: [{"+toV1+"}]}")
+	routedOnly := object("VirtualService", "front", "{hosts: [front.example.com], http: [{"+toV1+"}]}")
 	entry := func(host, protocol string) string {
 		return object("ServiceEntry", "db", "{hosts: ['"+host+"'], resolution: STATIC, ports: [{name: a, number: 443, protocol: "+protocol+"}], endpoints: [{address: 192.0.2.1}]}")
 	}
@@ -94,15 +94,15 @@ func TestExplainSaysWhatIsServed(t *testing.T) {
 			texts: []string{"server name a.example.com: VirtualService shop/db (files) spec.tls[0] 100% " + backend, "any connection 100% *.example.com:443"},
 		},
 		"TCP": {
-			ask: "db.example.com:443", objects: entry("db.example.com", "TCP") + object("VirtualService", "db", "{hosts: [db.example.com], tcp: [{"+toV1+"}]}"),
+			ask: "db.example.com", objects: entry("db.example.com", "TCP") + object("VirtualService", "db", "{hosts: [db.example.com], tcp: [{"+toV1+"}]}"),
 			texts: []string{"Port 443, any connection: VirtualService shop/db (files) spec.tcp[0] 100% " + backend + " subset v1"},
 		},
 		"a protocol that a Sidecar sets": {
 			ask: "db.example.com --from shop", objects: entry("db.example.com", "TCP") + object("Sidecar", "own", "{egress: [{port: {number: 443, name: a, protocol: HTTP}, hosts: ['*/*']}]}"),
 			texts: []string{"Port 443, any request 100% db.example.com:443"},
 		},
-		"a name on a port that no listener has": {ask: "front.example.com", objects: front, code: 1, texts: []string{"Without effect VirtualService shop/front"}},
-		"a name that is only routed": {ask: "front.example.com -f " + meshDir, objects: front, texts: []string{
+		"a name on a port that no listener has": {ask: "front.example.com", objects: routedOnly, code: 1, texts: []string{"Without effect VirtualService shop/front"}},
+		"a name that is only routed": {ask: "front.example.com -f " + meshDir, objects: routedOnly, texts: []string{
 			"routes it by name", "Port 80, any request", "!pass its traffic",
 		}},
 		"an invalid VirtualService":  {objects: routes("http: [{timeout: -1s, " + toV1 + "}]"), texts: []string{"shop/reviews (files) it is left out", "spec.http[0].timeout"}},

@@ -78,6 +78,9 @@ func TestCheckReadsAClusterThatHasNoFairway(t *testing.T) {
 		t.Errorf("with the entry replaced by a file, exit code %d:\n%s", code, out)
 	}
 
+	cluster.Apply(t, namespace, "{apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: all, labels: {istio.io/rev: canary}}, spec: {rules: [{}]}}")
+	expect(t, "explain reviews:9080 -X PUT --from deploy/web --expect denied -f "+bookshop+" --kubeconfig "+cluster.Kubeconfig, 1, "it is for revision canary")
+
 	expect(t, "config web -n "+namespace+" --kubeconfig "+cluster.Kubeconfig, 3, "write: fairway config web."+namespace)
 	expect(t, "explain web -n "+namespace+" --kubeconfig "+cluster.Kubeconfig, 3, "write: fairway explain web --from "+namespace)
 	expect(t, "config web --kubeconfig "+cluster.Kubeconfig, 3, "no control plane in namespace istio-system", "--server")
