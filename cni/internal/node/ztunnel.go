@@ -43,9 +43,14 @@ func (a *agent) serveZtunnels(ctx context.Context) {
 		reported string
 	)
 	defer serving.Wait()
+	sessions, hangUp := context.WithCancel(ctx)
+	defer func() { hangUp() }()
 	listen := func() (err error) {
 		switch {
 		case a.currentScope().IstioCNI == member.IstioCNIAmbient:
+			// A ztunnel that connected here before istio-cni came has to go there, or it would be given no more pods.
+			hangUp()
+			sessions, hangUp = context.WithCancel(ctx)
 			return errIstioAmbient
 		case rootsock.InUse(a.ztunnelSocket):
 			return rootsock.ErrInUse
@@ -56,8 +61,8 @@ func (a *agent) serveZtunnels(ctx context.Context) {
 		if listener, err = rootsock.Listen("unixpacket", a.ztunnelSocket); err != nil {
 			return err
 		}
-		accepting := listener
-		serving.Go(func() { a.ztunnel.Serve(ctx, accepting) })
+		accepting, lasting := listener, sessions
+		serving.Go(func() { a.ztunnel.Serve(lasting, accepting) })
 		info, err := os.Stat(a.ztunnelSocket)
 		if err == nil {
 			a.socket.Store(&info)

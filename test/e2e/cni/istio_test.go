@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/containernetworking/cni/pkg/types"
 	"golang.org/x/sys/unix"
@@ -128,6 +129,21 @@ func TestBesideIstioCNI(t *testing.T) {
 	}
 	harness.Eventually(t, "the entry to be back", n.chained)
 	n.createPod(n.plain, "later", withIstiodSidecar).start().awaitTables(sidecarTable)
+}
+
+// On a new node Fairway's agent may be the first to start.
+func TestAZtunnelIsHandedToAnIstioCNIThatComesLater(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	n.startZtunnel().AwaitSnapshots(t, 1)
+	other := n.listenAsAnotherAgent()
+	n.chainIstioCNI()
+	harness.Must(t, other.SetDeadline(time.Now().Add(time.Minute)))
+	conn, err := other.Accept()
+	if err != nil {
+		t.Fatalf("ztunnel has not connected to istio-cni's agent: %v", err)
+	}
+	harness.Must(t, conn.Close())
 }
 
 func (n *node) chained() error {
