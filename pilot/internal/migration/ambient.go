@@ -84,6 +84,15 @@ func (n *nodeAgents) hostPath(volume string) string {
 
 func (n *nodeAgents) chained() bool { return n.cniSettings["CHAINED_CNI_PLUGIN"] != "false" }
 
+// awaitZtunnel reports whether Fairway's agent is installed with ambient mode on, and has no ztunnel of either mesh.
+func (n *nodeAgents) awaitZtunnel() bool {
+	return n.istioZtunnel == nil && n.ztunnel == nil && n.agent != nil && !n.agentIgnoresLabel()
+}
+
+func (n *nodeAgents) agentIgnoresLabel() bool {
+	return n.agent != nil && slices.Contains(n.agent.Spec.Template.Spec.Containers[0].Args, "--ambient=false")
+}
+
 // ambientUsers are the namespaces and workloads that have the label.
 func (c *Cluster) ambientUsers() (users []registry.Ref) {
 	for _, name := range slices.Sorted(maps.Keys(c.namespaces)) {
@@ -112,18 +121,17 @@ func sameYAML(a, b string) bool {
 
 func (f *finder) ambient() {
 	n := &f.nodes
-	agentIgnoresLabel := n.agent != nil && slices.Contains(n.agent.Spec.Template.Spec.Containers[0].Args, "--ambient=false")
 	switch {
 	case n.istioZtunnel != nil:
 		f.add(difference.Row{
 			ID: "ambient", Case: "Istio's ztunnel runs", Security: true, Carried: true, Istiod: "configures it",
 			Fairway: "does not. A node has one ztunnel, so all ambient pods move together, and have no traffic between the two", Remedy: followSteps,
 		}, append(f.ambientUsers(), refOf("DaemonSet", &n.istioZtunnel.ObjectMeta))...)
-	case n.ztunnel == nil && !agentIgnoresLabel:
+	case n.ztunnel == nil && !n.agentIgnoresLabel():
 		f.add(difference.Row{
 			ID: "ambient-without-ztunnel", Case: "Pods have the ambient label, and no ztunnel was found", Carried: true,
 			Istiod: "leaves them outside the mesh", Fairway: "holds each new one until a ztunnel runs on its node",
-			Remedy: "set `ztunnel.enabled`, or turn `ambient.enabled` off as the values of `fairway migrate` do",
+			Remedy: "set `ztunnel.enabled`, or turn `ambient.enabled` off",
 		}, f.ambientUsers()...)
 	}
 	if n.istioCNI == nil {

@@ -1,7 +1,6 @@
 package migration
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -43,15 +42,7 @@ func (c *Cluster) subjectOf(w *workload) subject {
 }
 
 // asksFor returns the revision or tag that the labels name by Istio's convention, if any.
-func (s subject) asksFor() string {
-	if _, set := s.namespace[injectionLabel]; set {
-		return revision.InjectorOf(s.namespace)
-	}
-	if name := cmp.Or(s.namespace[revisionLabel], s.pod[revisionLabel]); name != "" || s.pod[capture.InjectKey] != "true" {
-		return name
-	}
-	return defaultRevision
-}
+func (s subject) asksFor() string { return revision.InjectorOfPod(s.namespace, s.pod) }
 
 // istiodFor returns the istiod that injects a subject, or nil. It goes by the labels if the webhooks are hidden.
 func (c *Cluster) istiodFor(s subject) *istiod {

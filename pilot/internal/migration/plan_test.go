@@ -157,6 +157,31 @@ func TestZtunnelIsNotTakenForIstiosProxy(t *testing.T) {
 	wantRows(t, c.Differences(Target{}), "istio-proxy", "security: router")
 }
 
+func TestAmbientModeIsTurnedOffOnlyWhereNoZtunnelIsMeantToRun(t *testing.T) {
+	agent := func(args ...string) *appsv1.DaemonSet {
+		d := new(appsv1.DaemonSet)
+		d.Spec.Template.Spec.Containers = []corev1.Container{{Args: args}}
+		return d
+	}
+	for name, want := range map[string]struct {
+		nodes              nodeAgents
+		off, startsZtunnel bool
+	}{
+		"no ztunnel":                  {nodes: nodeAgents{seen: true}, off: true},
+		"DaemonSets that are unknown": {},
+		"an agent that has it off":    {nodes: nodeAgents{seen: true, agent: agent("--ambient=false")}, off: true},
+		"between two ztunnels":        {nodes: nodeAgents{seen: true, agent: agent()}, startsZtunnel: true},
+	} {
+		c := withIstiod(installed("fairway", "fairway"))
+		c.nodes, c.namespaces["media"] = want.nodes, registry.Labels{capture.DataplaneModeLabel: capture.DataplaneAmbient}
+		plan := mustPlan(t, c)
+		starts := slices.ContainsFunc(plan.Steps, func(s Step) bool { return strings.Contains(strings.Join(s.Commands, " "), "ztunnel.enabled=true") })
+		if off := plan.Values.Ambient.Enabled != nil; off != want.off || starts != want.startsZtunnel {
+			t.Errorf("%s: ambient mode is turned off: %t; a step starts ztunnel: %t", name, off, starts)
+		}
+	}
+}
+
 func TestInjectionOfUnlabelledNamespacesIsLeftToTheUser(t *testing.T) {
 	c := withIstiod()
 	wantRows(t, mustPlan(t, c).Remaining, "injection-policy")
@@ -174,7 +199,7 @@ func TestAnInstalledFairwayIsNeverRenamed(t *testing.T) {
 	plan := mustPlan(t, c)
 	wantCommands(t, plan, chartPath,
 		"helm install fairway-fairway manifests/fairway -n istio-system -f values.yaml --wait",
-		"helm upgrade fairway-fairway manifests/fairway -n istio-system --reuse-values --set 'revisionTags={stable}' --set-string takeTagsFrom=default --wait")
+		"helm upgrade fairway-fairway manifests/fairway -n istio-system --reuse-values --set-string 'revisionTags={stable},takeTagsFrom=default' --wait")
 	wantCommands(t, plan, "authorizationpolicies", "kubectl label -n shop authorizationpolicies.security.istio.io/live istio.io/rev-")
 
 	c.fairways = append(c.fairways, installed("fairway-fairway", "fairway"))
@@ -187,7 +212,7 @@ func TestIstiodsNamesAlwaysHaveAWebhook(t *testing.T) {
 	last := []string{
 		"kubectl scale -n istio-system deployment/istiod --replicas=0",
 		"kubectl wait -n istio-system pod -l istio=pilot --for=delete --timeout=2m",
-		"helm upgrade fairway manifests/fairway -n istio-system --reuse-values --set 'revisionTags={default,stable}' --set-string takeTagsFrom=default --wait",
+		"helm upgrade fairway manifests/fairway -n istio-system --reuse-values --set-string 'revisionTags={default,stable},takeTagsFrom=default' --wait",
 		"kubectl delete mutatingwebhookconfiguration istio-sidecar-injector",
 		"helm uninstall istiod -n istio-system --wait",
 	}

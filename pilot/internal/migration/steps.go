@@ -193,12 +193,17 @@ func (s *stepWriter) uninstall(kind string, meta *metav1.ObjectMeta) string {
 
 func (s *stepWriter) moveAmbient() Step {
 	n := &s.nodes
+	start := append([]string{s.helm("upgrade", "--reuse-values", "--set", "ztunnel.enabled=true", "--wait")}, s.gateways(true)...)
+	if n.awaitZtunnel() && len(s.ambientUsers()) > 0 {
+		return Step{Title: "Start Fairway's ztunnel", Note: "Pods have the ambient label, and no ztunnel serves them. New ones wait for it.", Commands: start}
+	}
 	if n.istioZtunnel == nil || len(s.istiods) > 1 && !s.ztunnelIsFroms(n.istioZtunnel) {
 		return Step{}
 	}
 	step := Step{
 		Title: "Move all ambient pods",
-		Note:  "They have no traffic from the removal of Istio's ztunnel until Fairway's is ready, so choose the time. They need no restart.",
+		Note: "They have no traffic from the removal of Istio's ztunnel until Fairway's is ready, so choose the time. " +
+			"They need no restart, but keep istio-cni's rules until they have had one: restart a pod when you take it out of the mesh.",
 	}
 	for _, d := range []*appsv1.DaemonSet{n.istioCNI, n.istioZtunnel} {
 		switch {
@@ -213,8 +218,7 @@ func (s *stepWriter) moveAmbient() Step {
 	if n.istioZtunnel.Annotations[helmRelease] == "" { // Helm would refuse to take the account over
 		step.Commands = append(step.Commands, s.command("kubectl", "delete", "-n", s.to.namespace, "serviceaccount/ztunnel", "--ignore-not-found"))
 	}
-	step.Commands = append(step.Commands, s.helm("upgrade", "--reuse-values", "--set", "ztunnel.enabled=true", "--wait"))
-	step.Commands = append(step.Commands, s.gateways(true)...)
+	step.Commands = append(step.Commands, start...)
 	return step
 }
 
@@ -258,7 +262,7 @@ func (s *stepWriter) stopIstiod() Step {
 func (s *stepWriter) takeNames() (step Step) {
 	if names := slices.DeleteFunc(append([]string{s.from.Revision}, s.from.Tags...), s.fairwayAnswers); len(names) > 0 {
 		tags := strings.Join(slices.Sorted(slices.Values(append(names, s.to.tags...))), ",")
-		step.Commands = append(step.Commands, s.helm("upgrade", "--reuse-values", "--set", "revisionTags={"+tags+"}", "--set-string", "takeTagsFrom="+s.from.Revision, "--wait"))
+		step.Commands = append(step.Commands, s.helm("upgrade", "--reuse-values", "--set-string", "revisionTags={"+tags+"},takeTagsFrom="+s.from.Revision, "--wait"))
 	}
 	if len(s.from.injectors) > 0 {
 		step.Commands = append(step.Commands, s.command("kubectl", append([]string{"delete", "mutatingwebhookconfiguration"}, s.from.injectors...)...))

@@ -56,7 +56,8 @@ func (c *Cluster) values(from *istiod, revision string) Values {
 	}
 	n := &c.nodes
 	// Such pods start outside the mesh today. With ambient mode on, new ones would wait for ever.
-	if n.istioZtunnel == nil && n.ztunnel == nil && len(c.ambientUsers()) > 0 {
+	// If Fairway has it on already, they may be between two ztunnels.
+	if n.seen && n.istioZtunnel == nil && n.ztunnel == nil && !n.awaitZtunnel() && len(c.ambientUsers()) > 0 {
 		v.Ambient.Enabled = new(false)
 	}
 	if n.cniSettings["AMBIENT_DNS_CAPTURE"] == "false" {

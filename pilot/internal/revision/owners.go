@@ -67,7 +67,7 @@ const (
 	ByLabel
 )
 
-// Claim judges an object by its own label, which may be empty, or else by its namespace's.
+// Claim goes by an object's own label, which may be empty, or else by its namespace's.
 func (o Owners) Claim(namespace, label string) Claim {
 	if label == "" {
 		label, _ = o.Namespaces.Get(namespace)

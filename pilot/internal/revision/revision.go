@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/registry"
 )
 
@@ -57,6 +58,18 @@ func InjectorOf(namespace registry.Labels) string {
 		return Default
 	}
 	return ""
+}
+
+// InjectorOfPod is [InjectorOf] for one pod, whose own labels count only where its namespace has none for that.
+func InjectorOfPod(namespace, pod registry.Labels) string {
+	_, chosen := namespace[InjectionLabel]
+	switch _, named := namespace[Label]; {
+	case chosen || named:
+		return InjectorOf(namespace)
+	case pod[capture.InjectKey] == "true":
+		return cmp.Or(pod[Label], Default)
+	}
+	return pod[Label]
 }
 
 // ObjectName returns the name of a revision's Service, Deployment and the like.

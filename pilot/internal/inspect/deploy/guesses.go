@@ -17,9 +17,13 @@ func (c *cluster) guessAt(r registry.Record) {
 	if _, described := c.namespaces["default"]; !described && r.Ref.Source == files.Name && r.Ref.Namespace == "default" {
 		c.guess("Objects without a namespace are applied to default.", "some objects are in default or name no namespace, and the files do not have that Namespace")
 	}
-	if policy, isPolicy := r.Value.(*authzpolicy.Object); isPolicy && c.foreignDomain(policy) != "" {
+	policy, isPolicy := r.Value.(*authzpolicy.Object)
+	if !isPolicy {
+		return
+	}
+	if domain := c.foreignDomain(policy); domain != "" {
 		c.guess(fmt.Sprintf("The trust domain is %s, with no alias.", c.TrustDomain),
-			fmt.Sprintf("%s names the trust domain %s, and no --meshConfig says whether that is the mesh's", r.Ref, c.foreignDomain(policy)))
+			fmt.Sprintf("%s names the trust domain %s, and no --meshConfig says whether that is the mesh's", r.Ref, domain))
 	}
 }
 

@@ -63,23 +63,10 @@ func (c *cluster) update(namespace string, position int, w registry.Workload) {
 	c.put(p.ref, &w)
 }
 
-// injectorOf returns the revision or tag that a pod asks for a proxy, if any. Its own labels count only where its
-// namespace has none for that.
-func injectorOf(namespace, pod registry.Labels) string {
-	_, chosen := namespace[revision.InjectionLabel]
-	switch _, named := namespace[revision.Label]; {
-	case chosen || named:
-		return revision.InjectorOf(namespace)
-	case pod[capture.InjectKey] == "true":
-		return cmp.Or(pod[revision.Label], revision.Default)
-	}
-	return pod[revision.Label]
-}
-
 // admit marks a pod as the injector and the node agent would, with the chart's default values.
 func (c *cluster) admit(ref registry.Ref, w registry.Workload) registry.Workload {
 	namespace, described := c.namespaces[ref.Namespace]
-	injector, mode := injectorOf(namespace, w.Labels), w.Labels[capture.DataplaneModeLabel]
+	injector, mode := revision.InjectorOfPod(namespace, w.Labels), w.Labels[capture.DataplaneModeLabel]
 	if mode != capture.DataplaneAmbient && mode != capture.DataplaneNone {
 		mode = namespace[capture.DataplaneModeLabel]
 	}
