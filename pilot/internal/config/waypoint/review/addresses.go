@@ -9,24 +9,54 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// reviewOverlaps reports the entries of one waypoint that it cannot tell from another by address and port.
-func (r reviewer) reviewOverlaps(service *aggregate.Service, others []*aggregate.Service) {
-	name := waypoint.ForService(r.ctx, r.Store, service).Name
-	for _, other := range others {
-		overlaps := func(port aggregate.Port) bool {
-			rival := other.Port(port.Number)
-			return rival != nil && slices.ContainsFunc(port.Addresses, func(p netip.Prefix) bool { return slices.ContainsFunc(rival.Addresses, p.Overlaps) })
-		}
-		if other.Owner == service.Owner || !slices.ContainsFunc(service.Ports, overlaps) || waypoint.ForService(r.ctx, r.Store, other).Name != name {
-			continue
-		}
-		for _, pair := range [][2]registry.Ref{{service.Owner.Ref, other.Owner.Ref}, {other.Owner.Ref, service.Owner.Ref}} {
-			r.add(pair[0], registry.Problem{
-				Severity: registry.Invalid, Field: "spec.addresses", Remedy: "give each its own addresses, or its own waypoint",
-				Reason: "overlap those of " + pair[1].String() + ", and waypoint " + name.String() + " gives those calls the endpoints and policies of the narrower, or else the older",
-			})
+// A destination is what a waypoint tells its entries apart by.
+type destination struct {
+	waypoint registry.Waypoint
+	prefix   netip.Prefix
+	port     uint16
+}
+
+func (r reviewer) destinationsOf(entry *aggregate.Service) (all []destination) {
+	name := waypoint.ForService(r.ctx, r.Store, entry).Name
+	for _, port := range entry.Ports {
+		for _, prefix := range port.Addresses {
+			all = append(all, destination{name, prefix.Masked(), port.Number})
 		}
 	}
+	return all
+}
+
+// reviewOverlaps reports the entries that their waypoint cannot tell from another. Of two ranges that
+// overlap, one contains the other, so each looks only for those that contain it.
+func (r reviewer) reviewOverlaps(entries []*aggregate.Service) {
+	declared := map[destination][]registry.Ref{}
+	for _, entry := range entries {
+		for _, d := range r.destinationsOf(entry) {
+			if !slices.Contains(declared[d], entry.Owner.Ref) {
+				declared[d] = append(declared[d], entry.Owner.Ref)
+			}
+		}
+	}
+	for _, entry := range entries {
+		for _, d := range r.destinationsOf(entry) {
+			for ; d.prefix.IsValid(); d.prefix = netip.PrefixFrom(d.prefix.Addr(), d.prefix.Bits()-1).Masked() {
+				for _, other := range declared[d] {
+					r.reportOverlap(d.waypoint, entry.Owner.Ref, other)
+					r.reportOverlap(d.waypoint, other, entry.Owner.Ref)
+				}
+			}
+		}
+	}
+}
+
+func (r reviewer) reportOverlap(name registry.Waypoint, entry, other registry.Ref) {
+	if entry == other {
+		return
+	}
+	r.add(entry, registry.Problem{
+		Severity: registry.Invalid, Field: "spec.addresses", Remedy: "give each its own addresses, or its own waypoint",
+		Reason: "overlap those of " + other.String() + ", and waypoint " + name.String() + " gives those calls the endpoints and policies of the narrower, or else the older",
+	})
 }
 
 // reviewAddresses reports the entries whose addresses do not tell a waypoint where a call is to go.

@@ -8,14 +8,27 @@ import (
 	security "istio.io/api/security/v1beta1"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 )
 
 // A caller is an identity. The zero caller has none.
-type caller struct{ domain, namespace, account string }
-
-func (who caller) principal() string {
-	return who.domain + "/ns/" + who.namespace + "/sa/" + who.account
+type caller struct {
+	domains            intern.List[string] // the trust domain, and then the others by which a policy may name it
+	namespace, account string
 }
+
+func (r reviewer) callerOf(namespace, account string) caller {
+	return caller{intern.Of(append(r.Config.TrustDomains(), "cluster.local")), namespace, account}
+}
+
+func (who caller) principals() (all []string) {
+	for domain := range who.domains.All() {
+		all = append(all, domain+"/ns/"+who.namespace+"/sa/"+who.account)
+	}
+	return all
+}
+
+func (who caller) principal() string { return who.principals()[0] }
 
 // An outcome is whether something holds, as far as the caller's identity and the port decide.
 type outcome uint8
@@ -44,20 +57,26 @@ func testsCaller(policy *authzpolicy.Object) bool {
 	return slices.ContainsFunc(conditionsOf(policy), func(c authzpolicy.Condition) bool { return c.Attribute.OfCaller() && !c.Attribute.OfToken() })
 }
 
+const principalParts = 5 // of DOMAIN/ns/NAMESPACE/sa/ACCOUNT
+
 // others returns a caller of each sort that some policies can tell apart, but for the waypoint itself.
 func (r reviewer) others(policies []*authzpolicy.Object, self caller, namespace string) []caller {
 	const unnamed = "~" // no object has this name
-	domain := r.Config.TrustDomain
-	all := []caller{{}, {domain, unnamed, unnamed}, {domain, namespace, unnamed}, {domain, self.namespace, unnamed}}
+	all := []caller{{}, r.callerOf(unnamed, unnamed), r.callerOf(namespace, unnamed), r.callerOf(self.namespace, unnamed)}
 	for _, c := range conditionsOf(policies...) {
 		for _, value := range slices.Concat(c.Values, c.NotValues) {
 			switch parts := strings.Split(strings.ReplaceAll(value, "*", unnamed), "/"); {
 			case c.Attribute == authzpolicy.Namespace:
-				all = append(all, caller{domain, parts[0], unnamed})
+				all = append(all, r.callerOf(parts[0], unnamed))
 			case c.Attribute == authzpolicy.ServiceAccount && len(parts) == 2:
-				all = append(all, caller{domain, parts[0], parts[1]})
-			case c.Attribute == authzpolicy.Principal && len(parts) >= 3:
-				all = append(all, caller{domain, parts[2], parts[len(parts)-1]})
+				all = append(all, r.callerOf(parts[0], parts[1]))
+			case c.Attribute == authzpolicy.Principal && len(parts) <= principalParts:
+				rest := slices.Repeat([]string{unnamed}, principalParts-len(parts))
+				if strings.HasPrefix(value, "*") {
+					parts, rest = rest, parts
+				}
+				parts = append(parts, rest...)
+				all = append(all, r.callerOf(parts[2], parts[4]))
 			}
 		}
 	}
@@ -110,13 +129,13 @@ func (who caller) meets(c authzpolicy.Condition, port uint16) outcome {
 		return maybe
 	case who == caller{}:
 	case c.Attribute == authzpolicy.Principal:
-		own = []string{who.principal(), caller{"cluster.local", who.namespace, who.account}.principal()}
+		own = who.principals()
 	case c.Attribute == authzpolicy.Namespace:
 		own = []string{who.namespace}
 	case c.Attribute == authzpolicy.ServiceAccount:
 		own = []string{who.namespace + "/" + who.account}
 	default:
-		own = []string{who.domain}
+		own = who.domains.Slice()
 	}
 	covers := func(pattern string) bool {
 		return slices.ContainsFunc(own, func(value string) bool {

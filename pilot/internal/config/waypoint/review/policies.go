@@ -40,7 +40,7 @@ func (r reviewer) guardsOf(w *waypoint.Waypoint, service *aggregate.Service) gua
 // reviewPod looks at the policies of a pod that a waypoint calls on a port, or with zero on any. The subject is what is bound.
 func (r reviewer) reviewPod(subject registry.Ref, at guards, pod *aggregate.Workload, port uint16) {
 	name := at.waypoint.Name
-	self := caller{r.Config.TrustDomain, name.Namespace, at.waypoint.Account}
+	self := r.callerOf(name.Namespace, at.waypoint.Account)
 	remedy := "move its rules to a policy with targetRefs, and have the pods allow only the principal " + self.principal()
 	var policies []*authzpolicy.Object
 	if pod.Ambient || mtls.Capable(pod.Labels) || mtls.Tunnelled(pod.Labels) || pod.Proxyless {

@@ -38,10 +38,10 @@ func AddProblems(c *incr.Ctx, s *configstore.Store, problems map[registry.Ref][]
 		}
 		bound[service.Hostname] = service
 		if !service.Owner.Kubernetes() && slices.ContainsFunc(service.Ports, func(p aggregate.Port) bool { return len(p.Addresses) > 0 }) {
-			r.reviewOverlaps(service, addressed)
 			addressed = append(addressed, service)
 		}
 	}
+	r.reviewOverlaps(addressed)
 	if len(bound) > 0 {
 		r.reviewCallersRules(bound)
 	}
@@ -137,6 +137,9 @@ func (r reviewer) reviewService(service *aggregate.Service) {
 			r.warn(member.Ref, labelField, member.Waypoint.Name, "has no effect on "+service.Hostname+", where "+ref.String()+" decides", "give both the same label")
 		}
 	}
+	if !b.Exists() && service.Owner.Headless() {
+		r.reviewHeadless(service)
+	}
 	if !b.Usable() {
 		return
 	}
@@ -154,6 +157,22 @@ func (r reviewer) reviewService(service *aggregate.Service) {
 			r.reviewPod(ref, at, e.Workload, e.Port)
 			r.reviewOtherEntrances(service, at, e.Workload)
 		}
+	}
+}
+
+// reviewHeadless reports a Service whose calls skip the policies that its namespace's waypoint has for all that it serves.
+func (r reviewer) reviewHeadless(service *aggregate.Service) {
+	ref := service.Owner.Ref
+	w := waypoint.Named(r.ctx, r.Store, r.Registry.NamespaceWaypoint(r.ctx, ref))
+	if w == nil {
+		return
+	}
+	unbound := func(e aggregate.Endpoint) bool {
+		return e.Workload != nil && !waypoint.ForWorkload(r.ctx, r.Store, e.Workload).Exists()
+	}
+	if at := r.guardsOf(w, service); len(at.refs) > 0 && slices.ContainsFunc(r.Registry.Endpoints(r.ctx, service), unbound) {
+		r.warn(ref, "spec.clusterIP", "None", "its calls are addressed to pods, so they pass no waypoint, and skip "+at.refs[0].String(),
+			"label the Gateway "+w.Name.String()+" "+waypoint.ForLabel+"=all, or this Service istio.io/use-waypoint=none if that is meant")
 	}
 }
 

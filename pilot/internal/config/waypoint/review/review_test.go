@@ -76,6 +76,10 @@ func TestProblems(t *testing.T) {
 		"entries with one address": {
 			[]string{boundNamespace, entry("a", "addresses: [192.0.2.1],"), entry("b", "addresses: [192.0.2.1],")}, []string{"a: overlap those of", "b: overlap those of"},
 		},
+		"an entry within another's range": {
+			[]string{boundNamespace, entry("a", "addresses: [192.0.2.1],"), entry("b", "addresses: [192.0.2.0/24],"), entry("c", "addresses: [192.0.3.1],")},
+			[]string{"a: overlap those of", "b: cannot tell the waypoint", "b: overlap those of"},
+		},
 		"an entry without an address": {[]string{boundNamespace, entry("a", "")}, []string{"a: calls pass no waypoint"}},
 		"an entry without an address that has the label": {
 			[]string{strings.Replace(entry("a", ""), "namespace: shop", "namespace: shop, labels: {"+bound+"}", 1)}, []string{"a: sidecars and gateways refuse the calls"},
@@ -93,6 +97,22 @@ func TestProblems(t *testing.T) {
 			viewtest.Object("ServiceEntry", "shop/front", "hosts: [front.example], addresses: [192.0.2.1], ports: [{name: http, number: 80, protocol: HTTP}]"),
 			viewtest.Object("VirtualService", "shop/front", "hosts: [front.example], http: [{route: [{destination: {host: cart}}]}]"),
 		}, []string{"cart: the routes of front.example lead straight"}},
+		"a route to a Service of the same pods": {[]string{
+			admin, onlyWaypoint, service("twin", "10.96.0.2", ""),
+			strings.Replace(entry("front", "addresses: [192.0.2.1],"), "namespace: shop", "namespace: shop, labels: {"+bound+"}", 1),
+			viewtest.Object("VirtualService", "shop/front", "hosts: [front.example], http: [{route: [{destination: {host: twin}}]}]"),
+		}, []string{"cart: the routes of front.example lead straight"}},
+		"a headless Service in a namespace with a waypoint": {[]string{
+			boundNamespace, service("each", "None", ""), onlyWaypoint,
+			policy("none", "targetRefs: [{group: gateway.networking.k8s.io, kind: Gateway, name: gate}]"),
+		}, []string{"each: pass no waypoint, and skip AuthorizationPolicy shop/none"}},
+		"pods that admit one more, by an alias of the trust domain": {
+			[]string{admin, policy("pods", from("principals: ["+self+", old.example/ns/ops/sa/x]"))}, []string{"cart: a pod's IP", "pods: no longer tells"},
+		},
+		"pods that admit the waypoint by that alias": {[]string{admin, policy("pods", from("principals: [old.example/ns/shop/sa/gate]"))}, nil},
+		"pods that admit the end of a name": {
+			[]string{admin, policy("pods", from("principals: ["+self+", '*-admin']"))}, []string{"cart: a pod's IP", "pods: no longer tells"},
+		},
 		"a gateway's TLS": {[]string{`{apiVersion: gateway.networking.k8s.io/v1, kind: BackendTLSPolicy, metadata: {name: tls, namespace: shop}, spec: {
   targetRefs: [{group: "", kind: Service, name: cart}], validation: {hostname: cart.example, wellKnownCACertificates: System}}}`}, []string{"cart: has gateways send TLS to port 80"}},
 		"a gateway's subset": {
@@ -114,7 +134,7 @@ func TestProblems(t *testing.T) {
 				records = append(records, meshtest.Records(t, "---\n"+manifest)...)
 			}
 			problems := map[registry.Ref][]registry.Problem{}
-			meshtest.New(meshtest.Config(t, ""), records...).Read(func(c *incr.Ctx, s *mesh.State) { review.AddProblems(c, s.Store, problems) })
+			meshtest.New(meshtest.Config(t, "trustDomainAliases: [old.example]"), records...).Read(func(c *incr.Ctx, s *mesh.State) { review.AddProblems(c, s.Store, problems) })
 			var got []string
 			for ref, all := range problems {
 				for _, p := range all {

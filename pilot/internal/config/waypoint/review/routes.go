@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/config/serviceroute"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/virtualservice"
@@ -38,10 +39,29 @@ func (r reviewer) reviewRoutes(service *aggregate.Service, w *waypoint.Waypoint)
 		if to == nil {
 			continue
 		}
-		if b := waypoint.ForService(r.ctx, r.Store, to); b.Usable() {
-			r.reportSkipped(to, r.guardsOf(b.Waypoint, to), passed, "the routes of "+service.Hostname+" lead straight to its endpoints")
+		for _, reached := range r.boundBehind(to) {
+			own := r.guardsOf(waypoint.ForService(r.ctx, r.Store, reached).Waypoint, reached)
+			r.reportSkipped(reached, own, passed, "the routes of "+service.Hostname+" lead straight to its endpoints")
 		}
 	}
+}
+
+// boundBehind returns a service if it has a waypoint, and otherwise those that have one and share a pod with it.
+func (r reviewer) boundBehind(service *aggregate.Service) (bound []*aggregate.Service) {
+	if waypoint.ForService(r.ctx, r.Store, service).Usable() {
+		return []*aggregate.Service{service}
+	}
+	for _, e := range r.Registry.Endpoints(r.ctx, service) {
+		if e.Workload == nil {
+			continue
+		}
+		for _, other := range r.servicesOf(e.Workload) {
+			if waypoint.ForService(r.ctx, r.Store, other).Usable() && !slices.Contains(bound, other) {
+				bound = append(bound, other)
+			}
+		}
+	}
+	return bound
 }
 
 // reviewCallersRules reports the VirtualServices that sidecars or gateways apply before a waypoint, as far as that changes their effect.
