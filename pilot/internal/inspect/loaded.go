@@ -97,6 +97,12 @@ func hostsLeadingTo(r view.Resolver, clusters []string) (hosts []string) {
 			called[name.Hostname] = true
 		}
 	}
+	add := func(namespace, hostname string) {
+		// One that only the listener of a port imports stays there, or its other ports would be opened.
+		if scope := r.View.Scope; !scope.Imports(namespace, hostname) || len(scope.Listeners(namespace, hostname, 0)) > 0 {
+			hosts = append(hosts, cmp.Or(namespace, "*")+"/"+hostname)
+		}
+	}
 	for _, candidates := range r.View.Scope.Candidates(r.Ctx, r.Store) {
 		for hostname := range candidates.Keys() {
 			routing, found := r.RoutingOf(hostname)
@@ -104,13 +110,13 @@ func hostsLeadingTo(r view.Resolver, clusters []string) (hosts []string) {
 				continue
 			}
 			if routing.Owner != nil {
-				hosts = append(hosts, cmp.Or(routing.Owner.Owner.Ref.Namespace, "*")+"/"+hostname)
+				add(routing.Owner.Owner.Ref.Namespace, hostname)
 			}
 			if target := routing.Target.Service; target != nil { // that of an alias has to be imported too
-				hosts = append(hosts, cmp.Or(target.Owner.Ref.Namespace, "*")+"/"+target.Hostname)
+				add(target.Owner.Ref.Namespace, target.Hostname)
 			}
 			if rule := routing.VirtualService; rule != nil {
-				hosts = append(hosts, rule.Namespace+"/"+hostname)
+				add(rule.Namespace, hostname)
 			}
 		}
 	}

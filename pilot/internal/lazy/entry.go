@@ -19,7 +19,6 @@ type entry struct {
 	resource *xds.Resource // unpacked once it is given
 	shape
 	given  bool     // Envoy has been sent it
-	late   bool     // it was given unasked, to spare a rebuild of the holders
 	routes []string // those that it names, once it is given
 	holds  *holds   // nil unless its connections have had to wait for it
 }

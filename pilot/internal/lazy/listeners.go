@@ -21,11 +21,12 @@ const ReplayStats = "first_connection"
 // replayPrefix stands before a listener's name in that of the cluster which its held connections wait for.
 const replayPrefix = "replay|"
 
-// Envoy builds a listener anew for each change to its chains, and keeps the former one until that has drained. So
-// the chains of many addresses are changed at most once in rebuildInterval. In between, a new listener is given at
-// once, and the chains of a removed one stay, unless it was dialled.
+// RebuildInterval is how often the chains of many addresses may change. Envoy builds a listener anew for each change
+// to its chains, and keeps the former one until that has drained. In between, a new listener is given at once, and
+// the chains of a removed one stay, unless it was dialled.
+const RebuildInterval = time.Minute
+
 const (
-	rebuildInterval   = time.Minute
 	fewChains         = 32
 	chainsPerListener = 12 // about as many take the memory of one listener
 )
@@ -83,7 +84,7 @@ func (s *listenerSet) update(before, sent xds.Set, now time.Time) {
 		e, old := &entry{resource: r, shape: shapeOf(unpack(r))}, s.entries[name]
 		s.entries[name] = e
 		if former := cmp.Or(old, s.removed[name]); former != nil && former.only == e.only {
-			e.holds, e.late = former.holds, former.late
+			e.holds = former.holds
 		}
 		delete(s.removed, name)
 		if !e.only.IsValid() || s.asked[name] || old != nil && old.given {
@@ -95,6 +96,14 @@ func (s *listenerSet) update(before, sent xds.Set, now time.Time) {
 	}
 	s.stale = true
 	s.place(now)
+}
+
+// expire drops the chains of removed listeners, if it is time. A connection that is held by one is drained with it.
+func (s *listenerSet) expire(now time.Time) {
+	if len(s.removed) > 0 {
+		s.stale = true
+		s.place(now)
+	}
 }
 
 // place decides for each new listener whether it is held back.
@@ -114,9 +123,8 @@ func (s *listenerSet) place(now time.Time) {
 	if len(fresh)+len(s.removed) == 0 {
 		return
 	}
-	if chains > max(fewChains, chainsPerListener*len(fresh)) && now.Sub(s.rebuilt) < rebuildInterval {
+	if chains > max(fewChains, chainsPerListener*len(fresh)) && now.Sub(s.rebuilt) < RebuildInterval {
 		for _, e := range fresh {
-			e.late = true
 			s.give(e)
 		}
 		return

@@ -47,6 +47,9 @@ func (l *Loader) Update(sent xds.Snapshot, now time.Time) {
 	l.dropReplays()
 }
 
+// Expire does what [Loader.Update] has put off. Call it once in each [RebuildInterval].
+func (l *Loader) Expire(now time.Time) { l.listeners.expire(now) }
+
 // dropReplays removes those that no connection can be waiting for.
 func (l *Loader) dropReplays() {
 	for name := range l.replays.All() {
@@ -123,8 +126,10 @@ func (l *Loader) Loaded() (names []string) {
 	for name := range l.clusters.loaded.All() {
 		names = append(names, name)
 	}
+	paths := l.listeners.paths()
 	for name, e := range l.listeners.entries {
-		if e.given && (e.late || l.listeners.asked[name]) {
+		// One that was given unasked counts if a new Envoy would not have it.
+		if e.given && (l.listeners.asked[name] || e.only.IsValid() && paths.canHold(e)) {
 			names = append(names, replayPrefix+name)
 		}
 	}

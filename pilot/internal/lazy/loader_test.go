@@ -55,14 +55,35 @@ func TestABurstOfChangesDoesNotRebuildTheListenerThatHoldsTheOthers(t *testing.T
 	step("one of them again", false, 1)
 	add(300, 400)
 	step("a hundred more", true, 1)
-	now = now.Add(rebuildInterval)
+	now = now.Add(RebuildInterval)
 	add(201, 202)
 	step("one more, later", true, 1)
+
+	sent = sent.Without(ofAddress(2).Name())
+	step("one fewer", false, 1)
+	l.Expire(now)
+	step("too soon to drop its chain", false, 1)
+	l.Expire(now.Add(RebuildInterval))
+	step("time to drop it", true, 1)
 
 	l.Ask([]string{replayPrefix + ofAddress(5).Name()})
 	step("a first call", false, 2)
 	if !slices.Contains(l.Loaded(), replayPrefix+ofAddress(5).Name()) {
 		t.Errorf("after a first call it has loaded %q", l.Loaded())
+	}
+}
+
+func TestAListenerThatCouldNotBeHeldCountsAsLoadedOnceItCould(t *testing.T) {
+	shared := builder.Outbound(listener.Socket{Address: netip.IPv4Unspecified(), Port: 5432}, []listener.Chain{{Filters: builder.Unknown(false)}})
+	sent := xds.Set{}.With(resources.Encode("virtualOutbound", builder.VirtualOutbound(proxy.Families{IPv4: true}, false)), ofAddress(0))
+	l := NewLoader("/replay.sock")
+	l.Update(xds.Snapshot{}.With(xds.ListenerType, sent.With(Pack(shared))), time.Now())
+	last := xds.Snapshot{}.With(xds.ListenerType, sent)
+	l.Update(last, time.Now())
+	for who, snapshot := range map[string]xds.Snapshot{"Envoy": l.Snapshot(), "its share": Share(last, l.Loaded())} {
+		if _, found := snapshot.Get(xds.ListenerType).Get(ofAddress(0).Name()); !found {
+			t.Errorf("%s lacks the listener", who)
+		}
 	}
 }
 

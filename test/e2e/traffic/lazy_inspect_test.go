@@ -60,6 +60,13 @@ func (w *twin) testInspection(t *testing.T) {
 		reaches(t, call, "backend")
 	}
 	fails(t, idle.request(s, echo.TCP).Do)
+
+	// A host that only one port imports must not be offered on all.
+	harness.ReplaceFile(t, filepath.Join(w.dir, "offered.yaml"), fmt.Sprintf(`{apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: asker, namespace: other},
+  spec: {workloadSelector: {labels: {app: asker}}, egress: [{port: {number: %d, protocol: TCP, name: tcp}, hosts: ['*/*']}, {hosts: ['*/page.twins.svc.cluster.local']}]}}`, tcpPort))
+	if offered = await(`number: 7000`, "config", "asker", "--sidecar"); strings.Contains(offered, "front.") || !strings.Contains(offered, "page.") {
+		t.Errorf("it offers:\n%s", offered)
+	}
 }
 
 // After a rollback, running agents meet a control plane that would send them everything in another form.

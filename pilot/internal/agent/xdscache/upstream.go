@@ -34,6 +34,11 @@ func (c *Cache) Follow(ctx context.Context, conn grpc.ClientConnInterface) error
 		return nil
 	case <-c.attached:
 	}
+	var expiring sync.WaitGroup
+	defer expiring.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	expiring.Go(func() { c.expire(ctx) })
 	for retry := firstRetry; ; retry = min(2*retry, maxRetry) {
 		started := time.Now()
 		err := c.subscribe(ctx, discoveryv3.NewAggregatedDiscoveryServiceClient(conn))
@@ -50,6 +55,17 @@ func (c *Cache) Follow(ctx context.Context, conn grpc.ClientConnInterface) error
 		case <-ctx.Done():
 			return nil
 		case <-time.After(retry/2 + rand.N(retry/2)):
+		}
+	}
+}
+
+func (c *Cache) expire(ctx context.Context) {
+	for ticks := time.Tick(lazy.RebuildInterval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticks:
+			c.change(func() { c.loader.Expire(now) })
 		}
 	}
 }
