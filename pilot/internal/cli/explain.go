@@ -39,7 +39,7 @@ func explainCommand() *cobra.Command {
 	own.StringVar((*string)(&q.Client), "client", "", "the proxy of a namespace's caller: sidecar, grpc or ztunnel (default: what its pods have)")
 	own.StringVarP(&q.Method, "method", "X", "", "the request's method (default GET)")
 	own.StringArrayVarP(&q.Headers, "header", "H", nil, "a header of the request, as 'name: value'; may be repeated")
-	claims := own.StringArray("claim", nil, "a claim of the request's token, as name=text, or name:=JSON for a list or an object; may be repeated")
+	claims := own.StringArray("claim", nil, "a claim of the request's token, as name=text, or name:=JSON for a number, a list or an object; may be repeated")
 	own.StringVar(&q.SourceIP, "sourceIP", "", "the address from which a gateway sees the caller come")
 	expect := own.String("expect", string(served.Allowed), "the request's verdict for which to exit with 0: "+strings.Join(words(inspect.Verdicts), ", "))
 	completeFlag(cmd, "client", cobra.FixedCompletions(words(inspect.Clients), cobra.ShellCompDirectiveNoFileComp))
@@ -105,6 +105,8 @@ func claimsOf(written []string) (string, error) {
 			return "", fmt.Errorf(`--claim %q: write name=text or name:=JSON, such as groups:='["a", "b"]'`, claim)
 		case claims[name] != nil:
 			return "", fmt.Errorf(`--claim %s is given twice: for a list, write %[1]s:='["a", "b"]'`, name)
+		case !isJSON && slices.Contains(served.TimeClaims, name):
+			return "", fmt.Errorf("--claim %q: a time is a number of seconds since 1970, so write %s:=1700000000", claim, name)
 		case isJSON:
 			claims[name] = json.RawMessage(value)
 		default:

@@ -11,7 +11,6 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/served"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/ambient"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -91,11 +90,10 @@ func (f *follower) send(from *peer, service *aggregate.Service, l leg) Branch {
 		l.Source = from.node.IPs[i]
 	}
 	var steps []Step
-	own := slices.Contains(from.node.IPs, l.Address)
 	switch {
 	case from.node.Kind == proxy.Proxyless:
 		return unknown("a proxyless gRPC client's calls are not followed: explain the host alone")
-	case own && from.node.Kind != proxy.Ztunnel && !l.Address.IsLoopback():
+	case f.staysWithin(from, l):
 		return f.arrive(from, l)
 	case from.node.Kind == proxy.Ztunnel:
 		var ranged string
@@ -120,6 +118,15 @@ func (f *follower) send(from *peer, service *aggregate.Service, l leg) Branch {
 		b.Endpoints, b.Transport = []Target{f.targetAt(l.Address, l.Port, "")}, served.Plaintext
 	}
 	return b
+}
+
+// staysWithin reports whether a connection goes from one of a pod's applications to another, past its proxy.
+func (f *follower) staysWithin(p *peer, l leg) bool {
+	if !l.Address.IsLoopback() {
+		return slices.Contains(p.node.IPs, l.Address)
+	}
+	sharesLoopback := p.node.IPs[0].IsLoopback() // as the processes of a mesh on one machine do
+	return !sharesLoopback && (p.node.Kind != proxy.Sidecar || f.envoy(p).Bound(l.Address, l.Port) == "")
 }
 
 // deliver follows a connection that has left a pod, to whoever has its address.
@@ -219,31 +226,4 @@ func ending(l leg, end *served.End) Branch {
 
 func unknown(reason string) Branch {
 	return Branch{Percent: 100, Outcome: &Outcome{Verdict: served.Unknown, Reason: reason}}
-}
-
-// kubeProxy shares a connection among a Service's ready pods.
-func (f *follower) kubeProxy(holder *aggregate.Definition, s served.Stream) (exits []served.Exit) {
-	name := cluster.Name{Port: s.Port, Hostname: holder.Hostnames[0]}.String()
-	if service := f.serviceOf(holder); service != nil {
-		for _, e := range f.Registry.Endpoints(f.ctx, service) {
-			if e.ServicePort == s.Port && e.Health == registry.Healthy && e.Declarer.Kind == registry.KindEndpointSlice && e.Declarer.Source == holder.Ref.Source {
-				next := s
-				next.Address, _ = netip.ParseAddr(e.Address) // a slice has only IP addresses
-				next.Port = e.Port
-				exits = append(exits, served.Exit{Cluster: name, Endpoint: addressOf(&e), Transport: served.Plaintext, Next: &next})
-			}
-		}
-	}
-	if len(exits) == 0 {
-		exits = []served.Exit{{Cluster: name, End: s.Closed(served.Fails, "the Service has no ready endpoint on that port")}}
-	}
-	for i := range exits {
-		exits[i].Percent = 100 / float64(len(exits))
-	}
-	return exits
-}
-
-// serviceOf returns a Kubernetes Service as DNS and kube-proxy have it, which know nothing of exports, or nil.
-func (r reader) serviceOf(holder *aggregate.Definition) *aggregate.Service {
-	return r.Registry.ResolveTarget(r.ctx, holder.Hostnames[0], aggregate.Client{Namespace: holder.Exported().Audience(holder.Ref.Namespace)})
 }

@@ -38,7 +38,11 @@ func (f *follower) through(role Role, p *peer, before leg, exits []served.Exit) 
 			b = f.arrive(p, l)
 		default:
 			l.Stream = *exit.Next
-			b = f.deliver(l)
+			if err := f.lookUp(exit.Endpoint, p, &l); err != nil {
+				b = unknown(err.Error())
+			} else {
+				b = f.deliver(l)
+			}
 			b.Endpoints, b.Transport = []Target{f.targetAt(l.Address, l.Port, exit.Endpoint)}, exit.Transport
 		}
 		b.Percent, b.Steps = exit.Percent, slices.Concat(n.steps(exit.Steps[shared:]), backends[exit.Cluster])

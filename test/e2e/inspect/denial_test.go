@@ -88,6 +88,11 @@ func TestADenialIsCertain(t *testing.T) {
 		"an excluded range":          {unlisted, caller(traffic + "excludeOutboundIPRanges: 192.0.2.0/24"), "allowed", ""},
 		"a range that is not listed": {unlisted, caller(traffic + "includeOutboundIPRanges: 10.0.0.0/8"), "allowed", ""},
 		"a range and a name":         {"example.com:81 --from deploy/web", caller(traffic + "includeOutboundIPRanges: 10.0.0.0/8"), "unknown", "IP address"},
+		"loopback":                   {"http://127.0.0.1:81 --from deploy/web", registryOnly, "allowed", "reaches the application"},
+		"an ambient pod's own address": {
+			"tcp://10.1.0.7:8080 --from pod/db", ambient + deny("{}") + "---\n{apiVersion: v1, kind: Pod, metadata: {name: db, namespace: shop, " +
+				"annotations: {ambient.istio.io/redirection: enabled}}, status: {phase: Running, podIP: 10.1.0.7}}\n", "allowed", "reaches the application",
+		},
 		"the sidecar's user": {
 			unlisted, registryOnly + deployment("web.shop", "", "containers: [{name: app, securityContext: {runAsUser: 1337}}]"), "unknown", "the sidecar's user",
 		},

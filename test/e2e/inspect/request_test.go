@@ -3,6 +3,7 @@ package inspect_test
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,6 +53,20 @@ func TestWhatARequestsPathSays(t *testing.T) {
 	encode := base64.RawURLEncoding.EncodeToString
 	signed := encode([]byte(`{"alg":"none"}`)) + "." + encode([]byte(`{"iss":"id","groups":["staff"]}`)) + ".c2VjcmV0"
 	provider := withProvider(t, "envoyExtAuthzHttp", "")
+	entryTo := func(name string, port int) string {
+		return object("ServiceEntry", "front", fmt.Sprintf(
+			"{hosts: [front.example], resolution: DNS, ports: [{name: http, number: 80, protocol: HTTP, targetPort: %d}], endpoints: [{address: %s}]}", port, name))
+	}
+	service := func(name, spec string) string {
+		return "---\n{apiVersion: v1, kind: Service, metadata: {name: " + name + ", namespace: shop}, spec: {selector: {app: reviews}, ports: [{port: 80}], " + spec + "}}\n"
+	}
+	const passthroughGateway = `---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: public, namespace: shop}, spec: {gatewayClassName: fairway,
+  listeners: [{name: tls, port: 443, protocol: TLS, hostname: front.example, tls: {mode: Passthrough}}]}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: TLSRoute, metadata: {name: front, namespace: shop}, spec: {parentRefs: [{name: public}],
+  hostnames: [front.example], rules: [{backendRefs: [{name: reviews, port: 9080}]}]}}
+`
 	for name, c := range map[string]struct {
 		ask, objects string
 		code         int
@@ -66,8 +81,10 @@ func TestWhatARequestsPathSays(t *testing.T) {
 			objects: object("DestinationRule", "reviews", "{host: reviews, subsets: [{name: v1, labels: {version: v0}}]}"), code: 1,
 			texts: []string{"90% fails with 503: the backend has no endpoint", "10% fails with 503: the client is served no such subset"},
 		},
-		"claims":        {ask: web + `--claim iss=id --claim groups:=["staff"]`, objects: tokens, texts: []string{"verified, from issuer id: RequestAuthentication shop/id", "signature is good"}},
-		"a whole token": {ask: "reviews:9080/?access_token=" + signed + " --from deploy/web -o json", objects: tokens, texts: []string{"verified", "!c2VjcmV0"}},
+		"claims":           {ask: web + `--claim iss=id --claim groups:=["staff"]`, objects: tokens, texts: []string{"verified, from issuer id: RequestAuthentication shop/id", "signature is good"}},
+		"a whole token":    {ask: "reviews:9080/?access_token=" + signed + " --from deploy/web -o json", objects: tokens, texts: []string{"verified", "!c2VjcmV0"}},
+		"an expired token": {ask: web + "--claim iss=id --claim exp:=1000 --expect denied", objects: tokens, texts: []string{"denied with 401"}},
+		"a time as text":   {ask: web + `--claim iss=id --claim exp:="9999999999" --expect denied`, objects: tokens, texts: []string{"denied with 401"}},
 		"a provider": {ask: web + provider, objects: custom, code: 1, texts: []string{
 			"Verdict: unknown", "is asked: AuthorizationPolicy shop/ask (files) spec.rules[0]",
 		}},
@@ -89,6 +106,19 @@ func TestWhatARequestsPathSays(t *testing.T) {
 			objects: routes("http: [{route: [{destination: {host: reviews, subset: v1}, weight: 1}, {destination: {host: reviews, subset: v2}, weight: 1}, {destination: {host: reviews, subset: v0}, weight: 1}]}]") +
 				object("DestinationRule", "reviews", "{host: reviews, subsets: [{name: v0}, {name: v1, labels: {version: v1}}, {name: v2, labels: {version: v2}}]}"),
 			texts: []string{"Verdict: allowed 100% allowed"},
+		},
+		"an entry that leads to a Service's name": {
+			objects: entryTo("reviews.shop.svc.cluster.local", 9080), ask: "front.example --from deploy/web --expect denied", texts: []string{"kube-proxy", "demands mutual TLS"},
+		},
+		"an entry that leads to a headless Service's name": {
+			objects: entryTo("each.shop", 80) + service("each", "clusterIP: None"), ask: "front.example --from deploy/web --expect unknown", texts: []string{"has no ClusterIP"},
+		},
+		"a server name that the request decides": {
+			objects: entryTo("public-fairway.shop", 443) + object("DestinationRule", "front", "{host: front.example, trafficPolicy: {tls: {mode: SIMPLE, insecureSkipVerify: true}}}") +
+				passthroughGateway, ask: "front.example --from deploy/web -o json", code: 1, texts: []string{"TLSRoute"},
+		},
+		"a Service that keeps its traffic on the node": {
+			objects: service("near", "internalTrafficPolicy: Local"), ask: "near --from cronjob/report --expect unknown", texts: []string{"the caller's node"},
 		},
 		"a name outside": {ask: "https://example.com --from deploy/web", texts: []string{"PassthroughCluster", "example.com resolves"}},
 		"ztunnel": {objects: ambient + allow("{from: [{source: {namespaces: [shop]}}]}"), code: 1, texts: []string{
@@ -118,6 +148,7 @@ func TestWhatARequestsPathSays(t *testing.T) {
 		"a header over TCP":  {ask: "tcp://reviews:9080 -H a:b", code: 2, texts: []string{"has no path"}},
 		"a bad header":       {ask: web + "-H x-user", code: 2, texts: []string{"not a header"}},
 		"a bad claim":        {ask: web + "--claim groups:=[", code: 2, texts: []string{"name:=JSON"}},
+		"a time without :=":  {ask: web + "--claim exp=1000", code: 2, texts: []string{"write exp:="}},
 		"a bad expectation":  {ask: web + "--expect deny", code: 2, texts: []string{"use one of"}},
 		"nothing to expect":  {ask: "reviews.shop --expect denied", code: 2, texts: []string{"is for a request"}},
 		"a pod's own source": {ask: web + "--sourceIP 192.0.2.7", code: 2, texts: []string{"only with a gateway"}},

@@ -83,6 +83,7 @@ type visit struct {
 	cluster, endpoint string
 	idle              []Endpoint
 	transport         Transport
+	serverName        string // of its TLS, if the request decides that
 }
 
 func (v *visit) add(step Step) { v.steps = append(slices.Clip(v.steps), step) }

@@ -144,6 +144,14 @@ func (c *tokenCheck) meet(r *jwtv3.JwtRequirement) (fault tokenFault) {
 	return fault
 }
 
+// TimeClaims are those that Envoy takes only as numbers.
+var TimeClaims = []string{"exp", "nbf", "iat"}
+
+func isNumber(claim *structpb.Value) bool {
+	_, number := claim.GetKind().(*structpb.Value_NumberValue)
+	return number
+}
+
 func (c *tokenCheck) verify(p *jwtv3.JwtProvider) tokenFault {
 	tokens := c.sent.tokensFor(p)
 	claims := c.sent.Claims.GetFields()
@@ -153,6 +161,8 @@ func (c *tokenCheck) verify(p *jwtv3.JwtProvider) tokenFault {
 	case len(tokens) == 0:
 		return missing
 	case c.sent.Claims == nil || slices.ContainsFunc(tokens, func(token string) bool { return token != TokenMark }):
+		return malformed
+	case slices.ContainsFunc(TimeClaims, func(name string) bool { return claims[name] != nil && !isNumber(claims[name]) }):
 		return malformed
 	case p.GetIssuer() != "" && p.GetIssuer() != issuer:
 		return otherIssuer

@@ -3,6 +3,7 @@ package served
 import (
 	"cmp"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	internalv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/internal_upstream/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	httpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -35,6 +37,10 @@ func (v visit) connect(name string, missingStatus int) {
 		v.cluster, v.endpoint, v.idle, v.transport = name, "", nil, ""
 	}
 	c := v.Cluster(name)
+	v.serverName = ""
+	if c != nil && missingStatus != 0 && c.autoSNI() {
+		v.serverName = (&url.URL{Host: v.Request.Headers[AuthorityHeader]}).Hostname()
+	}
 	switch {
 	case name == cluster.BlackHole && v.listeners == 1 && !slices.Contains(v.IPs, v.Address):
 		v.end(v.Closed(Denied, registryOnly))
@@ -66,6 +72,12 @@ func (v visit) connect(name string, missingStatus int) {
 			}
 		}
 	}
+}
+
+// autoSNI reports whether a request's host is the server name of the cluster's TLS.
+func (c *Cluster) autoSNI() bool {
+	options := c.message.GetTypedExtensionProtocolOptions()[cluster.HTTPOptionsKey]
+	return unpack[httpv3.HttpProtocolOptions](options).GetUpstreamHttpProtocolOptions().GetAutoSni()
 }
 
 // overprovisioning is the factor by which Envoy counts a priority or a locality as healthier than it is.
@@ -193,7 +205,7 @@ func (v *visit) originate(socket *corev3.TransportSocket) {
 		return
 	}
 	common := context.GetCommonTlsContext()
-	h := Handshake{SNI: context.GetSni(), ALPN: common.GetAlpnProtocols()}
+	h := Handshake{SNI: cmp.Or(v.serverName, context.GetSni()), ALPN: common.GetAlpnProtocols()}
 	if protocols := v.state[alpnState]; protocols != "" && v.Tunnel == nil {
 		h.ALPN = strings.Split(protocols, ",")
 	}

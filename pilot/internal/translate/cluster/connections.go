@@ -68,6 +68,9 @@ const (
 	asDownstream
 )
 
+// HTTPOptionsKey is where a cluster has its HTTP options.
+const HTTPOptionsKey = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions"
+
 type protocolOptions struct {
 	version httpVersion
 	pool    *networking.ConnectionPoolSettings
@@ -138,5 +141,5 @@ func (o protocolOptions) apply(c *clusterv3.Cluster) {
 			},
 		}
 	}
-	c.TypedExtensionProtocolOptions = map[string]*anypb.Any{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed.Any(options)}
+	c.TypedExtensionProtocolOptions = map[string]*anypb.Any{HTTPOptionsKey: typed.Any(options)}
 }
