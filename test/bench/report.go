@@ -21,6 +21,8 @@ const (
 	idlePhase     = "annotation"
 	routeErrors   = "route_errors"
 
+	ambientScenario = "ztunnel"
+
 	shapesScenario      = "shapes"
 	grownShapesScenario = "shapes-tenfold" // the same, with growth times the objects and proxies
 )
@@ -91,7 +93,7 @@ func rounded(value float64) string {
 // verdicts says whether each of Fairway's claims about itself held, as far as its scenarios were run.
 func (r *report) verdicts() string {
 	var text strings.Builder
-	judge := func(claim string, value, limit float64) {
+	record := func(claim string, value, limit float64) {
 		verdict := "holds "
 		if value > limit {
 			verdict = "MISSED"
@@ -100,7 +102,7 @@ func (r *report) verdicts() string {
 	}
 	compare := func(claim string, after, before row, limit float64) {
 		if value, found := after.values[fairway]; found && before.values[fairway] > 0 {
-			judge(claim, value/before.values[fairway], limit)
+			record(claim, value/before.values[fairway], limit)
 		}
 	}
 	for _, c := range []struct {
@@ -118,11 +120,18 @@ func (r *report) verdicts() string {
 	}
 	compare("growth of endpoint_ms among hostile clients", r.find("hostile", hostilePhase+"_ms"), r.find("hostile", "endpoint_ms"), 2)
 	if sent, found := r.find("churn", idlePhase+"_sent_kb").values[fairway]; found {
-		judge("kilobytes sent for a pod update that changes nothing", sent, 0)
+		record("kilobytes sent for a pod update that changes nothing", sent, 0)
 	}
+	besideIstiod := func(scenario, figure string, limit float64) {
+		if ratio, found := r.find(scenario, figure).ratio(); found {
+			record(figure+" of "+scenario+" over istiod's", ratio, limit)
+		}
+	}
+	besideIstiod(ambientScenario, "reconnect_cpu_ms", 0.25)
+	besideIstiod(ambientScenario, "connect_sent_kb", 1)
 	for _, row := range r.rows {
 		if count, found := row.values[fairway]; found && row.figure == routeErrors {
-			judge("errors before a new route's first 200, for "+row.scenario, count, 0)
+			record("errors before a new route's first 200, for "+row.scenario, count, 0)
 		}
 	}
 	return text.String()

@@ -105,7 +105,6 @@ func openMesh(t *trial, proxies int, variant xds.Variant) {
 	t.reconnect()
 }
 
-const ambientScenario = "ztunnel"
 
 // A site is a mesh that several scenarios use in turn.
 type site struct {
