@@ -12,7 +12,7 @@ import (
 
 // injector leaves the choice of namespaces to the selectors of the webhook's configuration, which
 // also work while Fairway is down.
-func injector(settings inject.Settings, catalog func() proxyconfig.Catalog) judge {
+func injector(settings inject.Settings, catalog func() proxyconfig.Catalog) admitter {
 	return func(request *admissionv1.AdmissionRequest) (verdict, error) {
 		if request.Operation != admissionv1.Create || request.Kind != (metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}) {
 			return verdict{}, nil

@@ -21,7 +21,7 @@ const (
 )
 
 // meshValidator refuses a ConfigMap with a mesh config that the next replica could not start with.
-func meshValidator(defaults *meshconfig.Config) judge {
+func meshValidator(defaults *meshconfig.Config) admitter {
 	return func(request *admissionv1.AdmissionRequest) (verdict, error) {
 		var configMap corev1.ConfigMap
 		if request.Kind.Kind != "ConfigMap" || json.Unmarshal(request.Object.Raw, &configMap) != nil {
@@ -29,7 +29,7 @@ func meshValidator(defaults *meshconfig.Config) judge {
 		}
 		_, err := meshconfig.Parse("meshConfig", []byte(configMap.Data[meshKey]), defaults)
 		faults, _ := errors.AsType[*manifest.Error](err)
-		// An upgrade's ConfigMap is judged by the release before it, which may not know a field yet.
+		// An upgrade's ConfigMap is validated by the release before it, which may not know a field yet.
 		if version := configMap.Labels[versionLabel]; faults != nil && version != "" && version != release.Version &&
 			!slices.ContainsFunc(faults.Problems, func(p registry.Problem) bool { return p.Severity == registry.Invalid }) {
 			return verdict{warnings: []string{"release " + release.Version + " cannot check this mesh config: " + faults.Problems[0].String()}}, nil

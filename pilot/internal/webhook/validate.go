@@ -22,7 +22,7 @@ type Preview func(registry.Ref, registry.Value) []registry.Problem
 // the webhook could not be mended step by step, or lose a finalizer.
 //
 // What shows only beside other objects is a warning, since those may be applied next.
-func validator(known []kinds.Kind, preview Preview) judge {
+func validator(known []kinds.Kind, preview Preview) admitter {
 	return func(request *admissionv1.AdmissionRequest) (verdict, error) {
 		i := slices.IndexFunc(known, func(k kinds.Kind) bool { return k.Group == request.Kind.Group && k.Name == request.Kind.Kind })
 		if i < 0 || request.Operation != admissionv1.Create && request.Operation != admissionv1.Update {

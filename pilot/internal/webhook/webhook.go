@@ -37,14 +37,14 @@ type Config struct {
 	Registerer prometheus.Registerer
 }
 
-// A verdict is a judge's answer, if it has no objection.
+// A verdict is an admitter's answer, if it has no objection.
 type verdict struct {
 	patch    inject.Patch
 	warnings []string
 }
 
-// A judge's error is the reason to refuse, in words for the object's author.
-type judge func(*admissionv1.AdmissionRequest) (verdict, error)
+// An admitter's error is the reason to refuse, in words for the object's author.
+type admitter func(*admissionv1.AdmissionRequest) (verdict, error)
 
 // NewHandler serves /inject, /validate and /validate-mesh.
 func NewHandler(config Config) http.Handler {
@@ -53,13 +53,13 @@ func NewHandler(config Config) http.Handler {
 		Help: "Admission reviews, by webhook and by whether the object was allowed, patched or refused.",
 	}, []string{"webhook", "result"})
 	routes := http.NewServeMux()
-	for name, judge := range map[string]judge{
+	for name, admit := range map[string]admitter{
 		"inject":        injector(config.Injection, config.ProxyConfig),
 		"validate":      validator(config.Kinds, config.Preview),
 		"validate-mesh": meshValidator(config.MeshDefaults),
 	} {
 		routes.Handle("POST /"+name, reviewer{
-			judge:   judge,
+			admit:   admit,
 			reviews: reviews.MustCurryWith(prometheus.Labels{"webhook": name}),
 			logger:  config.Logger.With("webhook", name),
 		})
@@ -68,7 +68,7 @@ func NewHandler(config Config) http.Handler {
 }
 
 type reviewer struct {
-	judge   judge
+	admit   admitter
 	reviews *prometheus.CounterVec
 	logger  *slog.Logger
 }
@@ -90,7 +90,7 @@ func (r reviewer) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r reviewer) respond(request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-	verdict, err := r.judge(request)
+	verdict, err := r.admit(request)
 	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: err == nil, Warnings: verdict.warnings}
 	result := "allowed"
 	switch {

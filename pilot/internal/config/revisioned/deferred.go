@@ -8,7 +8,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-// A labelled value is one whose revision has yet to be judged.
+// A labelled value is one that its reader may yet leave to another revision.
 type labelled struct {
 	value    registry.Value
 	label    string
@@ -24,21 +24,13 @@ func (l *labelled) Equal(other registry.Value) bool {
 // Deferred is [Kinds] for a reader that learns only later which control plane it stands for, and that validates
 // every object. Its records must go through [Resolve] or [Split].
 func Deferred(all []kinds.Kind) []kinds.Kind {
-	wrapped := slices.Clone(all)
-	for i, kind := range all {
-		if !followsLabel(kind) {
-			continue
+	return withLabel(all, func(kind kinds.Kind, o kinds.Object, label string) (registry.Value, []registry.Problem) {
+		value, problems := kind.Convert(o)
+		if label != "" && value != nil {
+			value = &labelled{value, label, kind.FailsClosed}
 		}
-		wrapped[i].Convert = func(o kinds.Object) (registry.Value, []registry.Problem) {
-			label := o.Meta.Labels[revision.Label]
-			value, problems := kind.Convert(o)
-			if label != "" && value != nil {
-				value = &labelled{value, label, kind.FailsClosed}
-			}
-			return value, problems
-		}
-	}
-	return wrapped
+		return value, problems
+	})
 }
 
 // Resolve returns the records as one control plane reads them.

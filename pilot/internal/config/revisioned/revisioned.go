@@ -4,6 +4,7 @@ package revisioned
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
@@ -24,20 +25,25 @@ var excluded = configstore.Kind[exclusion]{
 
 // Kinds returns the kinds as one control plane reads them.
 func Kinds(all []kinds.Kind, self revision.Identity) []kinds.Kind {
-	filtered := make([]kinds.Kind, len(all))
-	for i, kind := range all {
-		filtered[i] = kind
-		if !followsLabel(kind) {
-			continue
+	return withLabel(all, func(kind kinds.Kind, o kinds.Object, label string) (registry.Value, []registry.Problem) {
+		if self.Excludes(label) {
+			return excluded.New(registry.Ref{}, exclusion{label, self.Name(), kind.FailsClosed}), nil
 		}
-		filtered[i].Convert = func(o kinds.Object) (registry.Value, []registry.Problem) {
-			if label := o.Meta.Labels[revision.Label]; self.Excludes(label) {
-				return excluded.New(registry.Ref{}, exclusion{label, self.Name(), kind.FailsClosed}), nil
+		return kind.Convert(o)
+	})
+}
+
+// withLabel returns the kinds, of which those that follow the label are read by convert.
+func withLabel(all []kinds.Kind, convert func(_ kinds.Kind, _ kinds.Object, label string) (registry.Value, []registry.Problem)) []kinds.Kind {
+	wrapped := slices.Clone(all)
+	for i, kind := range all {
+		if followsLabel(kind) {
+			wrapped[i].Convert = func(o kinds.Object) (registry.Value, []registry.Problem) {
+				return convert(kind, o, o.Meta.Labels[revision.Label])
 			}
-			return kind.Convert(o)
 		}
 	}
-	return filtered
+	return wrapped
 }
 
 // followsLabel is false for Gateways: every revision serves them all, so that their old pods work until the new

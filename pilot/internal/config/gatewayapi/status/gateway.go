@@ -24,7 +24,7 @@ func outranked[S *gatewayapi.Class | *gatewayapi.Gateway | *gatewayapi.ListenerS
 	return true
 }
 
-func judgeClass(v *verdict, class *gatewayapi.ClassObject) bool {
+func evaluateClass(v *verdict, class *gatewayapi.ClassObject) bool {
 	if outranked(v, class) || !v.s.Gateways.Serves(v.c, class.Spec.Controller) {
 		return false
 	}
@@ -34,7 +34,7 @@ func judgeClass(v *verdict, class *gatewayapi.ClassObject) bool {
 	return true
 }
 
-func judgeGateway(v *verdict, gateway *gatewayapi.GatewayObject) bool {
+func evaluateGateway(v *verdict, gateway *gatewayapi.GatewayObject) bool {
 	if outranked(v, gateway) {
 		return false
 	}
@@ -45,7 +45,7 @@ func judgeGateway(v *verdict, gateway *gatewayapi.GatewayObject) bool {
 	}
 	v.Controller = parent.Controller
 	v.answerFor(gateway.Spec.Review)
-	unserved, unresolved := v.judgeListeners(parent)
+	unserved, unresolved := v.evaluateListeners(parent)
 	client := attachment.ClientCertificate(v.c, v.s, gateway)
 	v.Conditions = []metav1.Condition{
 		v.acceptance(parent.Fault, unserved),
@@ -113,7 +113,7 @@ var summaries = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, gate
 	return sum
 }, func(a, b summary) bool { return a.listenerSets == b.listenerSets && slices.Equal(a.ports, b.ports) })
 
-func judgeListenerSet(v *verdict, set *gatewayapi.ListenerSetObject) bool {
+func evaluateListenerSet(v *verdict, set *gatewayapi.ListenerSetObject) bool {
 	if outranked(v, set) {
 		return false
 	}
@@ -124,7 +124,7 @@ func judgeListenerSet(v *verdict, set *gatewayapi.ListenerSetObject) bool {
 	}
 	v.Controller = parent.Controller
 	v.answerFor(set.Spec.Review)
-	unserved, _ := v.judgeListeners(parent)
+	unserved, _ := v.evaluateListeners(parent)
 	refusal := parent.Unserved()
 	v.Conditions = v.appendServed([]metav1.Condition{v.acceptance(refusal, unserved), conditionOf(programmed, refusal)}, set.Spec.Ignored)
 	return true

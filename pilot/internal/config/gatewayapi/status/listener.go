@@ -11,9 +11,9 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi/attachment"
 )
 
-// judgeListeners fills in their status. It returns the worst of the faults that keep one from
+// evaluateListeners fills in their status. It returns the worst of the faults that keep one from
 // serving, and of those of their references.
-func (v *verdict) judgeListeners(parent *attachment.Parent) (unserved, unresolved *gatewayapi.Fault) {
+func (v *verdict) evaluateListeners(parent *attachment.Parent) (unserved, unresolved *gatewayapi.Fault) {
 	v.report(parent.Fault)
 	for _, l := range parent.Listeners {
 		v.report(l.Fault, l.KindsFault)

@@ -39,11 +39,11 @@ func (a ancestor) status(conditions []metav1.Condition) gatewayv1.RouteParentSta
 	}}
 }
 
-func judgePolicy(v *verdict, policy *gatewayapi.PolicyObject) bool {
+func evaluatePolicy(v *verdict, policy *gatewayapi.PolicyObject) bool {
 	faults := map[ancestor][]*gatewayapi.Fault{} // of the targets that each leads to, nil for a sound one
 	var all []*gatewayapi.Fault
 	for _, target := range policy.Spec.Targets {
-		fault := v.judgeTarget(policy, target)
+		fault := v.evaluateTarget(policy, target)
 		all = append(all, fault)
 		for _, a := range v.ancestorsOf(target) {
 			faults[a] = append(faults[a], fault)
@@ -72,8 +72,8 @@ func judgePolicy(v *verdict, policy *gatewayapi.PolicyObject) bool {
 	return true
 }
 
-// judgeTarget returns why a policy does not apply to one of its targets, or nil.
-func (v *verdict) judgeTarget(policy *gatewayapi.PolicyObject, target gatewayapi.Target) *gatewayapi.Fault {
+// evaluateTarget returns why a policy does not apply to one of its targets, or nil.
+func (v *verdict) evaluateTarget(policy *gatewayapi.PolicyObject, target gatewayapi.Target) *gatewayapi.Fault {
 	if winner := gatewayapi.PolicyOf(v.c, v.s, target.Object, target.Section); winner != policy {
 		return gatewayapi.NewFault(gatewayv1.PolicyReasonConflicted, target.Field, target.String(),
 			"has no effect: the older "+gatewayapi.ObjectOf(winner.Ref).String()+" has the same target", "delete one of the two").As(registry.Warning)

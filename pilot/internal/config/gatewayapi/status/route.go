@@ -14,7 +14,7 @@ import (
 	"github.com/fairway-mesh/fairway/registry"
 )
 
-func judgeRoute(v *verdict, route *gatewayapi.RouteObject) bool {
+func evaluateRoute(v *verdict, route *gatewayapi.RouteObject) bool {
 	if len(route.Spec.Parents) == 0 {
 		v.warn("spec.parentRefs", "", "is empty, so the route has no effect", "name a Gateway, a ListenerSet or a Service")
 	}
@@ -22,9 +22,9 @@ func judgeRoute(v *verdict, route *gatewayapi.RouteObject) bool {
 		parent := attachment.ParentOf(v.c, v.s, ref.Object)
 		switch {
 		case parent != nil:
-			v.judgeOnParent(route, ref, parent)
+			v.evaluateOnParent(route, ref, parent)
 		case ref.Kind == registry.KindService:
-			v.judgeOnService(route, ref)
+			v.evaluateOnService(route, ref)
 		default:
 			v.explainParent(ref.Field, ref.Object, route.Ref)
 		}
@@ -54,7 +54,7 @@ func (v *verdict) explainParent(field string, parent gatewaystate.Object, child 
 	}
 }
 
-func (v *verdict) judgeOnParent(route *gatewayapi.RouteObject, ref gatewayapi.ParentRef, parent *attachment.Parent) {
+func (v *verdict) evaluateOnParent(route *gatewayapi.RouteObject, ref gatewayapi.ParentRef, parent *attachment.Parent) {
 	listeners, refusal := parent.Attach(v.c, v.s, route, ref)
 	var unserved []*gatewayapi.Fault
 	if len(listeners) > 0 && !slices.ContainsFunc(listeners, func(l *attachment.Listener) bool { return parent.Fault == nil && serves(l) }) {
@@ -76,7 +76,7 @@ func serves(l *attachment.Listener) bool {
 	return fault == nil || fault.Pending()
 }
 
-func (v *verdict) judgeOnService(route *gatewayapi.RouteObject, ref gatewayapi.ParentRef) {
+func (v *verdict) evaluateOnService(route *gatewayapi.RouteObject, ref gatewayapi.ParentRef) {
 	refusal := recoded(route.Spec.Fault, gatewayv1.RouteReasonUnsupportedValue)
 	var unserved []*gatewayapi.Fault
 	if refusal == nil {

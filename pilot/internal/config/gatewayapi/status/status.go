@@ -14,8 +14,8 @@ import (
 
 // Checks report the faults of the objects that Fairway answers for.
 var Checks = gatewayapi.Checks{
-	Class: checkWith(judgeClass), Gateway: checkWith(judgeGateway), ListenerSet: checkWith(judgeListenerSet),
-	Route: checkWith(judgeRoute), Policy: checkWith(judgePolicy),
+	Class: checkWith(evaluateClass), Gateway: checkWith(evaluateGateway), ListenerSet: checkWith(evaluateListenerSet),
+	Route: checkWith(evaluateRoute), Policy: checkWith(evaluatePolicy),
 }
 
 // Desired returns what should hold for the cluster's objects, by their names. A route or a policy is
@@ -27,11 +27,11 @@ func Desired(c *incr.Ctx, s *configstore.Store) pmap.Map[*gatewaystate.Desired] 
 type desiredSpec[I comparable] = incr.FoldSpec[struct{}, I, *gatewaystate.Desired, pmap.Map[*gatewaystate.Desired]]
 
 var (
-	classes      = foldWith(judgeClass)
-	gateways     = foldWith(judgeGateway)
-	listenerSets = foldWith(judgeListenerSet)
-	routes       = foldWith(judgeRoute)
-	policies     = foldWith(judgePolicy)
+	classes      = foldWith(evaluateClass)
+	gateways     = foldWith(evaluateGateway)
+	listenerSets = foldWith(evaluateListenerSet)
+	routes       = foldWith(evaluateRoute)
+	policies     = foldWith(evaluatePolicy)
 
 	all = configstore.NewFold(func(s *configstore.Store) desiredSpec[*gatewaystate.Desired] {
 		return desiredSpec[*gatewaystate.Desired]{
@@ -47,10 +47,10 @@ var (
 	})
 )
 
-// A judge fills in the verdict on an object, and reports whether Fairway writes the object's status.
-type judge[S any] func(*verdict, *configstore.Object[S]) bool
+// An evaluator fills in the verdict on an object, and reports whether Fairway writes the object's status.
+type evaluator[S any] func(*verdict, *configstore.Object[S]) bool
 
-func foldWith[S any](judge judge[S]) *configstore.Fold[struct{}, *configstore.Object[S], *gatewaystate.Desired, pmap.Map[*gatewaystate.Desired]] {
+func foldWith[S any](evaluate evaluator[S]) *configstore.Fold[struct{}, *configstore.Object[S], *gatewaystate.Desired, pmap.Map[*gatewaystate.Desired]] {
 	return configstore.NewFold(func(s *configstore.Store) desiredSpec[*configstore.Object[S]] {
 		return desiredSpec[*configstore.Object[S]]{
 			Items: func(c *incr.Ctx, _ struct{}) []pmap.Map[*configstore.Object[S]] {
@@ -58,7 +58,7 @@ func foldWith[S any](judge judge[S]) *configstore.Fold[struct{}, *configstore.Ob
 			},
 			Map: func(c *incr.Ctx, _ struct{}, _ string, o *configstore.Object[S]) *gatewaystate.Desired {
 				desired := &gatewaystate.Desired{Object: gatewayapi.ObjectOf(o.Ref), Generation: o.Generation}
-				if gatewayapi.InFile(o.Ref) || !s.Registry.Selected(c, o.Ref) || !judge(&verdict{Desired: desired, c: c, s: s}, o) {
+				if gatewayapi.InFile(o.Ref) || !s.Registry.Selected(c, o.Ref) || !evaluate(&verdict{Desired: desired, c: c, s: s}, o) {
 					return nil
 				}
 				return desired
@@ -83,8 +83,8 @@ func byObject(struct{}) func([]incr.Delta[*gatewaystate.Desired]) pmap.Map[*gate
 	}
 }
 
-func checkWith[S any](judge judge[S]) func(*configstore.Checker, *configstore.Object[S]) {
+func checkWith[S any](evaluate evaluator[S]) func(*configstore.Checker, *configstore.Object[S]) {
 	return func(check *configstore.Checker, o *configstore.Object[S]) {
-		judge(&verdict{Desired: new(gatewaystate.Desired), c: check.Ctx, s: check.Store, check: check}, o)
+		evaluate(&verdict{Desired: new(gatewaystate.Desired), c: check.Ctx, s: check.Store, check: check}, o)
 	}
 }
