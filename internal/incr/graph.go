@@ -21,6 +21,7 @@ type Graph struct {
 	woken   []*Watch
 	orphans []*node   // nodes that lost their last reader
 	stale   [][]*node // by the rank of their projection
+	spare   [][]edge  // see node.run
 	work    Work
 }
 

@@ -16,7 +16,8 @@ type node struct {
 	owner    owner
 	reads    []edge // in the order they were made
 	readers  []edge
-	cursor   int32 // while deriving: how many reads have been made
+	only     [1]edge // holds readers until there is a second, which most nodes never have
+	cursor   int32   // while deriving: how many reads have been made
 	state    state
 	orphaned bool // listed in Graph.orphans
 	lately   bool // it has had a reader since the last sweep
@@ -44,9 +45,19 @@ func (c *Ctx) read(g *Graph, source *node) {
 	if int(n.cursor) >= len(n.reads) || n.reads[n.cursor].peer != source {
 		n.dropReads(g, n.cursor)
 		n.reads = append(n.reads, edge{source, int32(len(source.readers))})
-		source.readers = append(source.readers, edge{n, n.cursor})
+		source.addReader(edge{n, n.cursor})
 	}
 	n.cursor++
+}
+
+func (n *node) addReader(reader edge) {
+	switch count := len(n.readers); {
+	case n.readers == nil:
+		n.readers = n.only[:0]
+	case count == cap(n.readers): // append would grow a long list by a quarter, and leave five times its size as garbage
+		n.readers, n.only = append(make([]edge, 0, 2*count), n.readers...), [1]edge{}
+	}
+	n.readers = append(n.readers, reader)
 }
 
 // dropReads forgets all reads but the first keep.
@@ -97,12 +108,26 @@ func (n *node) refresh(g *Graph) {
 	}
 	if n.state == dirty {
 		g.work.Derivations++
-		n.cursor = 0
-		changed := n.owner.derive()
-		n.dropReads(g, n.cursor)
-		if changed {
+		if n.run(g) {
 			n.markReaders(dirty)
 		}
 	}
 	n.state = clean
+}
+
+// run derives the node's value. A first run notes its reads in a borrowed list, and keeps a copy that fits.
+func (n *node) run(g *Graph) (changed bool) {
+	first := n.reads == nil
+	if last := len(g.spare) - 1; first && last >= 0 {
+		n.reads, g.spare = g.spare[last], g.spare[:last]
+	}
+	n.cursor = 0
+	changed = n.owner.derive()
+	n.dropReads(g, n.cursor)
+	if borrowed := n.reads; first && borrowed != nil {
+		n.reads = append([]edge(nil), borrowed...)
+		clear(borrowed)
+		g.spare = append(g.spare, borrowed[:0])
+	}
+	return changed
 }

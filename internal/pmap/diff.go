@@ -23,6 +23,14 @@ func diffSlots[V any](before, after slot[V], shift uint, yield func(Change[V]) b
 	if before.branch == nil && after.branch == nil {
 		return diffLeaves(before.leaf, after.leaf, yield)
 	}
+	if a, b := before.branch, after.branch; a != nil && b != nil && a.used == b.used { // as on most of an edit's path
+		for i, old := range a.slots {
+			if old != b.slots[i] && !diffSlots(old, b.slots[i], shift+bitsPerLevel, yield) {
+				return false
+			}
+		}
+		return true
+	}
 	for rest := before.used(shift) | after.used(shift); rest != 0; rest &= rest - 1 {
 		bit := rest & -rest
 		if !diffSlots(before.child(bit, shift), after.child(bit, shift), shift+bitsPerLevel, yield) {
