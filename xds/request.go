@@ -3,9 +3,11 @@ package xds
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -26,6 +28,7 @@ const (
 type request struct {
 	variant Variant
 	raw     message
+	buffer  *buffer // that raw is in
 
 	typeURL, nonce string
 	node           message
@@ -34,6 +37,21 @@ type request struct {
 	nameCount      int
 	versionCount   int
 	hasVersion     bool // state of the world: the client has accepted a response, on some stream
+}
+
+func (r *request) fill(data mem.BufferSlice) {
+	r.buffer = newBuffer()
+	r.buffer.bytes = slices.Grow(r.buffer.bytes, data.Len())[:data.Len()]
+	data.CopyTo(r.buffer.bytes)
+	r.raw = r.buffer.bytes
+}
+
+// reset makes room for the next request, and ends all views of this one.
+func (r *request) reset() {
+	if r.buffer != nil {
+		r.buffer.free()
+	}
+	*r = request{variant: r.variant}
 }
 
 func (r *request) parse() error {
@@ -78,14 +96,15 @@ func (r *request) decodeNode() (*corev3.Node, error) {
 		return nil, status.Errorf(codes.InvalidArgument, "node is over the limit of %d bytes", maxNodeBytes)
 	}
 	// Envoy lists hundreds of extensions, which would cost more than the rest of an idle stream.
-	var lean []byte
+	lean := newBuffer()
+	defer lean.free()
 	node, err := new(corev3.Node), r.node.scan(func(field protowire.Number, value message) bool {
 		if field != nodeExtensions {
-			lean = appendString(lean, field, value.view())
+			lean.bytes = appendString(lean.bytes, field, value.view())
 		}
 		return true
 	})
-	if err = cmp.Or(err, proto.Unmarshal(lean, node)); err != nil {
+	if err = cmp.Or(err, proto.Unmarshal(lean.bytes, node)); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "node: %v", err)
 	}
 	if node.GetId() == "" {
@@ -117,7 +136,7 @@ func (r *request) versions() iter.Seq2[string, string] {
 			return
 		}
 		for entry := range r.raw.repeated(deltaVersions) {
-			if !yield(entry.text(mapKey), entry.text(mapValue)) {
+			if !yield(entry.pair()) {
 				return
 			}
 		}

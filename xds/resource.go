@@ -38,11 +38,13 @@ type Resource struct {
 // Encode marshals m. Its version is a hash of the bytes, so any message that m holds in an Any
 // must have been marshalled deterministically too.
 func Encode(name string, m proto.Message) (*Resource, error) {
-	body, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
-	if err != nil {
+	body := newBuffer()
+	defer body.free()
+	var err error
+	if body.bytes, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(body.bytes, m); err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", name, err)
 	}
-	return newResource(unique.Make(typeURLPrefix+string(proto.MessageName(m))).Value(), name, body), nil
+	return newResource(unique.Make(typeURLPrefix+string(proto.MessageName(m))).Value(), name, body.bytes), nil
 }
 
 func newResource(typeURL, name string, body []byte) *Resource {

@@ -26,7 +26,7 @@ func (s Snapshot) index(typeURL string) int {
 func (s Snapshot) With(typeURL string, set Set) Snapshot {
 	switch i := s.index(typeURL); {
 	case i < 0:
-		s.sets = append(slices.Clip(s.sets), typedSet{typeURL, set})
+		s.sets = slices.Concat(s.sets, []typedSet{{typeURL, set}})
 	case s.sets[i].set != set:
 		s.sets = slices.Clone(s.sets)
 		s.sets[i].set = set
@@ -61,7 +61,9 @@ func (s Snapshot) At(changedAt time.Time) Snapshot {
 }
 
 // Equal reports whether the two have identical (==) sets for every type. It ignores their times.
-func (s Snapshot) Equal(other Snapshot) bool { return s.within(other) && other.within(s) }
+func (s Snapshot) Equal(other Snapshot) bool {
+	return slices.Equal(s.sets, other.sets) || s.within(other) && other.within(s)
+}
 
 func (s Snapshot) within(other Snapshot) bool {
 	return !slices.ContainsFunc(s.sets, func(t typedSet) bool { return other.Get(t.typeURL) != t.set })

@@ -117,7 +117,7 @@ func (s *Stream) wait() error {
 
 // read replaces r with the next request.
 func (s *Stream) read(r *request) error {
-	*r = request{variant: s.session.variant}
+	r.reset()
 	if err := s.call.RecvMsg(r); err != nil {
 		return err
 	}
@@ -126,7 +126,8 @@ func (s *Stream) read(r *request) error {
 
 // receive attaches the stream to the provider and applies requests until the stream ends.
 func (s *Stream) receive() error {
-	r := new(request)
+	r := &request{variant: s.session.variant}
+	defer r.reset()
 	err := s.read(r)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package xds
 
 import (
 	"hash/maphash"
+	"maps"
 	"strings"
 )
 
@@ -24,6 +25,7 @@ type subscription struct {
 
 	nameBytes         int    // of names
 	unsubscribedBytes int    // of the names in pendingNames that were unsubscribed from
+	begun             bool   // the first request has been applied, whose names are left to markAllPending
 	namedAbsent       bool   // at some time it has named a resource that did not exist
 	everNamed         bool   // state of the world: an empty list no longer means the wildcard
 	fingerprint       uint64 // state of the world: of the last list
@@ -44,6 +46,13 @@ func (s *subscription) markPending(name string) {
 	s.pendingNames[name] = struct{}{}
 }
 
+func (s *subscription) markAllPending() {
+	if earlier := s.pendingNames; len(s.names) > 0 {
+		s.pendingNames = maps.Clone(s.names)
+		maps.Copy(s.pendingNames, earlier)
+	}
+}
+
 // intern returns a copy of name that is safe to keep: where it can, the one that all streams share.
 func (s *subscription) intern(name string, known Set) string {
 	if r, found := known.Get(name); found {
@@ -56,7 +65,9 @@ func (s *subscription) intern(name string, known Set) string {
 func (s *subscription) add(name string, known Set) (added bool) {
 	name, before := s.intern(name, known), len(s.names)
 	s.names[name] = struct{}{}
-	s.markPending(name)
+	if s.begun {
+		s.markPending(name)
+	}
 	if added = len(s.names) > before; added {
 		s.nameBytes += len(name)
 	}
@@ -74,15 +85,18 @@ func emptyMeansWildcard(typeURL string) bool { return typeURL != EndpointType &&
 
 // apply takes in a request's names and reports whether the subscription changed.
 func (s *subscription) apply(r *request, known Set) (changed bool) {
-	first := s.names == nil
+	first := !s.begun
 	if first {
-		s.names, s.pendingNames = make(nameSet, r.nameCount), make(nameSet, r.nameCount)
+		s.names = make(nameSet, r.nameCount)
 		s.wildcard = r.nameCount == 0 && emptyMeansWildcard(r.typeURL)
 	}
 	if r.variant == Delta {
-		return s.amend(r, known) || first
+		changed = s.amend(r, known)
+	} else {
+		changed = s.replace(r, known)
 	}
-	return s.replace(r, known) || first
+	s.begun = true
+	return changed || first
 }
 
 // amend applies a delta request.

@@ -51,7 +51,7 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if r, ok := v.(*request); ok {
-		r.raw = data.Materialize()
+		r.fill(data)
 		return nil
 	}
 	return c.CodecV2.Unmarshal(data, v)

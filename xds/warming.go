@@ -1,9 +1,6 @@
 package xds
 
-import (
-	"maps"
-	"time"
-)
+import "time"
 
 // warming tracks the clusters that may be waiting for endpoints. Envoy does not use a new or changed
 // cluster until it is sent them, even if it holds the very same ones, and it does not reliably ask.
@@ -58,7 +55,7 @@ func (s *session) resumeWarming(now time.Time) {
 	}
 	w := s.endpoints
 	if len(w.pendingNames) < len(w.names) && (s.clusters == nil || s.warming.unsure || w.lacksSome()) {
-		w.pendingNames = maps.Clone(w.names)
+		w.markAllPending()
 	}
 	if s.variant == Delta {
 		s.repeatWarming()

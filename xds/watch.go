@@ -54,12 +54,14 @@ func (w *watch) lacksSome() bool {
 func (w *watch) resume(r *request, base Set) {
 	w.holdsUnknown = r.hasVersion
 	if r.versionCount == 0 && w.coversAll() {
+		w.markAllPending()
 		return
 	}
 	if !w.namedAbsent && r.holdsExactly(base) {
 		w.sent, w.pendingNames = base, nil
 		return
 	}
+	w.markAllPending()
 	held, inBase := base.Edit(), 0
 	for name, version := range r.versions() {
 		if !w.covers(name) {

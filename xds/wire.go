@@ -100,6 +100,20 @@ func (m message) text(field protowire.Number) (last string) {
 	return last
 }
 
-// view returns m as a string without copying it. Whoever keeps one clones it, since it would keep
-// the whole request in memory.
-func (m message) view() string { return unsafe.String(unsafe.SliceData(m), len(m)) } //nolint:gosec // m is never modified.
+// pair returns the key and the value of an entry of a map of strings, as views.
+func (m message) pair() (key, value string) {
+	_ = m.scan(func(field protowire.Number, text message) bool {
+		switch field {
+		case mapKey:
+			key = text.view()
+		case mapValue:
+			value = text.view()
+		}
+		return true
+	})
+	return key, value
+}
+
+// view returns m as a string without copying it. Whoever keeps one clones it, since the next
+// request overwrites it.
+func (m message) view() string { return unsafe.String(unsafe.SliceData(m), len(m)) } //nolint:gosec // m is not modified while its request is in use.
