@@ -41,7 +41,7 @@ func Buffered[Object metav1.Object, List runtime.Object](resource kubeclient.Cli
 
 // Streamed returns a client for a built-in kind in all namespaces, which decodes a list one object
 // at a time. An API server's cache answers in a single page, and all of a large cluster's pods
-// would otherwise take gigabytes for a moment.
+// would otherwise take gigabytes for a moment. Whoever is given an object must keep no pointer into it.
 func Streamed[T any, Object message[T]](client rest.Interface, resource string) Client[Object] {
 	request := func(options metav1.ListOptions) *rest.Request {
 		return client.Get().UseProtobufAsDefault().Resource(resource).VersionedParams(&options, scheme.ParameterCodec)

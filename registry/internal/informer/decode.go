@@ -20,6 +20,8 @@ const (
 	envelopeList  = 2
 	listMetadata  = 1
 	listItem      = 2
+	itemMetadata  = 1
+	managedFields = 17      // of the metadata
 	maxFieldBytes = 1 << 40 // keeps a corrupt length from overflowing
 )
 
@@ -30,14 +32,18 @@ type message[T any] interface {
 	Unmarshal(data []byte) error
 }
 
-// decodeList visits a list's objects as they arrive. A list that is cut short is an error.
+// decodeList visits a list's objects as they arrive, each of which overwrites the last. A list that is cut short is an error.
 func decodeList[T any, Object message[T]](body *bufio.Reader, visit func(Object)) (*metav1.ListMeta, error) {
 	if start, _ := body.Peek(len(magic)); string(start) != magic {
 		return decodeJSONList(body, visit)
 	}
 	_, _ = body.Discard(len(magic))
 	var position *metav1.ListMeta
-	var buffer bytes.Buffer // reused: Unmarshal copies what it keeps
+	var ( // reused: Unmarshal copies what it keeps
+		buffer bytes.Buffer
+		lean   []byte
+		object T
+	)
 	err := eachField(body, func(number protowire.Number, list io.Reader) error {
 		if number != envelopeList {
 			return nil
@@ -52,11 +58,12 @@ func decodeList[T any, Object message[T]](body *bufio.Reader, visit func(Object)
 				position = new(metav1.ListMeta)
 				return position.Unmarshal(buffer.Bytes())
 			case listItem:
-				object := Object(new(T))
-				if err := object.Unmarshal(buffer.Bytes()); err != nil {
+				var empty T
+				object, lean = empty, appendLean(lean[:0], buffer.Bytes())
+				if err := Object(&object).Unmarshal(lean); err != nil {
 					return err
 				}
-				visit(object)
+				visit(&object)
 			}
 			return nil
 		})
@@ -71,6 +78,28 @@ func decodeList[T any, Object message[T]](body *bufio.Reader, visit func(Object)
 }
 
 var errNoList = errors.New("the response holds no list")
+
+// appendLean appends an object without its managedFields, which nothing reads and which are often half of it.
+// Kubernetes writes the metadata first, and those last within it. A malformed one is left for Unmarshal to refuse.
+func appendLean(to, object []byte) []byte {
+	number, wireType, tag := protowire.ConsumeTag(object)
+	metadata, size := protowire.ConsumeBytes(object[max(tag, 0):])
+	if number != itemMetadata || wireType != protowire.BytesType || size < 0 {
+		return append(to, object...)
+	}
+	kept := 0
+	for kept < len(metadata) {
+		number, _, length := protowire.ConsumeField(metadata[kept:])
+		if length < 0 {
+			return append(to, object...)
+		}
+		if number == managedFields {
+			break
+		}
+		kept += length
+	}
+	return append(protowire.AppendBytes(append(to, object[:tag]...), metadata[:kept]), object[tag+size:]...)
+}
 
 // eachField passes each field of a message to read, which need not read all of it.
 func eachField(in *bufio.Reader, read func(protowire.Number, io.Reader) error) error {

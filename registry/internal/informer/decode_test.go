@@ -55,6 +55,23 @@ func TestListIsDecodedWholeOrNotAtAll(t *testing.T) {
 	}
 }
 
+func TestOnlyManagedFieldsAreLeftOut(t *testing.T) {
+	want := corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: "web", Annotations: map[string]string{"a": "b"}, Finalizers: []string{"last"}},
+		Spec:       corev1.ServiceSpec{ClusterIP: "10.0.0.1"},
+	}
+	managed := want
+	managed.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}, {Manager: "helm"}}
+	data, err := managed.Marshal()
+	var got corev1.Service
+	if err == nil {
+		err = got.Unmarshal(appendLean(nil, data))
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("error %v, and\n%s", err, diff)
+	}
+}
+
 func TestOtherResponsesAreNoEmptyList(t *testing.T) {
 	for _, body := range []string{"", "{}", "null", `{"kind": "Status", "metadata": {}}`, "<html>Please log in</html>", magic} {
 		if list, err := decode([]byte(body)); err == nil {
