@@ -28,6 +28,9 @@ func AppendChange(changes []Change, old, current List) []Change {
 
 // AppendSetChange adds the change between two sets, at the cost of what differs.
 func AppendSetChange(changes []Change, old, current xds.Set) []Change {
+	if old == current {
+		return changes
+	}
 	for name := range current.ChangedSince(old) {
 		before, _ := old.Get(name)
 		after, _ := current.Get(name)
@@ -38,6 +41,9 @@ func AppendSetChange(changes []Change, old, current xds.Set) []Change {
 
 // With returns the set after some changes.
 func (s Counted) With(changes []Change) Counted {
+	if len(changes) == 0 {
+		return s
+	}
 	set, others := s.Edit(), s.others.Edit()
 	// A name is vacated first and deleted last, so that one put back unchanged leaves the set as it was.
 	vacant := map[string]bool{}

@@ -9,7 +9,8 @@
 // sum.go and group.go group the parts by listener. For a shared one, ranked.go settles clashes and builds
 // the listener, with guard.go and unknown.go, and shared.go assembles its route configuration.
 //
-// Each proxy lays its inbound config (inbound.go), and what depends on its node, over that.
+// Replicas share the inbound config (inbound.go) that is laid over that. Each proxy then adds what depends on
+// its node or its address (snapshot.go).
 //
 // A lazy sidecar gets the same in other pieces: see package lazy, and lazy.go.
 package sidecar
@@ -17,12 +18,10 @@ package sidecar
 import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/intern"
-	"github.com/fairway-mesh/fairway/pilot/internal/lazy"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
-	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/pilot/internal/view"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -49,6 +48,8 @@ type Generator struct {
 	outbound      *incr.Memo[*sidecarView, outbound]
 	inbound       *incr.Memo[inboundKey, *inbound]
 	tunnelEnds    *incr.Memo[tunnelEndKey, *tunnelEnd]
+	replicas      *incr.Memo[replicasKey, *replicas]
+	common        *incr.Memo[*replicas, commonConfig]
 
 	fallbacks xds.Set       // the clusters that belong to no service
 	dialled   *xds.Resource // see addTunnelStart
@@ -79,52 +80,15 @@ func New(v *view.Views) *Generator {
 	g.outbound = incr.NewMemo(graph, g.gatherOutbound, incr.Same)
 	g.inbound = incr.NewMemo(graph, g.buildInbound, incr.Never)
 	g.tunnelEnds = incr.NewMemo(graph, g.buildTunnelEnd, incr.Never)
+	g.replicas = incr.NewMemo(graph, func(_ *incr.Ctx, key replicasKey) *replicas { return &replicas{replicasKey: key} }, incr.Same)
+	g.common = incr.NewMemo(graph, g.gatherCommon, commonConfig.equal)
 	return g
-}
-
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
-	var clusters, assignments, listeners resources.Union
-	var onDemand *resources.Union
-	if p.Lazy {
-		onDemand = new(resources.Union)
-	}
-	var snapshot xds.Snapshot // kept, since it is cheaper to replace one set than to add them all
-	return func(c *incr.Ctx) xds.Snapshot {
-		context := g.contexts.Get(c, p)
-		out := g.outbound.Get(c, context.view)
-		var onNode view.UpstreamSets
-		if out.perNode {
-			onNode = g.onNode.Get(c, nodeKey{context.view, context.node})
-		}
-		providers := g.ProviderResources(c, view.ProviderKey{View: context.view.View, Node: context.node, Services: context.providers})
-		own, routes := context.inbound.listeners, out.routes
-		if end := context.tunnelEnd; end != nil {
-			own, routes = own.With(end.listeners...), routes.With(end.routes)
-		}
-		if p.Lazy {
-			snapshot = snapshot.
-				With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, g.fallbacks)).
-				With(lazy.ClusterType, onDemand.Of(onNode.Clusters, out.clusters)).
-				With(lazy.VirtualHostType, out.hosts)
-		} else {
-			snapshot = snapshot.With(xds.ClusterType, clusters.Of(context.inbound.clusters, providers.Clusters, onNode.Clusters, out.clusters))
-		}
-		snapshot = snapshot.
-			With(xds.EndpointType, assignments.Of(providers.Assignments, onNode.Assignments, out.assignments)).
-			With(xds.ListenerType, listeners.Of(own, out.listeners)).
-			With(xds.RouteType, routes).
-			With(jwtauthn.ExtensionType, g.TokenFilter(c, context.inbound.tokens, false)).
-			With(xds.SecretType, context.secrets)
-		return snapshot
-	}
 }
 
 // A proxyContext is all that tells one sidecar's config from another's.
 type proxyContext struct {
-	view      *sidecarView
+	replicas  *replicas
 	node      string
-	inbound   *inbound
 	tunnelEnd *tunnelEnd // nil unless it accepts HBONE
 	secrets   xds.Set
 	providers intern.List[meshconfig.ProviderService]
@@ -138,9 +102,8 @@ func (g *Generator) contextOf(c *incr.Ctx, p *view.Proxy) proxyContext {
 	traits := traits{redirected: p.Interception == proxy.Redirect, dnsCapture: p.DNSCapture, speaksHBONE: p.HBONE, own: asClient}
 	inbound := g.inbound.Get(c, g.inboundKeyOf(c, &p.Node, context, asServer))
 	return proxyContext{
-		view:      g.sidecarViews.Get(c, viewKey{context.View, traits}),
+		replicas:  g.replicas.Get(c, replicasKey{g.sidecarViews.Get(c, viewKey{context.View, traits}), inbound}),
 		node:      context.NodeName,
-		inbound:   inbound,
 		tunnelEnd: g.tunnelEndOf(c, p, context, inbound),
 		providers: intern.Of(append(telemetry.Services(), inbound.providers...)),
 		secrets:   g.secretsOf(c, p, context.View),

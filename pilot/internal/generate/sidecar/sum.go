@@ -60,11 +60,10 @@ func (r *viewResources) with(deltas []incr.Delta[*hostResources], base *viewReso
 		}
 	}
 	sum.clusters, sum.assignments, sum.routes = r.clusters.With(clusters), r.assignments.With(assignments), r.routes.With(routes)
-	if len(hosts) > 0 {
-		sum.hosts = r.hosts.With(hosts)
+	sum.hosts, sum.perNode = r.hosts.With(hosts), perNodes.Map()
+	if len(groups.open) > 0 {
+		sum.putGroups(groups.open, base)
 	}
-	sum.perNode = perNodes.Map()
-	sum.putGroups(groups.open, base)
 	return &sum
 }
 

@@ -53,10 +53,7 @@ type tunnelEndKey struct {
 }
 
 // A tunnelEnd is the part of accepting HBONE that names a sidecar's addresses.
-type tunnelEnd struct {
-	listeners resources.List
-	routes    *xds.Resource
-}
+type tunnelEnd struct{ listeners, routes xds.Set }
 
 func (g *Generator) tunnelEndOf(c *incr.Ctx, p *view.Proxy, context view.Context, in *inbound) *tunnelEnd {
 	if !acceptsTunnels(context) {
@@ -66,11 +63,12 @@ func (g *Generator) tunnelEndOf(c *incr.Ctx, p *view.Proxy, context view.Context
 }
 
 func (g *Generator) buildTunnelEnd(_ *incr.Ctx, key tunnelEndKey) *tunnelEnd {
-	end := &tunnelEnd{routes: resources.Encode(hbone.Terminate, listener.TunnelRoutes(key.addresses.Slice(), key.opaquePorts.Slice()))}
+	routes := resources.Encode(hbone.Terminate, listener.TunnelRoutes(key.addresses.Slice(), key.opaquePorts.Slice()))
+	end := &tunnelEnd{routes: xds.Set{}.With(routes)}
 	for address := range key.addresses.All() {
 		// It has the name, and so takes the place, of any outbound listener that a service asks for there.
 		l := g.listeners.TunnelEnd(address)
-		end.listeners = append(end.listeners, resources.Encode(l.GetName(), l))
+		end.listeners = end.listeners.With(resources.Encode(l.GetName(), l))
 	}
 	return end
 }

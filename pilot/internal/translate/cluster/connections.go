@@ -23,7 +23,7 @@ import (
 // limit applies a connection pool's settings, which may be nil. What they leave out has no limit.
 func limit(c *clusterv3.Cluster, pool *networking.ConnectionPoolSettings, mesh *meshconfig.Config) {
 	atMost := func(n int32) *wrapperspb.UInt32Value {
-		return cmp.Or(positive(int64(n)), wrapperspb.UInt32(math.MaxUint32))
+		return cmp.Or(positive(int64(n)), unlimited)
 	}
 	c.ConnectTimeout = cmp.Or(pool.GetTcp().GetConnectTimeout(), durationpb.New(mesh.ConnectTimeout))
 	c.CircuitBreakers = &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
@@ -67,6 +67,8 @@ const (
 	http2
 	asDownstream
 )
+
+var unlimited = wrapperspb.UInt32(math.MaxUint32)
 
 // HTTPOptionsKey is where a cluster has its HTTP options.
 const HTTPOptionsKey = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions"

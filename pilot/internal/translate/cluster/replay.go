@@ -1,23 +1,21 @@
 package cluster
 
 import (
-	"math"
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	proxyprotocolv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/proxy_protocol/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/typed"
 )
 
 // Replay returns a cluster that passes connections to a Unix socket, with their addresses in a PROXY header.
 func Replay(name, statName, socket string) *clusterv3.Cluster {
-	unlimited := wrapperspb.UInt32(math.MaxUint32) // the limits that count are those of the real cluster
 	c := &clusterv3.Cluster{
 		Name: name, AltStatName: statName, ConnectTimeout: durationpb.New(10 * time.Second),
+		// The limits that count are those of the real cluster.
 		CircuitBreakers: &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{MaxConnections: unlimited, MaxPendingRequests: unlimited}}},
 		TransportSocket: &corev3.TransportSocket{
 			Name: "envoy.transport_sockets.upstream_proxy_protocol",

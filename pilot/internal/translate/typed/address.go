@@ -21,11 +21,11 @@ func Address(host string, port uint16) *corev3.Address {
 }
 
 // ADS returns the source of a resource that comes on the same stream. The client waits for it
-// without limit: one that gave up would start to serve with nothing.
-func ADS() *corev3.ConfigSource {
-	return &corev3.ConfigSource{
-		ConfigSourceSpecifier: &corev3.ConfigSource_Ads{Ads: &corev3.AggregatedConfigSource{}},
-		ResourceApiVersion:    corev3.ApiVersion_V3,
-		InitialFetchTimeout:   durationpb.New(0),
-	}
+// without limit: one that gave up would start to serve with nothing. Do not modify it.
+func ADS() *corev3.ConfigSource { return ads }
+
+var ads = &corev3.ConfigSource{
+	ConfigSourceSpecifier: &corev3.ConfigSource_Ads{Ads: &corev3.AggregatedConfigSource{}},
+	ResourceApiVersion:    corev3.ApiVersion_V3,
+	InitialFetchTimeout:   durationpb.New(0),
 }
