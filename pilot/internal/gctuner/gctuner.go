@@ -15,27 +15,34 @@ import (
 // Between these two sizes a heap may double. Outside them it may grow by the nearer one, within
 // limits that are relative to its size.
 const (
-	small, large              = 48 << 20, 80 << 20
-	leastPercent, mostPercent = 40, 800
+	small, large              = 48 << 20, 72 << 20
+	leastPercent, mostPercent = 45, 800
 )
 
 // Manage keeps the collector's target in step with the heap for the rest of the process's life,
 // unless GOGC sets one.
 func Manage() {
 	if os.Getenv("GOGC") == "" {
-		adjust(struct{}{})
+		adjust(0)
 	}
 }
 
 // adjust runs after each collection, as the clean-up of an object that nothing refers to.
-func adjust(struct{}) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(percent(live[0].Value.Uint64()))
-	runtime.AddCleanup(new(*byte), adjust, struct{}{})
+//
+// It goes by the larger of the last two heaps. When all proxies reconnect, one collection finds few of them,
+// and a lower target would only bring on another while the memory is still mapped.
+func adjust(before uint64) {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	live := sample[0].Value.Uint64()
+	debug.SetGCPercent(percent(live, target(max(live, before))))
+	runtime.AddCleanup(new(*byte), adjust, live)
 }
 
-func percent(live uint64) int {
-	growth := min(max(live, small), large)
-	return int(min(max(100*growth/max(live, 1), leastPercent), mostPercent))
+func target(live uint64) uint64 {
+	return live + max(min(max(live, small), large), live*leastPercent/100)
+}
+
+func percent(live, target uint64) int {
+	return int(min(max(100*(target-live)/max(live, 1), leastPercent), mostPercent))
 }

@@ -7,6 +7,13 @@ import (
 	"time"
 )
 
+func TestAHeapThatHasJustShrunkKeepsItsTarget(t *testing.T) {
+	const before, live = 200 << 20, 100 << 20
+	if got, want := percent(live, target(before)), 190; got != want {
+		t.Errorf("it may grow by %d%%, want %d%%", got, want)
+	}
+}
+
 func TestTheTargetFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	Manage()
