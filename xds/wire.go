@@ -57,7 +57,7 @@ func appendString(b []byte, field protowire.Number, value string) []byte {
 	return append(appendHeader(b, field, len(value)), value...)
 }
 
-// A message is encoded protobuf that nothing modifies.
+// A message is encoded protobuf that nothing modifies while its request is in use.
 type message []byte
 
 // scan visits the length-delimited fields of m until visit returns false.
@@ -116,4 +116,4 @@ func (m message) pair() (key, value string) {
 
 // view returns m as a string without copying it. Whoever keeps one clones it, since the next
 // request overwrites it.
-func (m message) view() string { return unsafe.String(unsafe.SliceData(m), len(m)) } //nolint:gosec // m is not modified while its request is in use.
+func (m message) view() string { return unsafe.String(unsafe.SliceData(m), len(m)) } //nolint:gosec // See [message].

@@ -105,7 +105,6 @@ func openMesh(t *trial, proxies int, variant xds.Variant) {
 	t.reconnect()
 }
 
-
 // A site is a mesh that several scenarios use in turn.
 type site struct {
 	b      *testing.B

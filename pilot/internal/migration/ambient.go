@@ -84,9 +84,10 @@ func (n *nodeAgents) hostPath(volume string) string {
 
 func (n *nodeAgents) chained() bool { return n.cniSettings["CHAINED_CNI_PLUGIN"] != "false" }
 
-// awaitZtunnel reports whether Fairway's agent is installed with ambient mode on, and has no ztunnel of either mesh.
-func (n *nodeAgents) awaitZtunnel() bool {
-	return n.istioZtunnel == nil && n.ztunnel == nil && n.agent != nil && !n.agentIgnoresLabel()
+// betweenZtunnels reports whether there are ambient pods and Fairway's agent would take them, but neither mesh has a ztunnel.
+func (c *Cluster) betweenZtunnels() bool {
+	n := &c.nodes
+	return n.istioZtunnel == nil && n.ztunnel == nil && n.agent != nil && !n.agentIgnoresLabel() && len(c.ambientUsers()) > 0
 }
 
 func (n *nodeAgents) agentIgnoresLabel() bool {
@@ -129,7 +130,7 @@ func (f *finder) ambient() {
 		}, append(f.ambientUsers(), refOf("DaemonSet", &n.istioZtunnel.ObjectMeta))...)
 	case n.ztunnel == nil && !n.agentIgnoresLabel():
 		f.add(difference.Row{
-			ID: "ambient-without-ztunnel", Case: "Pods have the ambient label, and no ztunnel was found", Carried: true,
+			ID: "ambient-without-ztunnel", Case: "Pods have the ambient label, and no ztunnel was found", Carried: n.seen,
 			Istiod: "leaves them outside the mesh", Fairway: "holds each new one until a ztunnel runs on its node",
 			Remedy: "set `ztunnel.enabled`, or turn `ambient.enabled` off",
 		}, f.ambientUsers()...)

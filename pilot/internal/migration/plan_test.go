@@ -171,11 +171,18 @@ func TestAmbientModeIsTurnedOffOnlyWhereNoZtunnelIsMeantToRun(t *testing.T) {
 		"DaemonSets that are unknown": {},
 		"an agent that has it off":    {nodes: nodeAgents{seen: true, agent: agent("--ambient=false")}, off: true},
 		"between two ztunnels":        {nodes: nodeAgents{seen: true, agent: agent()}, startsZtunnel: true},
+		"the same, with istio-cni":    {nodes: nodeAgents{seen: true, agent: agent(), istioCNI: &appsv1.DaemonSet{ObjectMeta: released("cni", "cni")}}, startsZtunnel: true},
 	} {
 		c := withIstiod(installed("fairway", "fairway"))
 		c.nodes, c.namespaces["media"] = want.nodes, registry.Labels{capture.DataplaneModeLabel: capture.DataplaneAmbient}
 		plan := mustPlan(t, c)
 		starts := slices.ContainsFunc(plan.Steps, func(s Step) bool { return strings.Contains(strings.Join(s.Commands, " "), "ztunnel.enabled=true") })
+		if want.nodes.istioCNI != nil {
+			wantCommands(t, plan, "uninstall cni", "helm uninstall cni -n istio-system --wait")
+		}
+		if remains := slices.ContainsFunc(plan.Remaining, func(d difference.Difference) bool { return d.ID == "ambient-without-ztunnel" }); remains == want.nodes.seen {
+			t.Errorf("%s: that the pods have no ztunnel is left to the user: %t", name, remains)
+		}
 		if off := plan.Values.Ambient.Enabled != nil; off != want.off || starts != want.startsZtunnel {
 			t.Errorf("%s: ambient mode is turned off: %t; a step starts ztunnel: %t", name, off, starts)
 		}

@@ -175,7 +175,7 @@ func (s *stepWriter) gateways(waypoints bool) (commands []string) {
 
 func (s *stepWriter) moveGateways() Step {
 	commands := s.gateways(false)
-	if s.nodes.istioZtunnel == nil { // or else the waypoints move with it
+	if s.nodes.istioZtunnel == nil && !s.betweenZtunnels() { // or else the waypoints move with it
 		commands = append(commands, s.gateways(true)...)
 	}
 	if len(commands) > 0 {
@@ -193,11 +193,7 @@ func (s *stepWriter) uninstall(kind string, meta *metav1.ObjectMeta) string {
 
 func (s *stepWriter) moveAmbient() Step {
 	n := &s.nodes
-	start := append([]string{s.helm("upgrade", "--reuse-values", "--set", "ztunnel.enabled=true", "--wait")}, s.gateways(true)...)
-	if n.awaitZtunnel() && len(s.ambientUsers()) > 0 {
-		return Step{Title: "Start Fairway's ztunnel", Note: "Pods have the ambient label, and no ztunnel serves them. New ones wait for it.", Commands: start}
-	}
-	if n.istioZtunnel == nil || len(s.istiods) > 1 && !s.ztunnelIsFroms(n.istioZtunnel) {
+	if !s.betweenZtunnels() && (n.istioZtunnel == nil || len(s.istiods) > 1 && !s.ztunnelIsFroms(n.istioZtunnel)) {
 		return Step{}
 	}
 	step := Step{
@@ -207,18 +203,19 @@ func (s *stepWriter) moveAmbient() Step {
 	}
 	for _, d := range []*appsv1.DaemonSet{n.istioCNI, n.istioZtunnel} {
 		switch {
-		case d == nil:
+		case d == nil, n.istioZtunnel == nil && n.cniSettings["AMBIENT_ENABLED"] == "false":
 		case slices.ContainsFunc(s.istiods, func(i *istiod) bool { return i.sharesRelease(&d.ObjectMeta) }):
 			step.Note += fmt.Sprintf(" First upgrade the Helm release %s so that it has no DaemonSet %s: uninstalling it would remove istiod too.", d.Annotations[helmRelease], d.Name)
 		default:
 			step.Commands = append(step.Commands, s.uninstall("daemonset", &d.ObjectMeta))
 		}
 	}
-	step.Commands = slices.Compact(step.Commands)      // the two may be of one release
-	if n.istioZtunnel.Annotations[helmRelease] == "" { // Helm would refuse to take the account over
+	step.Commands = slices.Compact(step.Commands)                               // the two may be of one release
+	if n.istioZtunnel != nil && n.istioZtunnel.Annotations[helmRelease] == "" { // Helm would refuse to take the account over
 		step.Commands = append(step.Commands, s.command("kubectl", "delete", "-n", s.to.namespace, "serviceaccount/ztunnel", "--ignore-not-found"))
 	}
-	step.Commands = append(step.Commands, start...)
+	step.Commands = append(step.Commands, s.helm("upgrade", "--reuse-values", "--set", "ztunnel.enabled=true", "--wait"))
+	step.Commands = append(step.Commands, s.gateways(true)...)
 	return step
 }
 

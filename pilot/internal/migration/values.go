@@ -56,8 +56,7 @@ func (c *Cluster) values(from *istiod, revision string) Values {
 	}
 	n := &c.nodes
 	// Such pods start outside the mesh today. With ambient mode on, new ones would wait for ever.
-	// If Fairway has it on already, they may be between two ztunnels.
-	if n.seen && n.istioZtunnel == nil && n.ztunnel == nil && !n.awaitZtunnel() && len(c.ambientUsers()) > 0 {
+	if n.seen && n.istioZtunnel == nil && n.ztunnel == nil && !c.betweenZtunnels() && len(c.ambientUsers()) > 0 {
 		v.Ambient.Enabled = new(false)
 	}
 	if n.cniSettings["AMBIENT_DNS_CAPTURE"] == "false" {

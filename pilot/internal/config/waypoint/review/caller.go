@@ -13,16 +13,16 @@ import (
 
 // A caller is an identity. The zero caller has none.
 type caller struct {
-	domains            intern.List[string] // the trust domain, and then the others by which a policy may name it
+	domains            intern.List[string] // the trust domain, and then its aliases
 	namespace, account string
 }
 
 func (r reviewer) callerOf(namespace, account string) caller {
-	return caller{intern.Of(append(r.Config.TrustDomains(), "cluster.local")), namespace, account}
+	return caller{intern.Of(r.Config.TrustDomains()), namespace, account}
 }
 
 func (who caller) principals() (all []string) {
-	for domain := range who.domains.All() {
+	for _, domain := range append(who.domains.Slice(), "cluster.local") { // which stands for any in a principal
 		all = append(all, domain+"/ns/"+who.namespace+"/sa/"+who.account)
 	}
 	return all
