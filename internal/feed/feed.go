@@ -113,7 +113,7 @@ func (f *Feed) Add(source registry.Source, policy Policy) {
 	}
 	s.policy = policy
 	s.incoming.stop()
-	s.incoming = &instance{feed: f, slot: s, source: source, held: map[object]registry.Record{}}
+	s.incoming = &instance{feed: f, slot: s, source: source, held: new(listing)}
 	if f.start != nil {
 		f.start(s.incoming)
 	}

@@ -123,6 +123,22 @@ func TestNothingIsDeliveredBeforeTheFirstListingIsComplete(t *testing.T) {
 	})
 }
 
+func TestAFirstListingKeepsItsOrderAndOnlyTheLastWordOnEachObject(t *testing.T) {
+	play(t, func(s stage, main *fakeSource) {
+		main.say("c=1", "gone=1", "b=1", "a=1")
+		main.say("a=", "b=2", "gone=", "never=", "a=3", "b=3")
+		main.Synced()
+		var got []string
+		for _, record := range s.feed.Take().Records {
+			node, _ := record.Value.(*registry.Node)
+			got = append(got, record.Ref.Name+"="+node.Locality.Zone)
+		}
+		if want := []string{"c=1", "b=3", "a=3"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
 func TestChangesArriveAtOnceAndCoalesce(t *testing.T) {
 	play(t, func(s stage, main *fakeSource) {
 		main.Synced()

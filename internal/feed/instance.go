@@ -52,8 +52,8 @@ type instance struct {
 	source registry.Source
 
 	cancel  context.CancelFunc
-	stopped bool                       // whatever it still says is ignored
-	held    map[object]registry.Record // its first listing; nil once it has synced
+	stopped bool     // whatever it still says is ignored
+	held    *listing // its first listing; nil once it has synced
 	health  error
 }
 
@@ -116,15 +116,15 @@ func (in *instance) Apply(records ...registry.Record) {
 	if in.stopped {
 		return
 	}
+	if in.held != nil {
+		in.held.expect(len(records))
+	}
 	for _, record := range records {
 		record.Ref.Source = in.slot.name
-		switch o := objectOf(record.Ref); {
-		case in.held == nil:
+		if o := objectOf(record.Ref); in.held != nil {
+			in.held.put(o, record)
+		} else {
 			in.publish(o, record)
-		case record.Gone():
-			delete(in.held, o)
-		default:
-			in.held[o] = record
 		}
 	}
 }
@@ -150,14 +150,14 @@ func (in *instance) Synced() {
 		return
 	}
 	for o := range s.objects {
-		if _, kept := in.held[o]; !kept {
+		if !in.held.has(o) {
 			f.enqueue(registry.Record{Ref: o.in(s.name)})
 		}
 	}
-	s.objects = make(map[object]struct{}, len(in.held))
-	f.pending.Records = slices.Grow(f.pending.Records, len(in.held))
-	for o, record := range in.held {
-		in.publish(o, record)
+	s.objects = make(map[object]struct{}, len(in.held.records))
+	f.pending.Records = slices.Grow(f.pending.Records, len(in.held.records))
+	for _, record := range in.held.records {
+		in.publish(objectOf(record.Ref), record)
 	}
 	f.log.Info("source synced", "source", s.name, "objects", len(s.objects), "replacement", s.serving != nil)
 	s.serving.stop()
