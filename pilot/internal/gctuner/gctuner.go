@@ -15,7 +15,7 @@ import (
 // Between these two sizes a heap may double. Outside them it may grow by the nearer one, within
 // limits that are relative to its size.
 const (
-	small, large              = 48 << 20, 72 << 20
+	small, large              = 48 << 20, 80 << 20
 	leastPercent, mostPercent = 45, 800
 )
 

@@ -22,7 +22,8 @@ import (
 // A Proxy is one connected client, within one graph.
 type Proxy struct {
 	proxy.Node
-	subscriptions *incr.Table[string, Subscription] // by type URL
+	graph         *incr.Graph
+	subscriptions *incr.Table[string, Subscription] // by type URL; nil until needed, as for most it never is
 }
 
 // A Subscription is what a client has asked for of one type.
@@ -53,19 +54,26 @@ func (s Subscription) WithNames(names ...string) Subscription {
 // NewProxy returns the proxy of a node.
 func (v *Views) NewProxy(node proxy.Node, subscriptions Subscriptions) *Proxy {
 	node.Cluster = cmp.Or(node.Cluster, v.LocalCluster)
-	p := &Proxy{node, incr.NewTable[string, Subscription](v.Graph)}
+	p := &Proxy{Node: node, graph: v.Graph}
 	for typeURL, s := range subscriptions {
 		p.Subscribe(typeURL, s)
 	}
 	return p
 }
 
+func (p *Proxy) table() *incr.Table[string, Subscription] {
+	if p.subscriptions == nil {
+		p.subscriptions = incr.NewTable[string, Subscription](p.graph)
+	}
+	return p.subscriptions
+}
+
 // Subscribe replaces the subscription to a type. It is an input of the graph.
-func (p *Proxy) Subscribe(typeURL string, s Subscription) { p.subscriptions.Set(typeURL, s) }
+func (p *Proxy) Subscribe(typeURL string, s Subscription) { p.table().Set(typeURL, s) }
 
 // Subscription returns that to a type, and makes the caller depend on it.
 func (p *Proxy) Subscription(c *incr.Ctx, typeURL string) Subscription {
-	return p.subscriptions.Get(c, typeURL)
+	return p.table().Get(c, typeURL)
 }
 
 // A Context is what the mesh makes of a proxy.
