@@ -1,13 +1,14 @@
 package xds
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
 	maxIdleWorkers = 256
-	workerIdleTime = time.Second
+	workerIdleTime = 3 * time.Second
 )
 
 // workers run a server's short jobs, each at once. A goroutine that has done one waits a little for
@@ -16,6 +17,9 @@ type workers struct {
 	jobs    chan func()
 	stopped chan struct{}
 	idle    atomic.Int32
+
+	mu      sync.Mutex
+	timeout chan struct{} // nil while no timer runs
 }
 
 func newWorkers() *workers { return &workers{jobs: make(chan func()), stopped: make(chan struct{})} }
@@ -29,27 +33,38 @@ func (w *workers) run(job func()) {
 }
 
 func (w *workers) work(job func()) {
-	var timeout *time.Timer // in a burst, most workers never wait
 	for job != nil {
 		job()
-		job = nil
-		if w.idle.Add(1) <= maxIdleWorkers {
-			if timeout == nil {
-				timeout = time.NewTimer(workerIdleTime)
-			}
-			job = w.next(timeout)
-		}
-		w.idle.Add(-1)
+		job = w.next()
 	}
 }
 
 // next returns nil if the goroutine should end.
-func (w *workers) next(timeout *time.Timer) (job func()) {
-	timeout.Reset(workerIdleTime)
+func (w *workers) next() (job func()) {
+	defer w.idle.Add(-1)
+	if w.idle.Add(1) > maxIdleWorkers {
+		return nil
+	}
 	select {
 	case job = <-w.jobs:
-	case <-timeout.C:
+	case <-w.idleTimeout():
 	case <-w.stopped:
 	}
 	return job
+}
+
+// idleTimeout is one for all who wait. Timers of their own would wake an idle server once for each.
+func (w *workers) idleTimeout() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timeout == nil {
+		w.timeout = make(chan struct{})
+		time.AfterFunc(workerIdleTime, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			close(w.timeout)
+			w.timeout = nil
+		})
+	}
+	return w.timeout
 }
