@@ -16,7 +16,7 @@ import (
 // limits that are relative to its size.
 const (
 	small, large              = 48 << 20, 80 << 20
-	leastPercent, mostPercent = 45, 800
+	leastPercent, mostPercent = 45, 1600
 )
 
 // Manage keeps the collector's target in step with the heap for the rest of the process's life,
@@ -32,10 +32,10 @@ func Manage() {
 // It goes by the larger of the last two heaps. When all proxies reconnect, one collection finds few of them,
 // and a lower target would only bring on another while the memory is still mapped.
 func adjust(before uint64) {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(sample)
-	live := sample[0].Value.Uint64()
-	debug.SetGCPercent(percent(live, target(max(live, before))))
+	live, stacks := sample[0].Value.Uint64(), sample[1].Value.Uint64()
+	debug.SetGCPercent(percent(target(max(live, before))-live, live+stacks))
 	runtime.AddCleanup(new(*byte), adjust, live)
 }
 
@@ -43,6 +43,7 @@ func target(live uint64) uint64 {
 	return live + max(min(max(live, small), large), live*leastPercent/100)
 }
 
-func percent(live, target uint64) int {
-	return int(min(max(100*(target-live)/max(live, 1), leastPercent), mostPercent))
+// percent returns the setting that lets the heap grow by so much. Go takes it of all that it scans, stacks too.
+func percent(growth, scanned uint64) int {
+	return int(min(max(100*growth/max(scanned, 1), leastPercent), mostPercent))
 }

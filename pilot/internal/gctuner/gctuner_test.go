@@ -9,7 +9,7 @@ import (
 
 func TestAHeapThatHasJustShrunkKeepsItsTarget(t *testing.T) {
 	const before, live = 200 << 20, 100 << 20
-	if got, want := percent(live, target(before)), 190; got != want {
+	if got, want := percent(target(before)-live, live), 190; got != want {
 		t.Errorf("it may grow by %d%%, want %d%%", got, want)
 	}
 }
