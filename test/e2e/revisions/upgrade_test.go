@@ -40,9 +40,12 @@ func TestUpgradeFromTheLastReleaseKeepsRootAddressesAndSidecars(t *testing.T) {
 	c.kubectl("label", "-n", "east", "authorizationpolicy/admin", "istio.io/rev=1-24")
 	c.refuse(upgrade+" -n "+system, "AuthorizationPolicy east/admin", "would stop applying it")
 	c.kubectl("label", "-n", "east", "authorizationpolicy/admin", "istio.io/rev-")
+	// That release injected a pod that asked for it whatever its revision, and no namespace by that label alone.
 	c.kubectl("label", "namespace", "default", "istio.io/rev=1-24")
-	c.refuse(upgrade+" -n "+system, `namespace default is labelled for "1-24"`)
-	c.kubectl("label", "namespace", "default", "istio.io/rev-")
+	c.kubectl("create", "deployment", "idle", "-n", "default", "--image=none", "--replicas=0")
+	c.kubectl("patch", "deployment/idle", "-n", "default", "-p", `{"spec": {"template": {"metadata": {"labels": {"sidecar.istio.io/inject": "true"}}}}}`)
+	c.refuse(upgrade+" -n "+system, `Deployment default/idle is labelled for "1-24"`)
+	c.kubectl("delete", "deployment/idle", "-n", "default")
 	c.refuse("install canary "+chart+" --set=revision=canary -n "+system, "upgrade it in place first")
 
 	c.helm(strings.Fields(upgrade)...)
