@@ -203,7 +203,7 @@ func (s *stepWriter) moveAmbient() Step {
 	}
 	for _, d := range []*appsv1.DaemonSet{n.istioCNI, n.istioZtunnel} {
 		switch {
-		case d == nil, n.istioZtunnel == nil && n.cniSettings["AMBIENT_ENABLED"] == "false":
+		case d == nil, d == n.istioCNI && !s.cniGoesWithAmbient():
 		case slices.ContainsFunc(s.istiods, func(i *istiod) bool { return i.sharesRelease(&d.ObjectMeta) }):
 			step.Note += fmt.Sprintf(" First upgrade the Helm release %s so that it has no DaemonSet %s: uninstalling it would remove istiod too.", d.Annotations[helmRelease], d.Name)
 		default:
@@ -217,6 +217,11 @@ func (s *stepWriter) moveAmbient() Step {
 	step.Commands = append(step.Commands, s.helm("upgrade", "--reuse-values", "--set", "ztunnel.enabled=true", "--wait"))
 	step.Commands = append(step.Commands, s.gateways(true)...)
 	return step
+}
+
+// cniGoesWithAmbient reports whether istio-cni has ambient pods, and so must leave before Fairway's ztunnel comes.
+func (s *stepWriter) cniGoesWithAmbient() bool {
+	return s.nodes.istioZtunnel != nil || s.betweenZtunnels() && s.nodes.cniSettings["AMBIENT_ENABLED"] != "false"
 }
 
 func (s *stepWriter) ztunnelIsFroms(d *appsv1.DaemonSet) bool {
@@ -284,7 +289,7 @@ func (s *stepWriter) removeIstiod() Step {
 		return step
 	}
 	step.Commands = append(step.Commands, s.uninstall("deployment", meta))
-	if cni := s.nodes.istioCNI; cni != nil && s.nodes.istioZtunnel == nil && len(s.istiods) == 1 && !s.from.sharesRelease(&cni.ObjectMeta) {
+	if cni := s.nodes.istioCNI; cni != nil && !s.cniGoesWithAmbient() && len(s.istiods) == 1 && !s.from.sharesRelease(&cni.ObjectMeta) {
 		step.Commands = append(step.Commands, s.uninstall("daemonset", &cni.ObjectMeta))
 	}
 	return step
