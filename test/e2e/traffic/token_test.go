@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -269,16 +268,16 @@ func (d door) testAudit(t *testing.T) {
 	s := newSigner(t, "audit", "")
 	d.guard(t, s.rule(t, ""), "action: AUDIT, rules: ["+asking(`paths: ["/audited*"]`)+"]",
 		"action: DENY, rules: ["+asking(fmt.Sprintf(`ports: ["%d"], paths: [/audited/denied]`, httpPort))+"]")
-	d.await(t, map[string]expectation{"denied": {on("/audited/denied", s.request(t, "")), forbidden}, "other": {echo.Request{Path: "/unaudited"}, admitted}})
+	cases := map[string]expectation{"denied": {on("/audited/denied", s.request(t, "")), forbidden}, "other": {echo.Request{Path: "/unaudited"}, admitted}}
+	d.await(t, cases)
 	d.awaitTCP(t, true)
 	d.envoy.AwaitLog(t, `"destination_address":"`+d.tcp+`".*"log":"audit"`)
+	d.await(t, cases) // the first refusal may have been by the policies before these, which audit nothing
 	reply(t, d.call(echo.Request{Path: "/audited/seen?access_token=" + s.token(t, `"sub": "carol"`)}))
 	d.await(t, map[string]expectation{"audited": {echo.Request{Path: "/audited/last"}, admitted}})
 	d.envoy.AwaitLog(t, `"path":"/audited/last"`)
 	for _, line := range []string{`"issuer":"audit".*"path":"/audited/seen".*"response_code":200.*"subject":"carol"`, `"path":"/audited/denied".*"response_code":403`} {
-		if !regexp.MustCompile(line).MatchString(d.envoy.Log()) {
-			t.Errorf("no audit line like %s", line)
-		}
+		d.envoy.AwaitLog(t, line)
 	}
 	equal(t, "another request is audited", strings.Contains(d.envoy.Log(), "/unaudited"), false)
 }
