@@ -56,7 +56,7 @@ func (g *Generator) gatherCommon(c *incr.Ctx, r *replicas) commonConfig {
 
 // Follow implements generate.Generator.
 func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
-	var own overlay
+	var own struct{ clusters, lazyClusters, assignments, listeners, routes overlay }
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)
 		common, v := g.common.Get(c, context.replicas), context.replicas.view
@@ -68,33 +68,30 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 
 		snapshot := common.snapshot
 		if p.Lazy {
-			snapshot = own.lay(snapshot, xds.ClusterType, providers.Clusters)
-			snapshot = own.lay(snapshot, lazy.ClusterType, onNode.Clusters)
+			snapshot = own.clusters.add(snapshot, xds.ClusterType, providers.Clusters)
+			snapshot = own.lazyClusters.add(snapshot, lazy.ClusterType, onNode.Clusters)
 		} else {
-			snapshot = own.lay(snapshot, xds.ClusterType, providers.Clusters, onNode.Clusters)
+			snapshot = own.clusters.add(snapshot, xds.ClusterType, providers.Clusters, onNode.Clusters)
 		}
-		snapshot = own.lay(snapshot, xds.EndpointType, providers.Assignments, onNode.Assignments)
+		snapshot = own.assignments.add(snapshot, xds.EndpointType, providers.Assignments, onNode.Assignments)
 		if end := context.tunnelEnd; end != nil {
-			snapshot = own.lay(snapshot, xds.ListenerType, end.listeners)
-			snapshot = own.lay(snapshot, xds.RouteType, end.routes)
+			snapshot = own.listeners.add(snapshot, xds.ListenerType, end.listeners)
+			snapshot = own.routes.add(snapshot, xds.RouteType, end.routes)
 		}
 		return snapshot.With(xds.SecretType, context.secrets)
 	}
 }
 
-// An overlay adds one proxy's own resources to those of its replicas. It has a union for each type that needs one.
-type overlay map[string]*resources.Union
+// An overlay adds one proxy's own resources of a type to those of its replicas. Most proxies have none, and so no union.
+type overlay struct{ union *resources.Union }
 
-func (o *overlay) lay(under xds.Snapshot, typeURL string, layers ...xds.Set) xds.Snapshot {
-	if !slices.ContainsFunc(layers, func(layer xds.Set) bool { return layer.Len() > 0 }) {
-		delete(*o, typeURL)
-		return under
+func (o *overlay) add(common xds.Snapshot, typeURL string, own ...xds.Set) xds.Snapshot {
+	if !slices.ContainsFunc(own, func(set xds.Set) bool { return set.Len() > 0 }) {
+		o.union = nil
+		return common
 	}
-	if *o == nil {
-		*o = overlay{}
+	if o.union == nil {
+		o.union = new(resources.Union)
 	}
-	if (*o)[typeURL] == nil {
-		(*o)[typeURL] = new(resources.Union)
-	}
-	return under.With(typeURL, (*o)[typeURL].Of(append(layers, under.Get(typeURL))...))
+	return common.With(typeURL, o.union.Of(append(own, common.Get(typeURL))...))
 }
