@@ -71,12 +71,10 @@ type folding[K comparable, I comparable, V, R any] struct {
 }
 
 func (f *folding[K, I, V, R]) derive() bool {
-	before := f.items
-	f.items = f.fold.spec.Items((*Ctx)(&f.node), f.key)
-	for i := range max(len(before), len(f.items)) {
-		for change := range pmap.Diff(mapAt(before, i), mapAt(f.items, i)) {
-			f.syncMember(change.Key)
-		}
+	if f.state&dirty != 0 {
+		f.syncMembers()
+	} else {
+		f.cursor = int32(len(f.reads)) // the collection is the same, and may take many reads to list
 	}
 	for _, m := range f.woken {
 		m.refresh(f.fold.graph)
@@ -89,6 +87,16 @@ func (f *folding[K, I, V, R]) derive() bool {
 	return len(deltas) > 0
 }
 
+func (f *folding[K, I, V, R]) syncMembers() {
+	before := f.items
+	f.items = f.fold.spec.Items((*Ctx)(&f.node), f.key)
+	for i := range max(len(before), len(f.items)) {
+		for change := range pmap.Diff(mapAt(before, i), mapAt(f.items, i)) {
+			f.syncMember(change.Key, min(i, len(f.items)))
+		}
+	}
+}
+
 func mapAt[I any](maps []pmap.Map[I], i int) (m pmap.Map[I]) {
 	if i < len(maps) {
 		m = maps[i]
@@ -96,10 +104,14 @@ func mapAt[I any](maps []pmap.Map[I], i int) (m pmap.Map[I]) {
 	return m
 }
 
-// syncMember adds, updates or removes the member for id, to match the items.
-func (f *folding[K, I, V, R]) syncMember(id string) {
-	m := f.members[id]
-	for _, items := range f.items {
+// syncMember adds, updates or removes the member for id, to match the items. All the ids of the
+// first few maps, which are synced, have a member.
+func (f *folding[K, I, V, R]) syncMember(id string, synced int) {
+	m, candidates := f.members[id], f.items
+	if m == nil {
+		candidates = candidates[synced:]
+	}
+	for _, items := range candidates {
 		item, found := items.Get(id)
 		if !found {
 			continue
@@ -153,22 +165,7 @@ func (m *member[K, I, V, R]) derive() bool {
 
 func (m *member[K, I, V, R]) wake() {
 	m.folding.woken = append(m.folding.woken, m)
-	m.folding.mark(dirty)
+	m.folding.mark(partial)
 }
 
 func (m *member[K, I, V, R]) release() {}
-
-// Collect is a reducer that keeps each item's list, where it is not empty, under the item's id.
-func Collect[K comparable, E any](K) func([]Delta[[]E]) pmap.Map[[]E] {
-	var lists pmap.Editor[[]E]
-	return func(deltas []Delta[[]E]) pmap.Map[[]E] {
-		for _, d := range deltas {
-			if len(d.New) == 0 {
-				lists.Delete(d.ID)
-			} else {
-				lists.Set(d.ID, d.New)
-			}
-		}
-		return lists.Map()
-	}
-}

@@ -133,6 +133,24 @@ func TestOneChangeMapsOneItem(t *testing.T) {
 	}
 }
 
+func TestAChangedValueDoesNotListTheItemsAgain(t *testing.T) {
+	s := newSheet()
+	s.groups.Put(1, "only", 1)
+	listed, items := 0, s.sums.spec.Items
+	s.sums.spec.Items = func(c *Ctx, group int) []pmap.Map[int] { listed++; return items(c, group) }
+	var sum int
+	s.graph.Watch(func(c *Ctx) { sum = s.sums.Get(c, 0) })
+
+	s.weights.Set(1, 3)
+	if s.graph.Settle(); sum != 3 || listed != 1 {
+		t.Errorf("sum = %d after %d calls of Items, want 3 after 1", sum, listed)
+	}
+	s.groups.Put(1, "another", 1)
+	if s.graph.Settle(); sum != 6 {
+		t.Errorf("sum = %d with a new item, want 6", sum)
+	}
+}
+
 func TestAValueThatWasJustInUseOutlastsOneSweep(t *testing.T) {
 	var g Graph
 	derived := 0

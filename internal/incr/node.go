@@ -3,12 +3,14 @@ package incr
 // A Ctx is passed to a derivation, and records what it reads. It is valid only during that call.
 type Ctx node
 
+// A state is the reasons why a node may be out of date.
 type state uint8
 
 const (
-	clean   state = iota
-	suspect       // something upstream changed, but perhaps not what this node read
-	dirty         // something that it read has changed
+	clean   state = 0
+	suspect state = 1 << iota // something upstream changed, but perhaps not what this node read
+	dirty                     // something that it read has changed
+	partial                   // of a fold: some of its members have woken
 )
 
 // A node is the graph's bookkeeping for one value.
@@ -83,10 +85,10 @@ func (n *node) retire(g *Graph) {
 	n.state = clean
 }
 
-// mark raises the node's state, and makes all that depends on it suspect.
+// mark adds to the node's state, and makes all that depends on it suspect.
 func (n *node) mark(s state) {
 	was := n.state
-	n.state = max(was, s)
+	n.state |= s
 	if was == clean {
 		n.owner.wake()
 		n.markReaders(suspect)
@@ -102,11 +104,11 @@ func (n *node) markReaders(s state) {
 // refresh brings the node up to date. Reads are checked in order, and only up to the first that
 // changed: the derivation may no longer make the later ones.
 func (n *node) refresh(g *Graph) {
-	for i := 0; n.state == suspect && i < len(n.reads); i++ {
+	for i := 0; n.state&(suspect|dirty) == suspect && i < len(n.reads); i++ {
 		g.work.Checks++
 		n.reads[i].peer.refresh(g)
 	}
-	if n.state == dirty {
+	if n.state&(dirty|partial) != 0 {
 		g.work.Derivations++
 		if n.run(g) {
 			n.markReaders(dirty)

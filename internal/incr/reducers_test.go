@@ -1,0 +1,34 @@
+package incr
+
+import (
+	"maps"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/fairway-mesh/fairway/internal/pmap"
+)
+
+func TestAUnionKeepsAnIDUntilTheLastMapDropsIt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var sets [3]pmap.Map[bool]
+		reduce := Union[int, bool](0)
+		for range 20 {
+			var deltas []Delta[pmap.Map[bool]]
+			want := map[string]bool{}
+			for i, old := range sets {
+				if id := strconv.Itoa(rapid.IntRange(0, 3).Draw(t, "id")); rapid.Bool().Draw(t, "add") {
+					sets[i] = old.With(id, true)
+				} else {
+					sets[i] = old.Without(id)
+				}
+				deltas = append(deltas, Delta[pmap.Map[bool]]{Old: old, New: sets[i]})
+				maps.Insert(want, sets[i].All())
+			}
+			if got := maps.Collect(reduce(deltas).All()); !maps.Equal(got, want) {
+				t.Fatalf("got %v, want %v", got, want)
+			}
+		}
+	})
+}
