@@ -12,7 +12,6 @@ import (
 	"reflect"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
-	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
@@ -83,23 +82,4 @@ func (w *Waypoint) Endpoints(c *incr.Ctx, s *configstore.Store) []aggregate.Endp
 		return nil
 	}
 	return s.Registry.Endpoints(c, service)
-}
-
-// Candidates returns sets that together hold the hostname of every service that names a waypoint, or
-// with [gatewaystate.AnyWaypoint] any, or did until lately.
-func Candidates(c *incr.Ctx, s *configstore.Store, name registry.Waypoint) []pmap.Map[bool] {
-	sets := []pmap.Map[bool]{s.Gateways.Waypoints.Hostnames.Get(c, name)}
-	for namespace := range s.Gateways.Waypoints.Namespaces.Get(c, name).Keys() {
-		sets = append(sets, s.Registry.Hostnames(c, namespace))
-	}
-	return sets
-}
-
-// CandidateWorkloads is [Candidates] for workloads. Some are listed twice, and some have only their ref.
-func CandidateWorkloads(c *incr.Ctx, s *configstore.Store, name registry.Waypoint) []pmap.Map[*aggregate.Workload] {
-	sets := []pmap.Map[*aggregate.Workload]{s.Gateways.Waypoints.Workloads.Get(c, name)}
-	for namespace := range s.Gateways.Waypoints.Namespaces.Get(c, name).Keys() {
-		sets = append(sets, s.Registry.Pods(c, namespace), s.Registry.WorkloadEntries(c, namespace))
-	}
-	return sets
 }
