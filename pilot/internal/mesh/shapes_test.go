@@ -67,6 +67,7 @@ const (
 	static   = "resolution: STATIC, endpoints: [{address: 192.0.2.$v}]"
 	private  = "exportTo: ['.'], "
 	pool     = "trafficPolicy: {connectionPool: {tcp: {maxConnections: $v}}}"
+	jwtRule  = "jwtRules: [{issuer: 'https://id.example', audiences: [a$v]}]"
 	tlsPort  = "{name: tls, port: 443}"
 	tcpPort  = "{name: tcp, port: 5432}"
 	appHost  = "app-$i.ns-$i.svc.cluster.local"
@@ -96,6 +97,10 @@ var shapes = []shape{
 		toOne("an endpoint", newEndpoint(apart, httpPort)), toOne("add a Service", newService(httpPort)),
 		toOne("a route", appRoute), toNone("a pod's label", appPod(apart, "note: n$v")),
 	}},
+	{
+		name: "a Sidecar that lists many namespaces", once: []string{object("Sidecar", "a/own", `egress: [{hosts: [<<"ns-$i/*">>]}]`)},
+		each: app(apart, httpPort), proxies: oneClient, changes: []edit{toOne("an endpoint", newEndpoint(apart, httpPort))},
+	},
 	{name: "unscoped sidecars in many namespaces", each: app(apart, httpPort), proxies: sidecars(apart), changes: []edit{
 		toAll("an endpoint", newEndpoint(apart, httpPort)), toAll("a route", appRoute),
 		toOne("a private route", object("VirtualService", "ns-$i/own", private+"hosts: [app-$i], http: [{timeout: 1$vs, route: [{destination: {host: app-$i}}]}]")),
@@ -202,7 +207,16 @@ var shapes = []shape{
 	// Security policies.
 	edited("AuthorizationPolicies with selectors", nil, app(together, httpPort), sidecars(together), object("AuthorizationPolicy", together, selector+"rules: [{to: [{operation: {paths: [/$v]}}]}]")),
 	edited("RequestAuthentications with selectors", nil, app(together, httpPort), sidecars(together),
-		object("RequestAuthentication", together, selector+"jwtRules: [{issuer: 'https://id.example', audiences: [a$v]}]")),
+		object("RequestAuthentication", together, selector+jwtRule)),
+	{
+		name: "RequestAuthentications that select ambient pods",
+		once: []string{object("RequestAuthentication", "istio-system/all", jwtRule), object("RequestAuthentication", "a/all", jwtRule)},
+		each: []string{ambientPod(together), object("RequestAuthentication", together, selector+jwtRule)},
+		changes: []edit{
+			toNone("a pod with new labels", strings.Replace(ambientPod("a/new-$v"), "labels: {", "labels: {hash: h$v, ", 1)),
+			toNone("a pod leaves the ambient mesh", appPod(together, "")),
+		},
+	},
 	edited("PeerAuthentications with selectors", nil, app(together, httpPort), sidecars(together), object("PeerAuthentication", together, selector+"portLevelMtls: {900$v: {mode: STRICT}}")),
 
 	// Other kinds of proxy.

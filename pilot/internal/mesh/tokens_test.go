@@ -57,6 +57,7 @@ func TestWhatCannotBeEnforcedIsToldAtAdmissionAndAfterwards(t *testing.T) {
 	}
 	others := []string{
 		web, object("Service", "a/db", "selector: {app: db}, ports: [{name: tcp, port: 5432}]"),
+		object("WorkloadEntry", "a/vm", "address: 192.0.2.1, labels: {app: db, site: rack, security.istio.io/tlsMode: istio}"),
 		object("Gateway", "a/door", "selector: {app: door}, servers: [{port: {number: 9000, name: tcp, protocol: TCP}, hosts: ['*']}]"),
 	}
 	of := func(app string) string { return "selector: {matchLabels: {app: " + app + "}}, " }
@@ -66,6 +67,8 @@ func TestWhatCannotBeEnforcedIsToldAtAdmissionAndAfterwards(t *testing.T) {
 		object("RequestAuthentication", "b/x", tokenRule):                                                   nil,
 		object("RequestAuthentication", "a/x", of("web")+tokenRule):                                         nil,
 		object("RequestAuthentication", "a/x", of("db")+"jwtRules: [{issuer: 'https://id.example'}]"):       nil,
+		object("RequestAuthentication", "a/x", of("db, site: rack")+tokenRule):                              {"TCP port 5432"},
+		object("RequestAuthentication", "a/x", of("ambient, site: rack")+tokenRule):                         nil,
 		object("AuthorizationPolicy", "a/x", of("ambient")+byToken+"}]"):                                    {"ztunnel cannot verify a token, so there the rule admits nothing"},
 		object("AuthorizationPolicy", "a/x", of("db")+"action: DENY, "+byToken+"}]"):                        {"TCP port 5432"},
 		object("AuthorizationPolicy", "a/x", of("db")+byToken+", to: [{operation: {ports: ['80']}}]}]"):     nil,

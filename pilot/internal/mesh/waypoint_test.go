@@ -323,10 +323,16 @@ var waypointShapes = []shape{
 	{
 		name: "one waypoint for many namespaces", hbone: true, proxies: waypoints("a/gate"), once: append(runningWaypoint("a", "all", "0.1"), waypointClass),
 		each: app(apart, httpPort, namespaceWith("ns-$i", useWaypoint+", istio.io/use-waypoint-namespace: a")),
-		changes: []edit{ // each looks once at every namespace that names the waypoint
-			toAll("an endpoint", newEndpoint(apart, httpPort)), toAll("a policy", object("AuthorizationPolicy", apart, appPolicy)),
-			toAll("add a namespace", namespaceWith("new-$v", useWaypoint+", istio.io/use-waypoint-namespace: a")),
+		changes: []edit{
+			toOne("an endpoint", newEndpoint(apart, httpPort)), toOne("a policy", object("AuthorizationPolicy", apart, appPolicy)),
+			toOne("add a namespace", namespaceWith("new-$v", useWaypoint+", istio.io/use-waypoint-namespace: a")),
 		},
+	},
+	{
+		name:    "a RequestAuthentication for every waypoint",
+		once:    []string{waypointClass, object("RequestAuthentication", "istio-system/all", "targetRefs: [{group: gateway.networking.k8s.io, kind: GatewayClass, name: fairway-waypoint}], "+jwtRule)},
+		each:    slices.Concat(app(apart, tcpPort, namespaceWith("ns-$i", useWaypoint)), runningWaypoint("ns-$i", "service", "$ip")),
+		changes: []edit{toNone("add a Service", newService(tcpPort))},
 	},
 	{
 		name: "a waypoint for one of many Services", hbone: true, proxies: waypoints("a/gate"),
