@@ -30,7 +30,12 @@ type Proxy struct {
 type Subscription struct {
 	Names    pmap.Map[bool]
 	Wildcard bool
+
+	made bool
 }
+
+// Made reports whether the client has subscribed to the type at all, if only to no names.
+func (s Subscription) Made() bool { return s.made }
 
 // Subscriptions are a client's, by type URL, for the types that it gets only by asking.
 type Subscriptions map[string]Subscription
@@ -48,7 +53,8 @@ func (s Subscription) WithNames(names ...string) Subscription {
 			edited.Delete(name)
 		}
 	}
-	return Subscription{edited.Map(), s.Wildcard}
+	s.Names = edited.Map()
+	return s
 }
 
 // NewProxy returns the proxy of a node.
@@ -69,9 +75,12 @@ func (p *Proxy) table() *incr.Table[string, Subscription] {
 }
 
 // Subscribe replaces the subscription to a type. It is an input of the graph.
-func (p *Proxy) Subscribe(typeURL string, s Subscription) { p.table().Set(typeURL, s) }
+func (p *Proxy) Subscribe(typeURL string, s Subscription) {
+	s.made = true
+	p.table().Set(typeURL, s)
+}
 
-// Subscription returns that to a type, and makes the caller depend on it.
+// Subscription returns the subscription to a type, and makes the caller depend on it.
 func (p *Proxy) Subscription(c *incr.Ctx, typeURL string) Subscription {
 	return p.table().Get(c, typeURL)
 }

@@ -64,9 +64,10 @@ func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	site := g.siteOf(p)
 	return func(c *incr.Ctx) xds.Snapshot {
 		var addresses xds.Set
-		if p.Subscription(c, ambientapi.AddressType).Wildcard {
+		switch subscription := p.Subscription(c, ambientapi.AddressType); {
+		case subscription.Wildcard:
 			addresses = g.addresses.Get(c, site)
-		} else {
+		case subscription.Made(): // not sooner, as this indexes the whole mesh and most ztunnels never need that
 			addresses = demanded.Of(g.onNode.Get(c, nodeKey{site, p.NodeName}), g.subscribed.Get(c, p))
 		}
 		return xds.Snapshot{}.

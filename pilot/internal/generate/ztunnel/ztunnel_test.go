@@ -24,6 +24,9 @@ func TestOnDemandAZtunnelGetsItsNodesPodsAndWhatItAsksFor(t *testing.T) {
 	node.NodeName = "here"
 	p := v.NewProxy(node, nil)
 	held := v.Watch(ztunnel.New(v.Views).Follow(p))
+	if got := held().Names(ambientapi.AddressType); len(got) > 0 {
+		t.Errorf("before it is known to be on demand, the mesh is indexed for it, and it holds %q", got)
+	}
 	for _, step := range []struct {
 		asked view.Subscription
 		want  []string
