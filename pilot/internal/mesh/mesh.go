@@ -60,6 +60,7 @@ type Mesh struct {
 	clients   map[*client]bool
 	followers map[*follower]bool
 	findings  findingsIndex
+	placed    placements
 	history   []Change
 	changedAt time.Time // of the change that is being applied
 	checks    int       // self-checks so far
@@ -117,6 +118,8 @@ func (m *Mesh) put(record registry.Record) {
 	changed := (old == nil) != (record.Value == nil) || old != nil && !old.Equal(record.Value)
 	if changed {
 		m.remember(record, old)
+		m.placed.count(ref, old, -1)
+		m.placed.count(ref, record.Value, 1)
 		m.startHandover(ref, old, record.Value)
 	} else {
 		record.Value = old
@@ -174,16 +177,4 @@ func (m *Mesh) Namespaces() map[string]bool {
 		}
 	}
 	return all
-}
-
-// RunsOnNode reports whether a node has a pod of a service account.
-func (m *Mesh) RunsOnNode(cluster, node, namespace, serviceAccount string) (found bool) {
-	m.Read(func(c *incr.Ctx, s *State) {
-		for _, pod := range s.Registry.Pods(c, namespace).All() {
-			if found = pod.Ref.Source == cluster && pod.Node == node && pod.ServiceAccount == serviceAccount; found {
-				return
-			}
-		}
-	})
-	return found
 }
