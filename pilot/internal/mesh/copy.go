@@ -18,6 +18,7 @@ type meshCopy struct {
 	mu     sync.Mutex // held for a whole use, and taken before the original's
 	mesh   *Mesh
 	expiry *time.Timer
+	swept  time.Time
 
 	// unseen, under the original's lock, is what has changed since the last use. It is nil without a copy.
 	unseen map[registry.Ref]registry.Record
@@ -48,8 +49,13 @@ func (m *Mesh) WithCopy(use func(*Mesh)) {
 	} else {
 		c.mesh.Apply(feed.Batch{Records: slices.Collect(maps.Values(unseen))})
 	}
+	c.mesh.findings.touched = nil // only a ready mesh empties it
 	use(c.mesh)
-	c.mesh.Sweep()
+	// With a sweep after every use, two kinds of question that alternate would free each other's work.
+	if time.Since(c.swept) >= sweepInterval {
+		c.mesh.Sweep()
+		c.swept = time.Now()
+	}
 	if c.expiry == nil {
 		c.expiry = time.AfterFunc(copyLifetime, m.dropCopy)
 	}

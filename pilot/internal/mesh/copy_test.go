@@ -3,6 +3,7 @@ package mesh_test
 import (
 	"maps"
 	"testing"
+	"testing/synctest"
 
 	"github.com/fairway-mesh/fairway/internal/feed"
 	"github.com/fairway-mesh/fairway/internal/incr"
@@ -43,4 +44,25 @@ func TestACopyKeepsUpAndHoldsUpNoChange(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACopyKeepsWhatOneUseDerivedThroughOthers(t *testing.T) {
+	m := meshtest.New(meshtest.Config(t, ""), meshtest.Records(t, "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80}]}}")...)
+	synctest.Test(t, func(t *testing.T) { // no time passes
+		derive := func() (derivations int) {
+			m.WithCopy(func(c *mesh.Mesh) {
+				before := c.Work().Derivations
+				c.Snapshot(meshtest.Sidecar("default"), nil)
+				derivations = c.Work().Derivations - before
+			})
+			return derivations
+		}
+		derive()
+		warm := derive()
+		m.WithCopy(func(*mesh.Mesh) {})
+		m.WithCopy(func(*mesh.Mesh) {})
+		if again := derive(); again > warm {
+			t.Errorf("got %d derivations, want %d", again, warm)
+		}
+	})
 }
