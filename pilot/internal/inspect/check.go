@@ -39,14 +39,25 @@ type Problem struct {
 const KindMeshConfig = "MeshConfig"
 
 // Check implements [Inspector].
-func (l Local) Check(context.Context) (Findings, error) {
+func (l Local) Check(ctx context.Context) (f Findings, err error) {
+	err = l.atLength(ctx, l.Mesh, func(m *mesh.Mesh) error {
+		f = l.check(m)
+		return nil
+	})
+	return f, err
+}
+
+// check adds what it finds in m, which may be a copy, to the findings that only the mesh itself keeps.
+func (l Local) check(m *mesh.Mesh) Findings {
 	f := Findings{Problems: []Problem{}, Conflicts: append([]aggregate.Conflict{}, l.Mesh.Conflicts()...)}
 	problems := l.Mesh.Problems()
+	config, all := registry.Ref{Kind: KindMeshConfig, Name: "mesh"}, map[registry.Ref][]registry.Problem{}
 	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		config := registry.Ref{Kind: KindMeshConfig, Name: "mesh"}
-		all := map[registry.Ref][]registry.Problem{config: slices.Concat(s.ConfigProblems, s.Store.ProviderProblems(c))}
-		maps.Copy(all, problems)
-		f.Problems = append(f.Problems, listProblems(all, []registry.Ref{config})...)
+		all[config] = slices.Concat(s.ConfigProblems, s.Store.ProviderProblems(c))
+	})
+	maps.Copy(all, problems)
+	f.Problems = append(f.Problems, listProblems(all, []registry.Ref{config})...)
+	m.Read(func(c *incr.Ctx, s *mesh.State) {
 		f.Differences = difference.In(&difference.Mesh{Inputs: s.Inputs, Ctx: c, Problems: all, Conflicts: f.Conflicts})
 		for _, rule := range configstore.All[virtualservice.Spec](c, s.Store).All() {
 			addEmptySubsets(c, s, rule, problems)
@@ -60,7 +71,7 @@ func (l Local) Check(context.Context) (Findings, error) {
 	for _, conflict := range f.Conflicts {
 		f.count(!conflict.Partial)
 	}
-	return f, nil
+	return f
 }
 
 func (f *Findings) count(isError bool) {

@@ -62,22 +62,29 @@ func (l Local) explained() *mesh.Mesh {
 	return l.Mesh
 }
 
-// readAtLength is for a query that derives a proxy's config, which no push must wait for. None is begun for a
-// caller who has gone.
-func (l Local) readAtLength(ctx context.Context, query func(reader) error) (err error) {
-	read := func(m *mesh.Mesh) {
-		m.Read(func(c *incr.Ctx, s *mesh.State) {
-			if ctx.Err() == nil { // it may have waited for its turn
-				err = query(reader{s, c})
-			}
-		})
+// atLength is for long work on a mesh, which no push must wait for: if proxies are served, use gets a copy.
+// A copy has all the records, but no findings, and its config's problems may be out of date. No work is
+// begun for a caller who has gone.
+func (l Local) atLength(ctx context.Context, m *mesh.Mesh, use func(*mesh.Mesh) error) (err error) {
+	run := func(m *mesh.Mesh) {
+		if ctx.Err() == nil { // it may have waited for its turn
+			err = use(m)
+		}
 	}
 	switch {
 	case ctx.Err() != nil:
 	case l.Streams == nil:
-		read(l.explained())
+		run(m)
 	default:
-		l.Mesh.WithCopy(read)
+		m.WithCopy(run)
 	}
 	return cmp.Or(ctx.Err(), err)
+}
+
+// readAtLength is [Local.atLength] for one query of the mesh in which names and requests are explained.
+func (l Local) readAtLength(ctx context.Context, query func(reader) error) error {
+	return l.atLength(ctx, l.explained(), func(m *mesh.Mesh) (err error) {
+		m.Read(func(c *incr.Ctx, s *mesh.State) { err = query(reader{s, c}) })
+		return err
+	})
 }
