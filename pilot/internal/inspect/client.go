@@ -10,6 +10,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/spelling"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
@@ -41,8 +42,8 @@ func (f *follower) clientIn(namespace string) (kind proxy.Kind, certain bool) {
 }
 
 // checkNamespace refuses a caller's that does not exist, since a policy would deny whatever came from there.
-func (l Local) checkNamespace(name string) error {
-	known := l.explained().Namespaces()
+func (l Local) checkNamespace(m *mesh.Mesh, name string) error {
+	known := m.Namespaces()
 	known["default"] = true
 	for node := range l.streams {
 		known[node.Namespace] = true

@@ -11,6 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/internal/spelling"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/inspect/deploy"
+	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
@@ -84,7 +85,7 @@ func (l Local) Explain(ctx context.Context, q Question) (Explanation, error) {
 	e.asked = e.Hostname
 	problems := l.explained().Problems()
 	if from := q.source(); from.kind == "" && q.IsRequest() {
-		if err := l.checkNamespace(from.name); err != nil {
+		if err := l.atLength(ctx, l.explained(), func(m *mesh.Mesh) error { return l.checkNamespace(m, from.name) }); err != nil {
 			return Explanation{}, err
 		}
 	}
