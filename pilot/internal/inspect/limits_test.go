@@ -88,7 +88,16 @@ func TestALongListOfHostsIsCutShortAndCounted(t *testing.T) {
 
 func TestARejectionIsTracedToTenResourcesAtMost(t *testing.T) {
 	l, clusters := withHosts(t, 12)
-	r := l.trace(meshtest.Sidecar("a"), time.Time{}, &fault{faultKey: faultKey{typeURL: xds.ClusterType}, names: clusters})
+	l.Describe = func() Replica { return Replica{} }
+	l.Streams = func() []xds.StreamStatus {
+		rejected := xds.TypeStatus{TypeURL: xds.ClusterType, Rejection: &xds.Rejection{Nacks: []xds.Nack{{Names: clusters}}}}
+		return []xds.StreamStatus{{Node: meshtest.Sidecar("a").Proto(), Types: []xds.TypeStatus{rejected}}}
+	}
+	replicas, err := l.Status(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := replicas[0].Proxies[0].Rejections[0]
 	if len(r.Resources) != 10 || len(r.Objects) != 10 {
 		t.Errorf("traced %d resources to %d objects, want 10 of each", len(r.Resources), len(r.Objects))
 	}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
-	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -35,7 +35,9 @@ type fault struct {
 	message      string // the first
 	at           time.Time
 	changed      xds.Period
-	names, named []string // all, and those that a message names
+	names, named []string       // all, and those that a message names
+	listed       []string       // the first suspects by name
+	sources      []registry.Ref // what those are built from, once they are traced
 }
 
 // A faultKey is the same for all proxies that have a fault.
@@ -46,10 +48,6 @@ func (f *fault) suspects() []string {
 		return f.named
 	}
 	return f.names
-}
-
-func (f *fault) listed() []string {
-	return slices.Sorted(slices.Values(f.suspects()))[:min(len(f.suspects()), maxResourcesTraced)]
 }
 
 // faultsOf groups the NACKs of a stream, since each faulty resource ends up with one of its own.
@@ -87,6 +85,10 @@ func faultsOf(stream xds.StreamStatus) (faults []*fault) {
 			}
 		}
 	}
+	for _, f := range faults {
+		sorted := slices.Sorted(slices.Values(f.suspects()))
+		f.listed = slices.Clone(sorted[:min(len(sorted), maxResourcesTraced)])
+	}
 	return faults
 }
 
@@ -98,26 +100,48 @@ func earlier(a, b xds.Period) xds.Period {
 	return a
 }
 
-// trace finds the cause of a fault of a proxy that has been connected since some time.
-func (l Local) trace(node proxy.Node, since time.Time, f *fault) Rejection {
-	r := Rejection{Type: shortType(f.typeURL), Message: f.message, At: f.at, Resources: f.listed(), Objects: []registry.Ref{}}
-	sources := l.builtFrom(node, f)
-	changes := l.Mesh.Changes(f.changed)
-	if f.changed.From.IsZero() && len(sources) == 0 {
+// A causeFinder works out the cause of faults with the same sources and period once, since many proxies reject the same.
+type causeFinder struct {
+	history mesh.History
+	found   map[causeKey]cause
+}
+
+type causeKey struct {
+	changed xds.Period
+	sources intern.List[registry.Ref]
+}
+
+// A cause is the Objects and Deleted of a [Rejection].
+type cause struct{ objects, deleted []registry.Ref }
+
+// rejection describes a fault of a proxy that has been connected since some time.
+func (cf causeFinder) rejection(f *fault, since time.Time) Rejection {
+	var c cause
+	if f.changed.From.IsZero() && len(f.sources) == 0 {
 		// The proxy asked for the resource, as it does for the routes of a listener that has just come.
-		changes = lastBatch(l.Mesh.Changes(xds.Period{From: since, To: f.at}))
+		c = causeAmong(cf.history.LastBatch(xds.Period{From: since, To: f.at}), nil)
+	} else {
+		key := causeKey{f.changed, intern.Of(f.sources)}
+		if _, found := cf.found[key]; !found {
+			cf.found[key] = causeAmong(cf.history.During(f.changed), f.sources)
+		}
+		c = cf.found[key]
 	}
+	return Rejection{Type: shortType(f.typeURL), Message: f.message, At: f.at, Resources: f.listed, Objects: c.objects, Deleted: c.deleted}
+}
+
+func causeAmong(changes []mesh.Change, sources []registry.Ref) cause {
+	objects, deleted := []registry.Ref{}, []registry.Ref(nil)
 	for _, change := range causes(changes, sources) {
 		if change.Deleted {
-			r.Deleted = append(r.Deleted, change.Ref)
+			deleted = append(deleted, change.Ref)
 		} else {
-			r.Objects = append(r.Objects, change.Ref)
+			objects = append(objects, change.Ref)
 		}
 	}
-	slices.SortFunc(r.Objects, registry.Ref.Compare)
-	slices.SortFunc(r.Deleted, registry.Ref.Compare)
-	r.Objects, r.Deleted = slices.Compact(r.Objects), slices.Compact(r.Deleted)
-	return r
+	slices.SortFunc(objects, registry.Ref.Compare)
+	slices.SortFunc(deleted, registry.Ref.Compare)
+	return cause{slices.Clip(slices.Compact(objects)), slices.Clip(slices.Compact(deleted))}
 }
 
 // causes picks, among the changes that came with a fault, those that can have brought it.
@@ -140,12 +164,4 @@ func causes(changes []mesh.Change, sources []registry.Ref) []mesh.Change {
 		related = append(related, mesh.Change{Ref: ref})
 	}
 	return related
-}
-
-func lastBatch(changes []mesh.Change) []mesh.Change {
-	first := len(changes)
-	for first > 0 && changes[first-1].At.Equal(changes[len(changes)-1].At) {
-		first--
-	}
-	return changes[first:]
 }

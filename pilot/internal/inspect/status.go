@@ -11,7 +11,9 @@ import (
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/generate"
 	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
+	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/xds"
 )
 
@@ -77,41 +79,53 @@ func stateOf(node proxy.Node, stream xds.StreamStatus) State {
 // Status implements [Inspector].
 func (l Local) Status(context.Context) ([]Replica, error) {
 	type connected struct {
-		node   proxy.Node
-		stream xds.StreamStatus
-		faults []*fault
+		node     proxy.Node
+		stream   xds.StreamStatus
+		faults   []*fault
+		workload string
 	}
-	var all []connected
+	var config *meshconfig.Config
+	l.Mesh.Read(func(_ *incr.Ctx, s *mesh.State) { config = s.Config })
+	var all []*connected
 	// A proxy that came after a fault cannot tell which change brought it, but one that was there can.
 	broughtBy := map[faultKey]xds.Period{}
 	for node, stream := range l.streams {
 		faults := faultsOf(stream)
-		all = append(all, connected{node, stream, faults})
+		all = append(all, &connected{node: node, stream: stream, faults: faults})
 		for _, f := range faults {
 			broughtBy[f.faultKey] = earlier(broughtBy[f.faultKey], f.changed)
+			if f.ofMeshConfig(config) {
+				f.sources = []registry.Ref{mesh.ConfigRef}
+			}
 		}
 	}
 
-	workloads := make([]string, len(all))
-	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		for i := range all {
-			if w := s.WorkloadOf(c, &all[i].node); w.Owner != "" {
-				workloads[i] = w.Owner + "." + w.Ref.Namespace
+	const perRead = 100 // so that no push waits for all the proxies of a large mesh
+	traced := map[traceKey][]registry.Ref{}
+	for some := range slices.Chunk(all, perRead) {
+		l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
+			for _, p := range some {
+				w := s.WorkloadOf(c, &p.node)
+				if w.Owner != "" {
+					p.workload = w.Owner + "." + w.Ref.Namespace
+				}
+				reader{s, c}.traceFaults(w, p.faults, traced)
 			}
-		}
-	})
+		})
+	}
 
+	finder := causeFinder{l.Mesh.History(), map[causeKey]cause{}}
 	replica := l.Describe()
 	replica.Proxies = []Proxy{}
-	for i, c := range all {
+	for _, c := range all {
 		p := Proxy{
-			Name: proxyName(c.node), Workload: workloads[i], Kind: c.node.Kind,
+			Name: proxyName(c.node), Workload: c.workload, Kind: c.node.Kind,
 			Variant: c.stream.Variant, Since: c.stream.Since, State: stateOf(c.node, c.stream),
 		}
 		p.Loaded, _ = loadedBy(c.stream)
 		for _, f := range c.faults {
 			f.changed = cmp.Or(f.changed, broughtBy[f.faultKey])
-			p.Rejections = append(p.Rejections, l.trace(c.node, c.stream.Since, f))
+			p.Rejections = append(p.Rejections, finder.rejection(f, c.stream.Since))
 		}
 		replica.Proxies = append(replica.Proxies, p)
 	}

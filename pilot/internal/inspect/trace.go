@@ -1,21 +1,20 @@
 package inspect
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/authzpolicy"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/destinationrule"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/peerauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/requestauthn"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/sidecarscope"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
-	"github.com/fairway-mesh/fairway/pilot/internal/mesh"
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/meshconfig"
-	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/cluster"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/jwtauthn"
 	"github.com/fairway-mesh/fairway/registry"
@@ -23,43 +22,62 @@ import (
 	"github.com/fairway-mesh/fairway/xds"
 )
 
+// A traceKey is equal for faults that lead to the same hosts, as seen by the same sort of client.
+type traceKey struct {
+	namespace, labels string
+	typeURL, message  string
+	listed            intern.List[string]
+}
+
+// traceFaults gives a workload's faults their sources, if they have none. Traced keeps those that hold for other workloads too.
+func (r reader) traceFaults(w *aggregate.Workload, faults []*fault, traced map[traceKey][]registry.Ref) {
+	for _, f := range faults {
+		if f.sources != nil {
+			continue
+		}
+		namespace := w.Ref.Namespace
+		key := traceKey{namespace, fmt.Sprintf("%q", map[string]string(w.Labels)), f.typeURL, f.message, intern.Of(f.listed)}
+		if sources, found := traced[key]; found {
+			f.sources = sources
+			continue
+		}
+		sidecar := sidecarscope.For(r.ctx, r.Store, namespace, w.Labels)
+		scope := sidecarscope.ScopeOf(r.ctx, r.Store, sidecar, namespace)
+		t := tracer{reader: r, client: configstore.Client{Namespace: namespace, Labels: w.Labels, Imports: scope.Imports}, sidecar: sidecar, server: w}
+		f.sources = t.builtFrom(f)
+		if !t.readServer {
+			traced[key] = f.sources
+		}
+	}
+}
+
 // builtFrom returns the objects that rejected resources are built from. For those that many hosts
 // share, it returns the objects of the hosts that the message names.
-func (l Local) builtFrom(node proxy.Node, f *fault) (refs []registry.Ref) {
-	l.Mesh.Read(func(c *incr.Ctx, s *mesh.State) {
-		if f.ofMeshConfig(s) {
-			refs = []registry.Ref{mesh.ConfigRef}
-			return
+func (t *tracer) builtFrom(f *fault) (refs []registry.Ref) {
+	for _, name := range f.listed {
+		refs = append(refs, t.behind(f.typeURL, name)...)
+	}
+	if len(refs) > 0 {
+		return refs
+	}
+	for _, word := range words(f.message) {
+		if strings.Contains(word, ".") {
+			refs = append(refs, t.behind(f.typeURL, word)...)
 		}
-		w := s.WorkloadOf(c, &node)
-		sidecar := sidecarscope.For(c, s.Store, node.Namespace, w.Labels)
-		scope := sidecarscope.ScopeOf(c, s.Store, sidecar, node.Namespace)
-		t := tracer{s, c, configstore.Client{Namespace: node.Namespace, Labels: w.Labels, Imports: scope.Imports}, sidecar, w}
-		for _, name := range f.listed() {
-			refs = append(refs, t.behind(f.typeURL, name)...)
-		}
-		if len(refs) > 0 {
-			return
-		}
-		for _, word := range words(f.message) {
-			if strings.Contains(word, ".") {
-				refs = append(refs, t.behind(f.typeURL, word)...)
-			}
-		}
-	})
+	}
 	return refs
 }
 
 // ofMeshConfig reports whether the fault is in a resource that no object shapes, or its message
 // names an access log's file, which only the proxy can try to open.
-func (f *fault) ofMeshConfig(s *mesh.State) bool {
-	for _, fixed := range cluster.Fallbacks(s.Config) {
+func (f *fault) ofMeshConfig(config *meshconfig.Config) bool {
+	for _, fixed := range cluster.Fallbacks(config) {
 		if f.typeURL == xds.ClusterType && slices.Contains(f.suspects(), fixed.GetName()) {
 			return true
 		}
 	}
 	return f.typeURL == xds.ListenerType && slices.Contains(f.suspects(), virtualOutbound) ||
-		slices.ContainsFunc(append([]*meshconfig.Provider{s.Config.AccessLog}, s.Config.Providers...), func(p *meshconfig.Provider) bool {
+		slices.ContainsFunc(append([]*meshconfig.Provider{config.AccessLog}, config.Providers...), func(p *meshconfig.Provider) bool {
 			return p != nil && p.FileLog != nil && slices.Contains(words(f.message), p.FileLog.Path)
 		})
 }
@@ -76,14 +94,15 @@ func words(message string) []string {
 }
 
 type tracer struct {
-	*mesh.State
-	ctx     *incr.Ctx
+	reader
 	client  configstore.Client
 	sidecar *sidecarscope.Object
 	server  *aggregate.Workload
+
+	readServer bool // the answer depends on more of the workload than its namespace and labels
 }
 
-func (t tracer) behind(typeURL, name string) []registry.Ref {
+func (t *tracer) behind(typeURL, name string) []registry.Ref {
 	if parsed, ok := cluster.ParseName(name); ok {
 		return t.behindHost(parsed.Hostname, typeURL == xds.RouteType)
 	}
@@ -101,7 +120,7 @@ func (t tracer) behind(typeURL, name string) []registry.Ref {
 }
 
 // behindHost returns a host's definitions, with its routes or else its DestinationRules.
-func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) {
+func (t *tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) {
 	host := t.Store.Host(t.ctx, hostname)
 	if routing {
 		refs = routingObjects(host, t.client)
@@ -121,7 +140,8 @@ func (t tracer) behindHost(hostname string, routing bool) (refs []registry.Ref) 
 	return refs
 }
 
-func (t tracer) behindServer() (refs []registry.Ref) {
+func (t *tracer) behindServer() (refs []registry.Ref) {
+	t.readServer = true
 	if t.sidecar != nil {
 		refs = append(refs, t.sidecar.Ref)
 	}

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fairway-mesh/fairway/registry"
@@ -42,17 +43,41 @@ func (m *Mesh) note(ref registry.Ref, deleted bool) {
 	}
 }
 
-// Changes returns those of a period that are still remembered, in the order in which they were applied.
-func (m *Mesh) Changes(period xds.Period) (changes []Change) {
-	if period.From.IsZero() {
-		return nil
-	}
+// A History is the changes that are still remembered, in the order in which they were applied. It must not be modified.
+type History []Change
+
+// History returns the mesh's so far.
+func (m *Mesh) History() History {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, c := range m.history {
-		if !c.At.Before(period.From) && !c.At.After(period.To) {
+	return slices.Clip(m.history) // note only appends
+}
+
+func (c Change) within(period xds.Period) bool {
+	return !period.From.IsZero() && !c.At.Before(period.From) && !c.At.After(period.To)
+}
+
+// During returns the changes of a period.
+func (h History) During(period xds.Period) (changes []Change) {
+	for _, c := range h {
+		if c.within(period) {
 			changes = append(changes, c)
 		}
 	}
+	return changes
+}
+
+// LastBatch returns the last changes of a period that were seen at the same time.
+func (h History) LastBatch(period xds.Period) (changes []Change) {
+	for _, c := range slices.Backward(h) {
+		if !c.within(period) {
+			continue
+		}
+		if len(changes) > 0 && !c.At.Equal(changes[0].At) {
+			break
+		}
+		changes = append(changes, c)
+	}
+	slices.Reverse(changes)
 	return changes
 }
