@@ -150,28 +150,75 @@ func (r reader) gatewayObjects() (all []gatewayObject) {
 	return all
 }
 
+// gatewayPods are the workloads whose proxy is a gateway or a waypoint.
+type gatewayPods struct {
+	named     map[string][]*peer // the pods with the label that names a Gateway, by namespace
+	others    []*peer            // the workloads without it, which Istio's Gateways select
+	connected []*peer            // a proxy need not have a pod
+}
+
+func (d *directory) findGatewayPods() *gatewayPods {
+	type label struct{ key, value string }
+	selected := map[label]bool{}
+	for _, g := range d.gatewayObjects() {
+		for key, value := range g.selector {
+			selected[label{key, value}] = true
+		}
+	}
+	// mayBeOne spares nearly all workloads the cost of peerOf.
+	mayBeOne := func(w *aggregate.Workload) bool {
+		if node, connected := d.nodeOf(w); connected {
+			return node.Kind.Standalone()
+		}
+		for key, value := range w.Labels {
+			if selected[label{key, value}] {
+				return true
+			}
+		}
+		return false
+	}
+	found := &gatewayPods{named: map[string][]*peer{}}
+	for _, w := range d.Registry.Workloads(d.ctx).All() {
+		if !mayBeOne(w) {
+			continue
+		}
+		switch p := d.peerOf(w); {
+		case !p.node.Kind.Standalone():
+		case w.Labels[gatewaystate.NameLabel] == "":
+			found.others = append(found.others, p)
+		case w.IsPod():
+			found.named[w.Ref.Namespace] = append(found.named[w.Ref.Namespace], p)
+		}
+	}
+	for _, node := range d.connected {
+		if !node.Kind.Standalone() {
+			continue
+		}
+		if p := d.peerOf(d.WorkloadOf(d.ctx, &node)); p.node.Kind.Standalone() {
+			found.connected = append(found.connected, p)
+		}
+	}
+	return found
+}
+
 // podsOf returns those that serve a Gateway, by name.
 func (d *directory) podsOf(g gatewayObject) (pods []*peer) {
-	candidates := d.Registry.Workloads(d.ctx)
+	if d.gatewayPods == nil {
+		d.gatewayPods = d.findGatewayPods()
+	}
+	known := d.gatewayPods.others
 	if g.namespace != "" {
-		candidates = d.Registry.Pods(d.ctx, g.namespace)
+		known = d.gatewayPods.named[g.namespace]
 	}
-	for _, w := range candidates.All() {
-		if w.Labels.Contains(g.selector) && (g.namespace != "" || w.Labels[gatewaystate.NameLabel] == "") {
-			if p := d.peerOf(w); p.node.Kind.Standalone() {
+	for _, candidates := range [][]*peer{known, d.gatewayPods.connected} {
+		for _, p := range candidates {
+			if (g.namespace == "" || g.namespace == p.Ref.Namespace) && p.Labels.Contains(g.selector) {
 				pods = append(pods, p)
 			}
 		}
 	}
-	for _, node := range d.connected { // a proxy need not have a pod
-		if w := d.WorkloadOf(d.ctx, &node); w.Labels.Contains(g.selector) && (g.namespace == "" || g.namespace == node.Namespace) {
-			if p := d.peerOf(w); p.node.Kind.Standalone() && !slices.ContainsFunc(pods, func(other *peer) bool { return other.Ref == p.Ref }) {
-				pods = append(pods, p)
-			}
-		}
-	}
-	slices.SortFunc(pods, func(a, b *peer) int { return a.Ref.Compare(b.Ref) })
-	return pods
+	slices.SortStableFunc(pods, func(a, b *peer) int { return a.Ref.Compare(b.Ref) })
+	return slices.CompactFunc(pods, func(a, b *peer) bool { return a.Ref == b.Ref })
 }
 
 // gateway returns the Gateway that a source names. Where both APIs have one of that name, it is the Gateway API's.

@@ -35,6 +35,7 @@ type directory struct {
 	connected   map[string]proxy.Node // by "pod.namespace"
 	connectedAt map[netip.Addr]proxy.Node
 	byAddress   map[netip.Addr]*aggregate.Workload // nil until it is needed
+	gatewayPods *gatewayPods                       // nil until it is needed
 	dialled     string                             // the hostname that the caller asks for
 }
 
@@ -81,19 +82,30 @@ func addressesOf(w *aggregate.Workload) (addresses []netip.Addr) {
 	return addresses
 }
 
+// addressesOrUnassigned returns at least one.
+func addressesOrUnassigned(w *aggregate.Workload) []netip.Addr {
+	if addresses := addressesOf(w); len(addresses) > 0 {
+		return addresses
+	}
+	return []netip.Addr{served.Unassigned.Addr()}
+}
+
+// nodeOf returns a workload's proxy, if that has a stream to this replica.
+func (d *directory) nodeOf(w *aggregate.Workload) (node proxy.Node, connected bool) {
+	if w.IsPod() {
+		node, connected = d.connected[w.Ref.Name+"."+w.Ref.Namespace]
+	} else {
+		node, connected = d.connectedAt[addressesOrUnassigned(w)[0]]
+	}
+	return node, connected && node.Namespace == w.Ref.Namespace
+}
+
 // peerOf takes a proxy's settings from its stream or, if it has none to this replica, as the injector would give them.
 func (d *directory) peerOf(w *aggregate.Workload) *peer {
-	addresses := addressesOf(w)
-	if len(addresses) == 0 {
-		addresses = []netip.Addr{served.Unassigned.Addr()}
-	}
-	node, connected := d.connected[w.Ref.Name+"."+w.Ref.Namespace]
-	if !w.IsPod() {
-		node, connected = d.connectedAt[addresses[0]]
-	}
-	if !connected || node.Namespace != w.Ref.Namespace {
+	node, connected := d.nodeOf(w)
+	if !connected {
 		node = proxy.Node{
-			Kind: d.kindOf(w), Name: w.Ref.Name, Namespace: w.Ref.Namespace, Domain: d.Registry.Domain(), IPs: addresses, Labels: w.Labels,
+			Kind: d.kindOf(w), Name: w.Ref.Name, Namespace: w.Ref.Namespace, Domain: d.Registry.Domain(), IPs: addressesOrUnassigned(w), Labels: w.Labels,
 			Interception: proxy.Redirect, Metrics: true, HBONE: true,
 		}
 		annotated, _, _ := proxysettings.Parse(w.ProxyAnnotations[capture.ProxyConfigAnnotation]) // the injector refuses a pod for that
