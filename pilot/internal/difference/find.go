@@ -89,8 +89,8 @@ func objects[S any](touched func(*Mesh, *configstore.Object[S]) bool) finder {
 	}
 }
 
-// sharing finds the hosts that have a key in common with another which they clash with.
-func sharing[K comparable](keys func(host) []K, clash func(a, b host, key K) bool) finder {
+// sharing finds the hosts that have a key in common with another.
+func sharing[K comparable](keys func(host) []K) finder {
 	return func(m *Mesh) []Place {
 		byKey := map[K][]host{}
 		for h := range m.hosts {
@@ -100,7 +100,7 @@ func sharing[K comparable](keys func(host) []K, clash func(a, b host, key K) boo
 		}
 		return hosts(func(_ *Mesh, h host) bool {
 			return slices.ContainsFunc(keys(h), func(key K) bool {
-				return slices.ContainsFunc(byKey[key], func(other host) bool { return other != h && clash(h, other, key) })
+				return slices.ContainsFunc(byKey[key], func(other host) bool { return other != h })
 			})
 		})(m)
 	}

@@ -1,7 +1,6 @@
 package difference
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -82,10 +81,10 @@ func tlsAddresses(h host) []netip.Prefix {
 	if h.Kubernetes() || !h.speaks(registry.ProtocolTLS) {
 		return nil
 	}
-	return h.Addresses
+	return slices.DeleteFunc(slices.Clone(h.Addresses), func(a netip.Prefix) bool { return !a.IsSingleIP() })
 }
 
-var sharesTLSAddress = sharing(tlsAddresses, func(_, _ host, address netip.Prefix) bool { return address.IsSingleIP() })
+var sharesTLSAddress = sharing(tlsAddresses)
 
 func isHeadless(_ *Mesh, h host) bool { return h.Headless() }
 
@@ -101,38 +100,4 @@ func speaksGRPCWeb(_ *Mesh, h host) bool { return h.speaks(registry.ProtocolGRPC
 
 func prefersNearEndpoints(_ *Mesh, h host) bool {
 	return h.Distribution == registry.PreferSameZone || h.Distribution == registry.PreferSameNode
-}
-
-// A target is a port of the workloads of a namespace.
-type target struct {
-	namespace, name string
-	number          uint16
-}
-
-func (h host) targetOf(p registry.Port) target {
-	if p.TargetName != "" && p.Target == 0 {
-		return target{namespace: h.Ref.Namespace, name: p.TargetName}
-	}
-	return target{namespace: h.Ref.Namespace, number: cmp.Or(p.Target, p.Number)}
-}
-
-func targets(h host) (all []target) {
-	if len(h.Selector) > 0 {
-		for _, p := range h.Ports {
-			all = append(all, h.targetOf(p))
-		}
-	}
-	return all
-}
-
-// disagreeAbout reports whether two services may select one workload, and give its port different protocols.
-func disagreeAbout(a, b host, port target) bool {
-	for key, value := range a.Selector {
-		if other, found := b.Selector[key]; found && other != value {
-			return false
-		}
-	}
-	return a.hasPort(func(p registry.Port) bool {
-		return a.targetOf(p) == port && b.hasPort(func(q registry.Port) bool { return b.targetOf(q) == port && q.Protocol != p.Protocol })
-	})
 }

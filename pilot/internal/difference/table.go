@@ -55,7 +55,7 @@ var Table = []Row{
 	{
 		ID: "port-protocols", Case: "Two services give one port of a workload different protocols",
 		Istiod: "serves it inbound with either one", Fairway: "serves it as the better ranked service says",
-		find: sharing(targets, disagreeAbout),
+		find: disagreeAboutProtocol,
 	},
 	{
 		ID: "headless-by-address", Case: "A pod of a headless Service is called by its address on an HTTP port",
