@@ -37,18 +37,30 @@ func (r reviewer) guardsOf(w *waypoint.Waypoint, service *aggregate.Service) gua
 	return g
 }
 
-// reviewPod looks at the policies of a pod that a waypoint calls on a port, or with zero on any. The subject is what is bound.
-func (r reviewer) reviewPod(subject registry.Ref, at guards, pod *aggregate.Workload, port uint16) {
+// A callee is all that reviewPod needs of a pod, so replicas have equal ones.
+type callee struct {
+	namespace string
+	policies  intern.List[*authzpolicy.Object]
+	port      uint16 // zero for any
+}
+
+func (r reviewer) calleeOf(pod *aggregate.Workload, port uint16) callee {
+	c := callee{namespace: pod.Ref.Namespace, port: port}
+	if pod.Ambient || mtls.Capable(pod.Labels) || mtls.Tunnelled(pod.Labels) || pod.Proxyless {
+		c.policies = authzpolicy.For(r.ctx, r.Store, pod)
+	}
+	return c
+}
+
+// reviewPod looks at the policies of a pod that a waypoint calls. The subject is what is bound.
+func (r reviewer) reviewPod(subject registry.Ref, at guards, pod callee) {
 	name := at.waypoint.Name
 	self := r.callerOf(name.Namespace, at.waypoint.Account)
 	remedy := "move its rules to a policy with targetRefs, and have the pods allow only the principal " + self.principal()
-	var policies []*authzpolicy.Object
-	if pod.Ambient || mtls.Capable(pod.Labels) || mtls.Tunnelled(pod.Labels) || pod.Proxyless {
-		policies = enforced(authzpolicy.For(r.ctx, r.Store, pod))
-	}
+	policies, port := enforced(pod.policies), pod.port
 	// exclusive reports whether some policies admit nobody but the waypoint.
 	exclusive := func(some ...*authzpolicy.Object) bool {
-		return !slices.ContainsFunc(r.others(some, self, pod.Ref.Namespace), func(other caller) bool { return other.admittedBy(some, port) != no })
+		return !slices.ContainsFunc(r.others(some, self, pod.namespace), func(other caller) bool { return other.admittedBy(some, port) != no })
 	}
 	allows := slices.DeleteFunc(slices.Clone(policies), func(policy *authzpolicy.Object) bool { return !isAllow(policy) })
 	for _, policy := range policies {
@@ -60,7 +72,7 @@ func (r reviewer) reviewPod(subject registry.Ref, at guards, pod *aggregate.Work
 		case !testsCaller(policy):
 		case self.admittedBy(deciding, port) == no:
 			r.warn(policy.Ref, "spec.rules", "", "refuses every call through waypoint "+name.String()+": its pods see the waypoint's identity, and not the caller's", remedy)
-		case !exclusive(deciding...) && (!isAllow(policy) || !at.byCaller) && r.tellsApart(deciding, self, pod.Ref.Namespace, port):
+		case !exclusive(deciding...) && (!isAllow(policy) || !at.byCaller) && r.tellsApart(deciding, self, pod.namespace, port):
 			r.warn(policy.Ref, "spec.rules", "", "no longer tells callers apart: behind waypoint "+name.String()+" its pods see the waypoint's identity and address", remedy)
 		}
 	}

@@ -152,11 +152,16 @@ func (r reviewer) reviewService(service *aggregate.Service) {
 	}
 	r.reviewRoutes(service, b.Waypoint)
 	at := r.guardsOf(b.Waypoint, service)
+	reviewed := map[callee]bool{}
 	for _, e := range r.Registry.Endpoints(r.ctx, service) {
-		if e.Workload != nil {
-			r.reviewPod(ref, at, e.Workload, e.Port)
-			r.reviewOtherEntrances(service, at, e.Workload)
+		if e.Workload == nil {
+			continue
 		}
+		if pod := r.calleeOf(e.Workload, e.Port); !reviewed[pod] {
+			reviewed[pod] = true
+			r.reviewPod(ref, at, pod)
+		}
+		r.reviewOtherEntrances(service, at, e.Workload)
 	}
 }
 
@@ -183,7 +188,7 @@ func (r reviewer) reviewWorkload(w *aggregate.Workload) {
 		return
 	}
 	at := r.guardsOf(b.Waypoint, nil)
-	r.reviewPod(w.Ref, at, w, 0)
+	r.reviewPod(w.Ref, at, r.calleeOf(w, 0))
 	for _, service := range r.servicesOf(w) {
 		if len(at.refs) > 0 && !service.Owner.Headless() && !waypoint.ForService(r.ctx, r.Store, service).Exists() {
 			r.warn(service.Owner.Ref, labelField, "", "its pods have waypoint "+b.Name.String()+", but the calls to this service pass none, and skip "+at.refs[0].String(),

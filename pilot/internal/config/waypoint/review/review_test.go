@@ -165,3 +165,27 @@ func TestARuleThatNeedsHTTPIsReportedOnAWaypointsTCPPort(t *testing.T) {
 		}
 	}
 }
+
+func TestPoliciesAreEvaluatedOnceForAllReplicas(t *testing.T) {
+	allocations := func(replicas int, policies ...string) float64 {
+		manifests, endpoints := append(policies, gateway("service")), ""
+		for i := range replicas {
+			name, ip := fmt.Sprint("name: cart", i), fmt.Sprint("10.1.1.", i+1)
+			manifests = append(manifests, strings.NewReplacer("name: cart", name, "10.1.0.1", ip).Replace(pod))
+			endpoints += "{addresses: [" + ip + "], targetRef: {kind: Pod, " + name + "}}, "
+		}
+		cart, _, _ := strings.Cut(service("cart", "10.96.0.1", bound), "endpoints: ")
+		manifests = append(manifests, cart+"endpoints: ["+endpoints+"]}")
+		m := meshtest.New(meshtest.Config(t, ""), meshtest.Records(t, "---\n"+strings.Join(manifests, "\n---\n"))...)
+		return testing.AllocsPerRun(3, func() {
+			m.Read(func(c *incr.Ctx, s *mesh.State) {
+				review.AddProblems(c, s.Store, map[registry.Ref][]registry.Problem{})
+			})
+		})
+	}
+	pods := policy("pods", from("namespaces: [shop, a, b, c, d, e, f, g]"))
+	one, many := allocations(1, pods)-allocations(1), allocations(50, pods)-allocations(50)
+	if many > 5*one {
+		t.Errorf("a policy costs %v allocations with one replica, and %v with 50", one, many)
+	}
+}
