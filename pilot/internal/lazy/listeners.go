@@ -50,6 +50,9 @@ type listenerSet struct {
 	holders []string // the listeners that have holding chains
 	result  xds.Set
 	stale   bool // result has to be built again
+
+	loaded      []string // the listeners' part of [Loader.Loaded]
+	loadedStale bool     // a listener has changed, been given or been asked for since
 }
 
 func newListenerSet(socket string, need func(cluster string)) listenerSet {
@@ -94,7 +97,7 @@ func (s *listenerSet) update(before, sent xds.Set, now time.Time) {
 	if !changed {
 		return
 	}
-	s.stale = true
+	s.stale, s.loadedStale = true, true
 	s.place(now)
 }
 
@@ -143,6 +146,7 @@ func (s *listenerSet) give(e *entry) {
 	e.resource = unpack(e.resource)
 	named := referencesOf(e.resource)
 	e.given, e.routes = true, named.routes
+	s.loadedStale = true
 	s.result = s.result.With(e.resource) // outside update it is no holder, so a first call costs the same at any size
 	for _, cluster := range named.clusters {
 		s.need(cluster)
@@ -153,7 +157,7 @@ func (s *listenerSet) ask(name string) {
 	if s.asked[name] {
 		return
 	}
-	s.asked[name] = true
+	s.asked[name], s.loadedStale = true, true
 	e := s.entries[name]
 	if e != nil {
 		s.give(e)
@@ -165,6 +169,22 @@ func (s *listenerSet) ask(name string) {
 		delete(s.removed, name)
 		s.stale = true
 	}
+}
+
+// refreshLoaded brings loaded up to date, and reports whether it may have changed.
+func (s *listenerSet) refreshLoaded() bool {
+	if !s.loadedStale {
+		return false
+	}
+	s.loaded, s.loadedStale = nil, false
+	paths := s.paths()
+	for name, e := range s.entries {
+		// One that was given unasked counts if a new Envoy would not have it.
+		if e.given && (s.asked[name] || e.only.IsValid() && paths.canHold(e)) {
+			s.loaded = append(s.loaded, replayPrefix+name)
+		}
+	}
+	return true
 }
 
 // observe keeps a listener that Envoy rejects from doing more harm than it would in an Envoy that has them all.

@@ -27,6 +27,9 @@ type Loader struct {
 	replays   xds.Set // the clusters that release held connections
 
 	allClusters, allEndpoints resources.Union
+
+	loaded         []string // the last result of Loaded
+	loadedClusters xds.Set  // the clusters in it
 }
 
 // NewLoader returns the loader of an Envoy that may listen on a Unix socket of that path.
@@ -121,18 +124,16 @@ func (l *Loader) snapshot(clusters, listeners xds.Set) xds.Snapshot {
 }
 
 // Loaded returns the names of the clusters that Envoy has been given on demand, sorted. A listener counts as the
-// cluster that stands for it.
-func (l *Loader) Loaded() (names []string) {
+// cluster that stands for it. Do not modify the result: it is kept until listeners or loaded clusters change.
+func (l *Loader) Loaded() []string {
+	if !l.listeners.refreshLoaded() && l.clusters.loaded == l.loadedClusters {
+		return l.loaded
+	}
+	names := slices.Clone(l.listeners.loaded)
 	for name := range l.clusters.loaded.All() {
 		names = append(names, name)
 	}
-	paths := l.listeners.paths()
-	for name, e := range l.listeners.entries {
-		// One that was given unasked counts if a new Envoy would not have it.
-		if e.given && (l.listeners.asked[name] || e.only.IsValid() && paths.canHold(e)) {
-			names = append(names, replayPrefix+name)
-		}
-	}
 	slices.Sort(names)
+	l.loaded, l.loadedClusters = names, l.clusters.loaded
 	return names
 }
