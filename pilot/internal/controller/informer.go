@@ -3,6 +3,8 @@ package controller
 import (
 	"context"
 	"iter"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
+	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // InformerConfig says what an [Informer] follows, and what it keeps of each object.
@@ -17,6 +20,8 @@ type InformerConfig[Listed runtime.Object, Kept cache.Object] struct {
 	Source  kubeclient.ListWatch // from NewSource
 	Keep    func(Listed) Kept
 	Indexes cache.TypedIndexers[Kept]
+	// ByNamespace adds the index that [Informer.HandedOver] needs.
+	ByNamespace bool
 }
 
 // An Informer is a shared informer that sends no request until something subscribes to it.
@@ -32,9 +37,14 @@ type Informer[T cache.Object] struct {
 // NewInformer returns an idle informer.
 func NewInformer[Listed runtime.Object, Kept cache.Object](reporter *Reporter, config InformerConfig[Listed, Kept]) *Informer[Kept] {
 	source := persistent{config.Source, reporter.Logger}
+	indexes := cache.Indexers{}
+	maps.Copy(indexes, cache.TypedIndexersToIndexers(config.Indexes))
+	if config.ByNamespace {
+		indexes[cache.NamespaceIndex] = cache.MetaNamespaceIndexFunc
+	}
 	shared := cache.NewSharedIndexInformerWithOptions(source.listWatch(), nil, cache.SharedIndexInformerOptions{
 		ObjectDescription: config.Source.Resource,
-		Indexers:          cache.TypedIndexersToIndexers(config.Indexes),
+		Indexers:          indexes,
 	})
 	// These two fail only once the informer has started.
 	_ = shared.SetWatchErrorHandlerWithContext(source.report)
@@ -120,6 +130,17 @@ func (i *Informer[T]) All() iter.Seq[T] {
 			}
 		}
 	}
+}
+
+// HandedOver returns the cached objects that may have changed hands. Subscribers hear of the others when they arrive.
+func (i *Informer[T]) HandedOver(h revision.Handover) (objects []T) {
+	if h.Everywhere {
+		return slices.Collect(i.All())
+	}
+	for _, namespace := range h.Namespaces {
+		objects = append(objects, i.Lookup(cache.NamespaceIndex, namespace)...)
+	}
+	return objects
 }
 
 // Lookup returns the cached objects that have a key in one of the informer's indexes.

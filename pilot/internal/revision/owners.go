@@ -83,6 +83,26 @@ func (o Owners) Claim(namespace, label string) Claim {
 	return ByDefault
 }
 
+// A Handover says where objects may have changed hands.
+type Handover struct {
+	Everywhere bool
+	Namespaces []string // unless everywhere
+}
+
+// HandoverSince costs as much as the namespaces' labels have changed.
+func (o Owners) HandoverSince(before Owners) (h Handover) {
+	sameSelf := o.isSelf(before.Self) && slices.Equal(o.Self.Tags, before.Self.Tags)
+	if !sameSelf || o.IstiodRuns != before.IstiodRuns || !o.Installed.Equal(before.Installed) {
+		return Handover{Everywhere: true}
+	}
+	for change := range pmap.Diff(before.Namespaces, o.Namespaces) {
+		if o.Claim(change.Key, "") != before.Claim(change.Key, "") {
+			h.Namespaces = append(h.Namespaces, change.Key)
+		}
+	}
+	return h
+}
+
 // Answered reports whether any control plane that is known has a name.
 func (o Owners) Answered(name string) bool {
 	_, found := answering(slices.Concat(o.fairways(), o.istiods()), name)

@@ -59,9 +59,10 @@ func New(config Config) *Controller {
 		config:   config,
 		reporter: reporter,
 		entries: controller.NewInformer(reporter, controller.InformerConfig[*unstructured.Unstructured, *entry]{
-			Source:  controller.NewSource(resource.Resource, config.Client.Resource(resource), ""),
-			Keep:    readEntry,
-			Indexes: indexes(),
+			Source:      controller.NewSource(resource.Resource, config.Client.Resource(resource), ""),
+			Keep:        readEntry,
+			Indexes:     indexes(),
+			ByNamespace: true,
 		}),
 	}
 }

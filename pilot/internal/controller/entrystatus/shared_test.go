@@ -35,6 +35,27 @@ func TestAnEntryIsWrittenByItsOwnRevisionOnly(t *testing.T) {
 	})
 }
 
+func TestRelabellingANamespaceReconcilesOnlyItsEntries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		other := entryFor("other.test")
+		other.SetNamespace("bank")
+		w, canary := newWorld(entryFor("db.test"), other), revision.Identity{Revision: "canary"}
+		w.owners = revision.Owners{Self: canary, Installed: &revision.Installed{Fairways: []revision.Identity{{}, canary}}}
+		w.lead(t)
+		w.reconciles.Store(0)
+		w.owners.Namespaces = w.owners.Namespaces.With("shop", "canary")
+		w.ownersChanged(w.owners)
+		written := <-w.written
+		if written.GetName() != "db.test" {
+			t.Errorf("it wrote %s", written.GetName())
+		}
+		w.watch.Modify(written)
+		if synctest.Wait(); w.reconciles.Load() != 2 {
+			t.Errorf("%d reconciles, want one for the label and one for the write", w.reconciles.Load())
+		}
+	})
+}
+
 func TestBesideAnIstiodNoAddressIsTakenAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// An istiod also allocates for some wildcards.

@@ -26,8 +26,8 @@ type term struct {
 }
 
 func (t *term) ownersChanged(owners revision.Owners) {
-	t.owners.Store(&owners)
-	for e := range t.entries.All() {
+	before := t.owners.Swap(&owners)
+	for _, e := range t.entries.HandedOver(owners.HandoverSince(*before)) {
 		t.queue.Add(e.name())
 	}
 }

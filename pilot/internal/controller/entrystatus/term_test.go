@@ -31,16 +31,18 @@ import (
 // sends it.
 type world struct {
 	*dynamicfake.FakeDynamicClient
-	watch     *watch.RaceFreeFakeWatcher
-	metrics   *prometheus.Registry
-	listeners atomic.Int32
-	written   chan *unstructured.Unstructured
+	watch      *watch.RaceFreeFakeWatcher
+	metrics    *prometheus.Registry
+	listeners  atomic.Int32
+	reconciles atomic.Int32
+	written    chan *unstructured.Unstructured
 
 	owners        revision.Owners // at the start of the term
 	ownersChanged func(revision.Owners)
 }
 
-func (*world) Findings(registry.Ref) ([]registry.Problem, []aggregate.Conflict, bool) {
+func (w *world) Findings(registry.Ref) ([]registry.Problem, []aggregate.Conflict, bool) {
+	w.reconciles.Add(1)
 	return nil, nil, true
 }
 

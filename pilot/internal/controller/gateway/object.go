@@ -30,7 +30,7 @@ type apiKind struct {
 func newAPIKind(kind kinds.Kind, client dynamic.Interface, reporter *controller.Reporter) *apiKind {
 	k := &apiKind{Kind: kind, client: client}
 	k.objects = controller.NewInformer(reporter, controller.InformerConfig[*unstructured.Unstructured, *object]{
-		Source: controller.NewSource(kind.Plural, k, ""), Keep: readObject,
+		Source: controller.NewSource(kind.Plural, k, ""), Keep: readObject, ByNamespace: true,
 	})
 	return k
 }

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
@@ -29,21 +28,17 @@ func (w *Wanted) forObject(o *object) *Wanted {
 	return &own
 }
 
-// ownersChanged queues the objects that may have changed hands.
+// ownersChanged queues the objects that may have changed hands. Who writes a route or a policy does not depend
+// on who runs its Gateway, so no other namespace is concerned.
 func (t *term) ownersChanged(before, now *Wanted) {
-	everything := before.ServesIstio != now.ServesIstio || before.Owners.Installed != now.Owners.Installed
-	relabelled := map[string]bool{}
-	for change := range pmap.Diff(before.Owners.Namespaces, now.Owners.Namespaces) {
-		relabelled[change.Key] = true
-	}
-	if everything {
+	handover := now.Owners.HandoverSince(before.Owners)
+	if handover.Everywhere || before.ServesIstio != now.ServesIstio {
+		handover = revision.Handover{Everywhere: true}
 		t.queueClasses()
-	} else if len(relabelled) == 0 {
-		return
 	}
-	for _, desired := range now.Objects.All() {
-		if everything || relabelled[desired.Object.Namespace] {
-			t.queue.Add(desired.Object)
+	for _, kind := range t.kinds {
+		for _, o := range kind.objects.HandedOver(handover) {
+			t.queue.Add(gatewaystate.Object{Kind: kind.Name, Namespace: o.Namespace, Name: o.Name})
 		}
 	}
 }

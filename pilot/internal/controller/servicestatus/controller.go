@@ -73,7 +73,7 @@ func New(config Config) *Controller {
 	}
 	for kind, resource := range resources {
 		c.objects[kind] = controller.NewInformer(c.reporter, controller.InformerConfig[*unstructured.Unstructured, *object]{
-			Source: controller.NewSource(resource.Resource, config.Client.Resource(resource), ""), Keep: readObject,
+			Source: controller.NewSource(resource.Resource, config.Client.Resource(resource), ""), Keep: readObject, ByNamespace: true,
 		})
 	}
 	return c
@@ -124,10 +124,20 @@ func (t *term) wantedChanged(now Wanted) {
 	if now.HasWaypoint || now.Statuses.Len() > 0 {
 		t.need.Do(func() { close(t.needed) })
 	}
-	if before.Owners.Installed != now.Owners.Installed || before.Owners.Namespaces != now.Owners.Namespaces || before.Owners.IstiodRuns != now.Owners.IstiodRuns {
-		t.queueChanges(before.Statuses, pmap.Map[pmap.Map[waypoint.Status]]{}) // any of them may have changed hands
-	}
+	t.queueHandedOver(now.Owners.HandoverSince(before.Owners), now.Statuses)
 	t.queueChanges(before.Statuses, now.Statuses)
+}
+
+// queueHandedOver leaves out the many that neither have the condition nor should have it.
+func (t *term) queueHandedOver(handover revision.Handover, statuses pmap.Map[pmap.Map[waypoint.Status]]) {
+	for kind, objects := range t.objects {
+		for _, o := range objects.HandedOver(handover) {
+			ref := registry.Ref{Source: t.config.Cluster, Kind: kind, Namespace: o.Namespace, Name: o.Name}
+			if o.verdict != (verdict{}) || statuses.Has(ref.String()) {
+				t.queue.Add(ref)
+			}
+		}
+	}
 }
 
 func (t *term) queueChanges(before, now pmap.Map[pmap.Map[waypoint.Status]]) {
