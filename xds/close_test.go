@@ -1,6 +1,7 @@
 package xds_test
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,6 +43,35 @@ func TestStreamIsDetachedHoweverItEnds(t *testing.T) {
 				stream.Publish(routedTo("b")) // a provider may not have heard yet
 				synctest.Wait()
 				f.wantMetric("fairway_xds_pushes_total", "", 4)
+			})
+		})
+	}
+}
+
+func TestNoRetryTimerKeepsAClosedStreamInMemory(t *testing.T) {
+	for name, connect := range map[string]func(*fixture){
+		"retries are paused": func(f *fixture) {
+			f.withClusters(xds.Delta, 300, func(xdstest.Response, xdstest.Config) error { return errors.New("never") })
+		},
+		"a send is blocked": func(f *fixture) {
+			f.connectStalled(xds.Delta)
+			for revision := 1; revision <= 2; revision++ { // one for the client, and one for gRPC's queue
+				f.put(bulkyCluster("a", revision))
+				synctest.Wait()
+			}
+			f.put(bulkyCluster("a", 3), listener("l", 80, "r")) // the listener waits for an ACK, on the timer
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, xds.Options{}, func(t *testing.T, f *fixture) {
+				connect(f)
+				synctest.Wait()
+				stream := f.Streams()[0].Stream
+				stream.Close(nil)
+				synctest.Wait()
+				if stream.StopRetryTimer() {
+					t.Error("the timer still runs")
+				}
 			})
 		})
 	}

@@ -88,15 +88,16 @@ func (in *inbox) pushAgain() bool {
 
 func (s *Stream) push() {
 	if s.ctx.Err() != nil {
+		s.stopRetry()
 		return
 	}
 	responses, again := s.plan()
 	switch {
-	case s.retry != nil && again.IsZero():
-		s.retry.Stop()
+	case again.IsZero():
+		s.stopRetry()
 	case s.retry != nil:
 		s.retry.Reset(time.Until(again))
-	case !again.IsZero():
+	default:
 		s.retry = time.AfterFunc(time.Until(again), s.wake)
 	}
 	for _, r := range responses {
@@ -106,6 +107,24 @@ func (s *Stream) push() {
 		}
 	}
 	s.progress()
+}
+
+func (s *Stream) stopRetry() {
+	if s.retry != nil {
+		s.retry.Stop()
+	}
+}
+
+// endRetries stops the timer of a stream that has ended, which it would keep in memory until it fired.
+func (s *Stream) endRetries() {
+	in := &s.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.pushing {
+		in.again = true // the sending goroutine owns the timer, and its next push stops it
+		return
+	}
+	s.stopRetry()
 }
 
 func (s *Stream) plan() (responses []*response, again time.Time) {

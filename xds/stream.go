@@ -36,7 +36,7 @@ type Stream struct {
 	onProgress func()
 
 	inbox inbox
-	retry *time.Timer // belongs to the sending goroutine
+	retry *time.Timer // belongs to the sending goroutine, and is under inbox.mu while there is none
 
 	mu        sync.Mutex // never held across I/O or a call to the provider
 	session   session
@@ -105,6 +105,7 @@ func asStatus(err error) error {
 func (s *Stream) wait() error {
 	<-s.ctx.Done()
 	s.stall.Stop()
+	s.endRetries()
 	switch cause := context.Cause(s.ctx); {
 	case errors.Is(cause, io.EOF):
 		return nil
