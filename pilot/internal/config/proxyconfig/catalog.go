@@ -59,6 +59,20 @@ func namespaceOf(o *Object) []string {
 	return []string{o.Namespace}
 }
 
+// ChangedSince returns the namespaces whose pods may get other levels than before, or else that any may.
+func (c Catalog) ChangedSince(before Catalog) (namespaces []string, everywhere bool) {
+	if c.Config != before.Config {
+		return nil, true
+	}
+	for change := range pmap.Diff(before.byNamespace, c.byNamespace) {
+		if change.Key == c.Config.RootNamespace {
+			return nil, true
+		}
+		namespaces = append(namespaces, change.Key)
+	}
+	return namespaces, false
+}
+
 // For returns the levels of a pod. Of several objects on one level, the oldest counts.
 func (c Catalog) For(namespace string, podLabels registry.Labels) proxysettings.Levels {
 	if c.Config == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,12 +40,25 @@ func (t *term) wantedChanged(now Wanted) {
 		}
 	}
 	t.ownersChanged(before, &now)
-	if before.ProxyConfig != now.ProxyConfig {
-		for _, desired := range now.Objects.All() {
-			if desired.Deployment != nil {
-				t.queue.Add(desired.Object)
-			}
-		}
+	t.proxyConfigChanged(before, &now)
+}
+
+// proxyConfigChanged queues the Gateways whose pods may have to start with other settings.
+func (t *term) proxyConfigChanged(before, now *Wanted) {
+	kind := t.kinds[gatewaystate.KindGateway]
+	if kind == nil {
+		return
+	}
+	namespaces, everywhere := now.ProxyConfig.ChangedSince(before.ProxyConfig)
+	var gateways []*object
+	if everywhere {
+		gateways = slices.Collect(kind.objects.All())
+	}
+	for _, namespace := range namespaces {
+		gateways = append(gateways, kind.objects.Lookup(cache.NamespaceIndex, namespace)...)
+	}
+	for _, o := range gateways {
+		t.queue.Add(gatewaystate.Object{Kind: kind.Name, Namespace: o.Namespace, Name: o.Name})
 	}
 }
 
