@@ -20,7 +20,7 @@ type InformerConfig[Listed runtime.Object, Kept cache.Object] struct {
 	Source  kubeclient.ListWatch // from NewSource
 	Keep    func(Listed) Kept
 	Indexes cache.TypedIndexers[Kept]
-	// ByNamespace adds the index that [Informer.HandedOver] needs.
+	// ByNamespace adds the index that [Informer.Reassigned] needs.
 	ByNamespace bool
 }
 
@@ -132,12 +132,12 @@ func (i *Informer[T]) All() iter.Seq[T] {
 	}
 }
 
-// HandedOver returns the cached objects that may have changed hands. Subscribers hear of the others when they arrive.
-func (i *Informer[T]) HandedOver(h revision.Handover) (objects []T) {
-	if h.Everywhere {
+// Reassigned returns the cached objects that may have changed hands. Subscribers hear of the others when they arrive.
+func (i *Informer[T]) Reassigned(r revision.Reassignment) (objects []T) {
+	if r.Everywhere {
 		return slices.Collect(i.All())
 	}
-	for _, namespace := range h.Namespaces {
+	for _, namespace := range r.Namespaces {
 		objects = append(objects, i.Lookup(cache.NamespaceIndex, namespace)...)
 	}
 	return objects

@@ -83,24 +83,24 @@ func (o Owners) Claim(namespace, label string) Claim {
 	return ByDefault
 }
 
-// A Handover says where objects may have changed hands.
-type Handover struct {
+// A Reassignment says where objects may have changed hands.
+type Reassignment struct {
 	Everywhere bool
 	Namespaces []string // unless everywhere
 }
 
-// HandoverSince costs as much as the namespaces' labels have changed.
-func (o Owners) HandoverSince(before Owners) (h Handover) {
+// ReassignedSince costs as much as the namespaces' labels have changed.
+func (o Owners) ReassignedSince(before Owners) (r Reassignment) {
 	sameSelf := o.isSelf(before.Self) && slices.Equal(o.Self.Tags, before.Self.Tags)
 	if !sameSelf || o.IstiodRuns != before.IstiodRuns || !o.Installed.Equal(before.Installed) {
-		return Handover{Everywhere: true}
+		return Reassignment{Everywhere: true}
 	}
 	for change := range pmap.Diff(before.Namespaces, o.Namespaces) {
 		if o.Claim(change.Key, "") != before.Claim(change.Key, "") {
-			h.Namespaces = append(h.Namespaces, change.Key)
+			r.Namespaces = append(r.Namespaces, change.Key)
 		}
 	}
-	return h
+	return r
 }
 
 // Answered reports whether any control plane that is known has a name.

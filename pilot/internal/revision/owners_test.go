@@ -127,7 +127,7 @@ func TestANameChoosesTheFairwayWithAllItsTags(t *testing.T) {
 	}
 }
 
-func TestAHandoverCoversOnlyWhatMayHaveChangedHands(t *testing.T) {
+func TestAReassignmentCoversOnlyWhatMayHaveChangedHands(t *testing.T) {
 	canary := Identity{"canary", []string{"next"}}
 	before := Owners{Self: canary, Installed: &Installed{Fairways: []Identity{{}, canary}}, Namespaces: pmap.Map[string]{}.With("shop", "canary")}
 	label := func(namespace, value string) func(*Owners) {
@@ -135,21 +135,21 @@ func TestAHandoverCoversOnlyWhatMayHaveChangedHands(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		edit func(*Owners)
-		want Handover
+		want Reassignment
 	}{
-		"a namespace is given to it":  {label("bank", "canary"), Handover{Namespaces: []string{"bank"}}},
-		"one is given to another":     {label("shop", Default), Handover{Namespaces: []string{"shop"}}},
-		"one loses its label":         {func(o *Owners) { o.Namespaces = o.Namespaces.Without("shop") }, Handover{Namespaces: []string{"shop"}}},
-		"one names it by a tag":       {label("shop", "next"), Handover{}},
-		"one stays with another":      {label("bank", Default), Handover{}},
-		"the same ones are installed": {func(o *Owners) { o.Installed = new(*o.Installed) }, Handover{}},
-		"the default is uninstalled":  {func(o *Owners) { o.Installed = &Installed{Fairways: []Identity{canary}} }, Handover{Everywhere: true}},
-		"an istiod starts":            {func(o *Owners) { o.IstiodRuns = true }, Handover{Everywhere: true}},
-		"it has other tags":           {func(o *Owners) { o.Self.Tags = nil }, Handover{Everywhere: true}},
+		"a namespace is given to it":  {label("bank", "canary"), Reassignment{Namespaces: []string{"bank"}}},
+		"one is given to another":     {label("shop", Default), Reassignment{Namespaces: []string{"shop"}}},
+		"one loses its label":         {func(o *Owners) { o.Namespaces = o.Namespaces.Without("shop") }, Reassignment{Namespaces: []string{"shop"}}},
+		"one names it by a tag":       {label("shop", "next"), Reassignment{}},
+		"one stays with another":      {label("bank", Default), Reassignment{}},
+		"the same ones are installed": {func(o *Owners) { o.Installed = new(*o.Installed) }, Reassignment{}},
+		"the default is uninstalled":  {func(o *Owners) { o.Installed = &Installed{Fairways: []Identity{canary}} }, Reassignment{Everywhere: true}},
+		"an istiod starts":            {func(o *Owners) { o.IstiodRuns = true }, Reassignment{Everywhere: true}},
+		"it has other tags":           {func(o *Owners) { o.Self.Tags = nil }, Reassignment{Everywhere: true}},
 	} {
 		now := before
 		c.edit(&now)
-		if diff := cmp.Diff(c.want, now.HandoverSince(before)); diff != "" {
+		if diff := cmp.Diff(c.want, now.ReassignedSince(before)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -27,7 +27,7 @@ type term struct {
 
 func (t *term) ownersChanged(owners revision.Owners) {
 	before := t.owners.Swap(&owners)
-	for _, e := range t.entries.HandedOver(owners.HandoverSince(*before)) {
+	for _, e := range t.entries.Reassigned(owners.ReassignedSince(*before)) {
 		t.queue.Add(e.name())
 	}
 }

@@ -31,13 +31,13 @@ func (w *Wanted) forObject(o *object) *Wanted {
 // ownersChanged queues the objects that may have changed hands. Who writes a route or a policy does not depend
 // on who runs its Gateway, so no other namespace is concerned.
 func (t *term) ownersChanged(before, now *Wanted) {
-	handover := now.Owners.HandoverSince(before.Owners)
-	if handover.Everywhere || before.ServesIstio != now.ServesIstio {
-		handover = revision.Handover{Everywhere: true}
+	reassigned := now.Owners.ReassignedSince(before.Owners)
+	if reassigned.Everywhere || before.ServesIstio != now.ServesIstio {
+		reassigned = revision.Reassignment{Everywhere: true}
 		t.queueClasses()
 	}
 	for _, kind := range t.kinds {
-		for _, o := range kind.objects.HandedOver(handover) {
+		for _, o := range kind.objects.Reassigned(reassigned) {
 			t.queue.Add(gatewaystate.Object{Kind: kind.Name, Namespace: o.Namespace, Name: o.Name})
 		}
 	}

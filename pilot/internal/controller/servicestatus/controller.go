@@ -124,14 +124,14 @@ func (t *term) wantedChanged(now Wanted) {
 	if now.HasWaypoint || now.Statuses.Len() > 0 {
 		t.need.Do(func() { close(t.needed) })
 	}
-	t.queueHandedOver(now.Owners.HandoverSince(before.Owners), now.Statuses)
+	t.queueReassigned(now.Owners.ReassignedSince(before.Owners), now.Statuses)
 	t.queueChanges(before.Statuses, now.Statuses)
 }
 
-// queueHandedOver leaves out the many that neither have the condition nor should have it.
-func (t *term) queueHandedOver(handover revision.Handover, statuses pmap.Map[pmap.Map[waypoint.Status]]) {
+// queueReassigned leaves out the many that neither have the condition nor should have it.
+func (t *term) queueReassigned(reassigned revision.Reassignment, statuses pmap.Map[pmap.Map[waypoint.Status]]) {
 	for kind, objects := range t.objects {
-		for _, o := range objects.HandedOver(handover) {
+		for _, o := range objects.Reassigned(reassigned) {
 			ref := registry.Ref{Source: t.config.Cluster, Kind: kind, Namespace: o.Namespace, Name: o.Name}
 			if o.verdict != (verdict{}) || statuses.Has(ref.String()) {
 				t.queue.Add(ref)
