@@ -23,16 +23,16 @@ const kindCRD = "CustomResourceDefinition"
 // customKinds runs an informer for each custom kind for as long as the cluster has its CRD. It goes
 // by the CRDs, because a 404 for the kind itself may only mean that the API server is still starting.
 type customKinds struct {
-	*part   // that of the CRDs themselves, which delivers no records
-	source  *source
-	gate    *syncGate
-	start   func(*informer.Informer) (stop func())
-	running map[string]*customKind // by the CRD's name
+	*kindHandler // that of the CRDs themselves, which delivers no records
+	source       *source
+	gate         *syncGate
+	start        func(*informer.Informer) (stop func())
+	running      map[string]*customKind // by the CRD's name
 }
 
 type customKind struct {
 	informer *informer.Informer
-	part     *part
+	handler  *kindHandler
 	stop     func() // returns once the informer has
 }
 
@@ -74,10 +74,10 @@ func (c *customKinds) Apply(records ...registry.Record) {
 		name := record.Ref.Name
 		if defined, present := record.Value.(*definition); present {
 			c.source.Logger.Debug("CRD found", "name", name)
-			part := c.gate.add()
+			handler := c.gate.add()
 			client := informer.Buffered[*unstructured.Unstructured](&versionedClient{client: c.source.dynamic, kind: defined.Kind})
-			i := informer.New(client, defined.convert, informer.Options{Kind: defined.RefKind()}, part)
-			c.running[name] = &customKind{informer: i, part: part, stop: c.start(i)}
+			i := informer.New(client, defined.convert, informer.Options{Kind: defined.RefKind()}, handler)
+			c.running[name] = &customKind{informer: i, handler: handler, stop: c.start(i)}
 			continue
 		}
 		c.source.Logger.Info("CRD removed", "name", name)
@@ -85,7 +85,7 @@ func (c *customKinds) Apply(records ...registry.Record) {
 		delete(c.running, name)
 		kind.stop()
 		kind.informer.Clear()
-		kind.part.remove()
+		kind.handler.remove()
 	}
 }
 

@@ -81,7 +81,7 @@ func (s *source) Run(ctx context.Context, sink registry.Sink) error {
 	defer gate.close()
 	informers := s.builtIn(gate)
 	if len(s.Kinds) > 0 {
-		custom := &customKinds{source: s, gate: gate, part: gate.add(), running: map[string]*customKind{}}
+		custom := &customKinds{source: s, gate: gate, kindHandler: gate.add(), running: map[string]*customKind{}}
 		defer custom.wait()
 		informers = append(informers, custom.definitions(ctx))
 	}

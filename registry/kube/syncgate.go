@@ -21,16 +21,16 @@ type syncGate struct {
 	source string
 	sink   registry.Sink
 
-	mu      sync.Mutex
-	parts   []*part
-	synced  bool
-	held    []registry.Record
-	timer   *time.Timer // runs while records are held
-	overdue bool        // a kind has stayed behind for maxHold, and is no longer waited for
+	mu       sync.Mutex
+	handlers []*kindHandler
+	synced   bool
+	held     []registry.Record
+	timer    *time.Timer // runs while records are held
+	overdue  bool        // a kind has stayed behind for maxHold, and is no longer waited for
 }
 
-// A part is the informer.Handler of one kind. gate.mu guards it.
-type part struct {
+// A kindHandler is the informer.Handler of one kind. gate.mu guards it.
+type kindHandler struct {
 	gate   *syncGate
 	listed bool // at least once
 	stale  bool // listed, but no longer watched
@@ -41,12 +41,12 @@ func newSyncGate(source string, sink registry.Sink) *syncGate {
 	return &syncGate{source: source, sink: sink}
 }
 
-func (g *syncGate) add() *part {
+func (g *syncGate) add() *kindHandler {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	p := &part{gate: g}
-	g.parts = append(g.parts, p)
-	return p
+	h := &kindHandler{gate: g}
+	g.handlers = append(g.handlers, h)
+	return h
 }
 
 // close makes sure that the sink hears nothing more. Call it once the informers have returned.
@@ -60,7 +60,7 @@ func (g *syncGate) close() {
 // The caller of the following methods holds g.mu.
 
 func (g *syncGate) behind() bool {
-	return slices.ContainsFunc(g.parts, func(p *part) bool { return p.stale })
+	return slices.ContainsFunc(g.handlers, func(h *kindHandler) bool { return h.stale })
 }
 
 func (g *syncGate) hold(records []registry.Record) {
@@ -86,22 +86,22 @@ func (g *syncGate) release() {
 	g.held, g.timer = nil, nil
 }
 
-// advance acts on a part's having caught up or left.
+// advance acts on a kind's having caught up or left.
 func (g *syncGate) advance() {
 	if !g.behind() {
 		g.overdue = false
 		g.release()
 	}
-	if !g.synced && !slices.ContainsFunc(g.parts, func(p *part) bool { return !p.listed }) {
+	if !g.synced && !slices.ContainsFunc(g.handlers, func(h *kindHandler) bool { return !h.listed }) {
 		g.synced = true
 		g.sink.Synced()
 	}
 }
 
 func (g *syncGate) reportHealth() {
-	for _, p := range g.parts {
-		if p.health != nil {
-			g.sink.SetHealth(p.health)
+	for _, h := range g.handlers {
+		if h.health != nil {
+			g.sink.SetHealth(h.health)
 			return
 		}
 	}
@@ -109,8 +109,8 @@ func (g *syncGate) reportHealth() {
 }
 
 // Apply implements [registry.Sink].
-func (p *part) Apply(records ...registry.Record) {
-	g := p.gate
+func (h *kindHandler) Apply(records ...registry.Record) {
+	g := h.gate
 	for i := range records {
 		records[i].Ref.Source = g.source
 	}
@@ -124,35 +124,35 @@ func (p *part) Apply(records ...registry.Record) {
 }
 
 // Synced implements [registry.Sink].
-func (p *part) Synced() {
-	p.gate.mu.Lock()
-	defer p.gate.mu.Unlock()
-	p.listed, p.stale = true, false
-	p.gate.advance()
+func (h *kindHandler) Synced() {
+	h.gate.mu.Lock()
+	defer h.gate.mu.Unlock()
+	h.listed, h.stale = true, false
+	h.gate.advance()
 }
 
 // Stale implements informer.Handler.
-func (p *part) Stale() {
-	p.gate.mu.Lock()
-	defer p.gate.mu.Unlock()
-	p.stale = p.listed
+func (h *kindHandler) Stale() {
+	h.gate.mu.Lock()
+	defer h.gate.mu.Unlock()
+	h.stale = h.listed
 }
 
 // SetHealth implements [registry.Sink].
-func (p *part) SetHealth(err error) {
-	p.gate.mu.Lock()
-	defer p.gate.mu.Unlock()
-	if err != nil || p.health != nil {
-		p.health = err
-		p.gate.reportHealth()
+func (h *kindHandler) SetHealth(err error) {
+	h.gate.mu.Lock()
+	defer h.gate.mu.Unlock()
+	if err != nil || h.health != nil {
+		h.health = err
+		h.gate.reportHealth()
 	}
 }
 
-func (p *part) remove() {
-	g := p.gate
+func (h *kindHandler) remove() {
+	g := h.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.parts = slices.DeleteFunc(g.parts, func(other *part) bool { return other == p })
+	g.handlers = slices.DeleteFunc(g.handlers, func(other *kindHandler) bool { return other == h })
 	g.advance()
 	g.reportHealth()
 }

@@ -28,7 +28,7 @@ func (b batches) expect(t *testing.T, want ...int) {
 	}
 }
 
-func afterOutage(t *testing.T, test func(t *testing.T, sink batches, first, second *part)) {
+func afterOutage(t *testing.T, test func(t *testing.T, sink batches, first, second *kindHandler)) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := make(batches, 10)
 		gate := newSyncGate("test", sink)
@@ -46,7 +46,7 @@ func afterOutage(t *testing.T, test func(t *testing.T, sink batches, first, seco
 }
 
 func TestKindsCatchUpTogether(t *testing.T) {
-	afterOutage(t, func(t *testing.T, sink batches, first, second *part) {
+	afterOutage(t, func(t *testing.T, sink batches, first, second *kindHandler) {
 		second.Apply(registry.Record{})
 		second.Synced()
 		sink.expect(t, 2)
@@ -56,7 +56,7 @@ func TestKindsCatchUpTogether(t *testing.T) {
 }
 
 func TestAKindThatStaysBehindHoldsTheOthersOnlyOnce(t *testing.T) {
-	afterOutage(t, func(t *testing.T, sink batches, first, second *part) {
+	afterOutage(t, func(t *testing.T, sink batches, first, second *kindHandler) {
 		time.Sleep(maxHold)
 		sink.expect(t, 1)
 		second.Stale()

@@ -18,9 +18,9 @@ import (
 
 // A Generator derives the config of one kind of proxy, within one graph.
 type Generator interface {
-	// Follow returns what gives one proxy's snapshot. It is called again whenever something that it
-	// read has changed.
-	Follow(*view.Proxy) func(*incr.Ctx) xds.Snapshot
+	// SnapshotFunc returns the function that derives one proxy's snapshot: all its xDS resources. The graph
+	// calls that again whenever something that it read has changed.
+	SnapshotFunc(*view.Proxy) func(*incr.Ctx) xds.Snapshot
 }
 
 // A Kind says how one kind of proxy is served.

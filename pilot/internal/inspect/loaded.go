@@ -109,8 +109,8 @@ func hostsLeadingTo(r view.Resolver, clusters []string) (hosts []string) {
 			if !found || !leadsTo(r, &routing, called) {
 				continue
 			}
-			if routing.Owner != nil {
-				add(routing.Owner.Owner.Ref.Namespace, hostname)
+			if routing.Service != nil {
+				add(routing.Service.Owner.Ref.Namespace, hostname)
 			}
 			if target := routing.Target.Service; target != nil { // that of an alias has to be imported too
 				add(target.Owner.Ref.Namespace, target.Hostname)

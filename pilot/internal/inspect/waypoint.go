@@ -61,7 +61,7 @@ func (d *directory) podOf(b waypoint.Binding) *peer {
 func (r reader) rulesAtWaypoint(node proxy.Node, hostname string, port uint16) (routes routemodel.Routes) {
 	resolver := r.resolverOf(node)
 	routing, found := resolver.RoutingOf(hostname)
-	if !found || routing.Owner == nil {
+	if !found || routing.Service == nil {
 		return routes
 	}
 	for consumer := range resolver.ConsumersOf(routing).All() {

@@ -23,6 +23,6 @@ func (m *Mesh) Work() incr.Work { return m.state.graph.Work() }
 
 // Watch follows a proxy in the present state as Attach does, but without a stream.
 func (m *Mesh) Watch(node proxy.Node, subscriptions view.Subscriptions, publish func(xds.Snapshot)) {
-	snapshotOf := m.state.generators[node.Kind].Follow(m.state.views.NewProxy(node, subscriptions))
+	snapshotOf := m.state.generators[node.Kind].SnapshotFunc(m.state.views.NewProxy(node, subscriptions))
 	m.state.graph.Watch(func(c *incr.Ctx) { publish(snapshotOf(c)) })
 }

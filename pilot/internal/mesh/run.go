@@ -51,8 +51,8 @@ func (m *Mesh) Sweep() {
 	m.state.graph.Sweep()
 }
 
-// RunSelfChecks makes one at each interval, the first an interval from now, until ctx ends.
-// An interval of zero makes none.
+// RunSelfChecks runs a self-check at each interval, the first an interval from now, until ctx ends.
+// An interval of zero turns them off.
 func (m *Mesh) RunSelfChecks(ctx context.Context, interval time.Duration) error {
 	ticks := time.Tick(interval)
 	for {

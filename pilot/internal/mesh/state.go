@@ -85,7 +85,7 @@ func (s *State) Owners(c *incr.Ctx) revision.Owners {
 
 func (s *State) addProxy(c *client, subscriptions view.Subscriptions) {
 	p := s.views.NewProxy(c.node, subscriptions)
-	s.proxies[c] = attachedProxy{p, s.generators[c.node.Kind].Follow(p)}
+	s.proxies[c] = attachedProxy{p, s.generators[c.node.Kind].SnapshotFunc(p)}
 }
 
 func (s *State) snapshot(node proxy.Node, subscriptions view.Subscriptions) (snapshot xds.Snapshot) {
@@ -95,7 +95,7 @@ func (s *State) snapshot(node proxy.Node, subscriptions view.Subscriptions) (sna
 
 // Snapshot is [Mesh.Snapshot] within a read. It takes long for a client unlike any other, so it belongs in [Mesh.WithCopy].
 func (s *State) Snapshot(c *incr.Ctx, node proxy.Node, subscriptions view.Subscriptions) xds.Snapshot {
-	return s.generators[node.Kind].Follow(s.views.NewProxy(node, subscriptions))(c)
+	return s.generators[node.Kind].SnapshotFunc(s.views.NewProxy(node, subscriptions))(c)
 }
 
 // Snapshot returns what a client with those subscriptions would be sent.

@@ -58,7 +58,7 @@ type Node struct {
 	NoSDS        bool // it has no agent to serve certificates, so it cannot use mTLS
 	HBONE        bool // its Envoy has certificates and internal listeners, and so can start and end tunnels
 	Metrics      bool // its agent turns Envoy's counts into Istio's standard metrics
-	Lazy         bool // it is an agent, which keeps the config and gives Envoy what that calls
+	Lazy         bool // it is an agent, which keeps the config and gives Envoy only the services that the workload calls
 	Connections  Connections
 	// TrustedProxies is how many proxies stand before a gateway. If nil, the mesh config says.
 	TrustedProxies *uint32

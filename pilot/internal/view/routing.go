@@ -19,13 +19,13 @@ import (
 // A Routing says where a view sends the traffic for one hostname. Views that agree have equal ones.
 type Routing struct {
 	Hostname string
-	Owner    *aggregate.Service // nil for a host that only a VirtualService names
-	// Target has the ports, and gets the traffic by default: it is the owner, an alias's target, or
-	// a wildcard service that covers a host with no owner.
+	Service  *aggregate.Service // nil for a host that only a VirtualService names
+	// Target has the ports, and gets the traffic by default: it is Service, an alias's target, or
+	// a wildcard service that covers a host without one.
 	Target Destination
 	Client cluster.Client
 
-	VirtualService *virtualservice.Object // nil unless the rules are its
+	VirtualService *virtualservice.Object // nil unless Routes come from it
 	Routes         *routemodel.Routes     // nil if no rule applies
 	destinations   intern.List[namedDestination]
 	source         source
@@ -46,21 +46,21 @@ type source struct {
 // RoutingOf returns the routing of a hostname, if the view has that host.
 func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 	host := r.Store.Host(r.Ctx, hostname)
-	routing := Routing{Hostname: hostname, Client: r.View.Client, Owner: r.Resolve(hostname), VirtualService: r.virtualService(host)}
-	if routing.Owner == nil {
+	routing := Routing{Hostname: hostname, Client: r.View.Client, Service: r.Resolve(hostname), VirtualService: r.virtualService(host)}
+	if routing.Service == nil {
 		if !virtualservice.Names(routing.VirtualService, hostname) {
 			return routing, false
 		}
 		// A VirtualService that is imported brings its host's service along.
-		routing.Owner = r.Registry.Resolve(r.Ctx, hostname, aggregate.Client{Namespace: r.View.Namespace, Cluster: r.View.Topology.Cluster})
+		routing.Service = r.Registry.Resolve(r.Ctx, hostname, aggregate.Client{Namespace: r.View.Namespace, Cluster: r.View.Topology.Cluster})
 	}
 	switch {
-	case routing.Owner == nil:
+	case routing.Service == nil:
 		if r.Registry.CoversServices(hostname) || r.Registry.NameHolder(r.Ctx, hostname, r.View.Namespace) != nil {
 			return routing, false
 		}
 		routing.Target = r.wildcardOver(hostname)
-	case routing.Owner.Owner.Resolution == registry.ResolveAlias:
+	case routing.Service.Owner.Resolution == registry.ResolveAlias:
 		routing.Target = r.ResolveTarget(hostname)
 		target := routing.Target.Service
 		if target == nil || r.Resolve(target.Hostname) != target {
@@ -68,13 +68,13 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 		}
 		routing.VirtualService = cmp.Or(routing.VirtualService, r.virtualService(r.Store.Host(r.Ctx, target.Hostname)))
 	default:
-		routing.Target = r.destination(routing.Owner, host)
+		routing.Target = r.destination(routing.Service, host)
 	}
-	if r.View.Client.Waypoint && routing.Owner != nil {
-		routing.VirtualService = waypoint.VirtualService(host, routing.Owner, r.View.Namespace)
+	if r.View.Client.Waypoint && routing.Service != nil {
+		routing.VirtualService = waypoint.VirtualService(host, routing.Service, r.View.Namespace)
 	}
 	routing.Routes = r.serviceRoutes(&routing, host)
-	if routing.Target.ViaWaypoint && routing.Owner != nil && routing.VirtualService == r.virtualServiceAtWaypoint(routing.Target.Service) {
+	if routing.Target.ViaWaypoint && routing.Service != nil && routing.VirtualService == r.virtualServiceAtWaypoint(routing.Target.Service) {
 		routing.VirtualService = nil
 	}
 	if routing.Routes != nil {
@@ -93,10 +93,10 @@ func (r Resolver) RoutingOf(hostname string) (Routing, bool) {
 // serviceRoutes returns the Gateway API's routes for a host's Service, or for its alias's target, if they apply.
 func (r Resolver) serviceRoutes(routing *Routing, host configstore.Host) *routemodel.Routes {
 	service := routing.Target.Service
-	if routing.Owner == nil || virtualservice.Names(routing.VirtualService, routing.Hostname) {
+	if routing.Service == nil || virtualservice.Names(routing.VirtualService, routing.Hostname) {
 		return nil
 	}
-	if service != routing.Owner {
+	if service != routing.Service {
 		host = r.Store.Host(r.Ctx, service.Hostname)
 	}
 	if r.View.Namespace == "" {

@@ -18,7 +18,7 @@ func (l UpstreamLists) Equal(other UpstreamLists) bool {
 	return l.Clusters.Equal(other.Clusters) && l.Assignments.Equal(other.Assignments)
 }
 
-// ResourcesOf returns those of an upstream.
+// ResourcesOf returns an upstream's clusters and endpoints.
 func (v *Views) ResourcesOf(c *incr.Ctx, u Upstream) UpstreamLists {
 	return UpstreamLists{v.Clusters(c, u), v.Assignments(c, u)}
 }

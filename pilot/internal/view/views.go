@@ -4,7 +4,7 @@
 // hostnames in its scope with a [HostFold], from values that are keyed by just what they depend on,
 // and so are built and encoded once for all the views in which they are equal:
 //
-//	Proxy ─► Context ─► View ─► for each hostname: Routing ─► Router ─► routes
+//	Proxy ─► Context ─► View ─► for each hostname: Routing ─► RouteBuilder ─► routes
 //	                      │                           └─► Upstream ─► Clusters, Assignments
 //	                      └─► Base: a more general view, which does most of the work
 //
@@ -16,8 +16,8 @@
 //     the registry who owns the name, and the config store for its VirtualService and DestinationRule.
 //  3. The sidecar generator turns that [Routing] into a virtual host or a listener, and adds the
 //     [Views.Clusters] and [Views.Assignments] of its [Upstream].
-//  4. Clients in shop may also say just "cart", so the item names shop as an exception. The view of
-//     shop derives that one hostname again, and takes all others from its base.
+//  4. Clients in shop may also say just "cart", so the base records that shop needs its own version of this
+//     host. The view of shop derives that one hostname again, and takes all others from its base.
 //
 // When a pod of cart comes, the assignments and that one item of each view are derived again, and
 // nothing else is.

@@ -37,7 +37,7 @@ func (r Resolver) ConsumersOf(routing Routing) intern.List[Consumer] {
 	host, rival := r.Store.Host(r.Ctx, routing.Hostname), routing.VirtualService
 	routing.VirtualService, routing.destinations = nil, intern.Of([]namedDestination{{routing.Hostname, routing.Target}})
 	for _, namespace := range serviceroute.Consumers(host) {
-		routing.Routes = serviceroute.OfConsumer(host, routing.Owner, namespace, rival, serviceroute.AtWaypoint)
+		routing.Routes = serviceroute.OfConsumer(host, routing.Service, namespace, rival, serviceroute.AtWaypoint)
 		if routing.Routes != nil {
 			consumers = append(consumers, Consumer{namespace, routing})
 		}

@@ -70,7 +70,7 @@ func (a api) node() proxy.Node {
 }
 
 func follow(v viewtest.Views, node proxy.Node) func() xdstest.Config {
-	return v.Watch(gateway.New(v.Views).Follow(v.NewProxy(node, nil)))
+	return v.Watch(gateway.New(v.Views).SnapshotFunc(v.NewProxy(node, nil)))
 }
 
 func eachAPI(t *testing.T, test func(*testing.T, api, viewtest.Views)) {

@@ -82,8 +82,8 @@ func New(v *view.Views) *Generator {
 	return g
 }
 
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+// SnapshotFunc implements generate.Generator.
+func (g *Generator) SnapshotFunc(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	var allClusters, assignments, allListeners, secrets resources.Union
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)

@@ -41,8 +41,8 @@ func New(v *view.Views) *Generator {
 	return g
 }
 
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+// SnapshotFunc implements generate.Generator.
+func (g *Generator) SnapshotFunc(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	return func(c *incr.Ctx) xds.Snapshot {
 		sidecar := sidecarscope.For(c, g.Store, p.Namespace, g.WorkloadOf(c, &p.Node).Labels)
 		key := view.Key{Namespace: p.Namespace, Scope: sidecarscope.ScopeOf(c, g.Store, sidecar, p.Namespace), Topology: cluster.Topology{Cluster: p.Cluster}}

@@ -17,7 +17,7 @@ func TestTheTableHasOnlyNamesThatTheClustersDNSCannotAnswer(t *testing.T) {
 		entry("public", "addresses: [192.0.2.1]"), entry("private", `addresses: [192.0.2.2], exportTo: ["."]`), entry("range", "addresses: [198.51.100.0/24]"))
 	g := nametable.New(v.Views)
 	for namespace, want := range map[string][]string{"shop": {"public.example.com"}, "data": {"private.example.com", "public.example.com"}} {
-		held := v.Watch(g.Follow(v.NewProxy(meshtest.Sidecar(namespace), nil)))()
+		held := v.Watch(g.SnapshotFunc(v.NewProxy(meshtest.Sidecar(namespace), nil)))()
 		if got := held.Names(nametable.Type); !slices.Equal(got, want) || !held.Has(nametable.Type, "public.example.com", "192.0.2.1") {
 			t.Errorf("namespace %s has %q, want %q with their addresses", namespace, got, want)
 		}

@@ -41,7 +41,7 @@ func clientRoutes(r view.Resolver, name cluster.Name) *xds.Resource {
 	if !found || !routing.Serves(name.Port) {
 		return nil
 	}
-	router := r.Router(&routing, name.Port)
+	router := r.RouteBuilder(&routing, name.Port)
 	host := &routev3.VirtualHost{Name: name.Hostname + ":" + strconv.Itoa(int(name.Port)), Domains: []string{"*"}, Routes: router.HTTPRoutes()}
 	if spare := spareClusters(router.Clusters); len(spare) > 0 {
 		host.Routes = append(host.Routes, route.Standby(spare))

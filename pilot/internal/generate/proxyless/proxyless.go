@@ -44,8 +44,8 @@ func New(v *view.Views) *Generator {
 	return g
 }
 
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+// SnapshotFunc implements generate.Generator.
+func (g *Generator) SnapshotFunc(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	return func(c *incr.Ctx) (snapshot xds.Snapshot) {
 		for _, typeURL := range Types {
 			snapshot = snapshot.With(typeURL, g.subscribed.Get(c, subscriptionKey{p, typeURL}))

@@ -16,7 +16,7 @@ func TestAClientIsSentWhatItAsksForWhileThatExists(t *testing.T) {
 	cart := viewtest.Object("Service", "shop/cart", "clusterIP: 10.96.0.1, ports: [{name: grpc, port: 80}]")
 	v := viewtest.New(t, cart, viewtest.Object("Service", "shop/till", "clusterIP: 10.96.0.2, ports: [{name: grpc, port: 80}]"))
 	p := v.NewProxy(meshtest.Sidecar("shop"), nil)
-	held := v.Watch(proxyless.New(v.Views).Follow(p))
+	held := v.Watch(proxyless.New(v.Views).SnapshotFunc(p))
 	want := func(typeURL string, names ...string) {
 		t.Helper()
 		if got := held().Names(typeURL); !slices.Equal(got, names) {
@@ -41,7 +41,7 @@ func TestAServersListenerFollowsItsPolicies(t *testing.T) {
 	const name = "xds.istio.io/grpc/lds/inbound/0.0.0.0:8080"
 	v := viewtest.New(t)
 	p := v.NewProxy(meshtest.Sidecar("shop"), view.Subscriptions{xds.ListenerType: view.Subscription{}.WithNames(name)})
-	held := v.Watch(proxyless.New(v.Views).Follow(p))
+	held := v.Watch(proxyless.New(v.Views).SnapshotFunc(p))
 	v.Apply(viewtest.Object("AuthorizationPolicy", "data/none", ""))
 	if !held().Has(xds.ListenerType, name) || held().Has(xds.ListenerType, name, "rbac") {
 		t.Error("the listener is missing, or has another namespace's policy")

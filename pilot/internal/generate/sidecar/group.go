@@ -44,7 +44,7 @@ func bucketOf(p *listenerPart) string {
 func (g *listenerGroup) exclusive() *xds.Resource {
 	if g.parts.Len() == 1 {
 		for _, part := range g.parts.All() {
-			return part.whole
+			return part.exclusive
 		}
 	}
 	return nil

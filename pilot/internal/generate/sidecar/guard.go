@@ -16,8 +16,8 @@ import (
 )
 
 // A range, a whole port or a wildcard name would also catch traffic meant for Kubernetes Services,
-// even for those that the client cannot see. Guards are narrower matches that give that traffic
-// the treatment it would have had without such a match.
+// even for those that the client cannot see. A guard is a narrower listener or match that takes
+// that traffic first, and treats it as if the broad match did not exist.
 
 // broadMatches returns the subnets in which a chain takes connections whatever name they give.
 // An invalid one stands for every address.
@@ -36,7 +36,7 @@ func (b *rankedBuilder) broadMatches() (subnets []netip.Prefix) {
 
 // A guardKey identifies the guards of the addresses in one subnet. Views share them, whatever their scope.
 type guardKey struct {
-	fallback
+	defaultChains
 	subnet   netip.Prefix
 	families proxy.Families
 	cluster  string
@@ -47,7 +47,7 @@ func (g *Generator) guardedServices(c *incr.Ctx, key guardKey) []pmap.Map[*aggre
 }
 
 // addressGuards returns a listener on each of a Service's addresses, with only the shared listener's
-// fallback. A listener that the view has of its own takes precedence over one of these.
+// default chains. A listener that the view has of its own takes precedence over one of these.
 func (g *Generator) addressGuards(c *incr.Ctx, key guardKey, _ string, holder *aggregate.Definition) (guards resources.List) {
 	if !g.Registry.Selected(c, holder.Ref) {
 		return nil
@@ -55,7 +55,7 @@ func (g *Generator) addressGuards(c *incr.Ctx, key guardKey, _ string, holder *a
 	for _, address := range g.addressesOf(c, holder, key.cluster) {
 		if (!key.subnet.IsValid() || key.subnet.Contains(address)) && key.families.Has(address) {
 			at := listener.Socket{Address: address, Port: key.socket.Port}
-			guards = append(guards, encodeForAddress(key.own, g.listeners.With(key.own).Reserved(at, key.chains(g.listeners))))
+			guards = append(guards, encodeForAddress(key.own, g.listeners.With(key.own).Reserved(at, key.defaultChains.build(g.listeners))))
 		}
 	}
 	return guards

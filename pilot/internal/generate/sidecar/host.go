@@ -38,9 +38,9 @@ type hostKey struct {
 func (g *Generator) hostKeyOf(r view.Resolver, routing view.Routing, t traits) hostKey {
 	key := hostKey{Routing: routing, traits: t}
 	switch {
-	case routing.Owner == nil:
-	case routing.Owner.Owner.Kubernetes():
-		namespace := routing.Owner.Owner.Ref.Namespace
+	case routing.Service == nil:
+	case routing.Service.Owner.Kubernetes():
+		namespace := routing.Service.Owner.Ref.Namespace
 		key.sameNamespace = namespace == r.View.Namespace
 		r.Exceptions.Namespaces = append(r.Exceptions.Namespaces, namespace)
 	default:
@@ -61,7 +61,7 @@ func (g *Generator) buildHostListeners(c *incr.Ctx, key hostKey) *hostListeners 
 	built, listeners := new(hostListeners), g.listeners.With(key.own)
 	build := func(key *hostKey, port aggregate.Port) {
 		for _, binding := range key.bindings(port.Number) {
-			b := portBuilder{Router: g.Router(&key.Routing, port.Number), generator: g, listeners: listeners, ctx: c, key: key, built: built, declared: port}
+			b := portBuilder{RouteBuilder: g.RouteBuilder(&key.Routing, port.Number), generator: g, listeners: listeners, ctx: c, key: key, built: built, declared: port}
 			b.protocol = cmp.Or(binding.Protocol, port.Protocol)
 			if !key.unserved || b.protocol.IsHTTP() {
 				b.build(binding)
@@ -74,9 +74,9 @@ func (g *Generator) buildHostListeners(c *incr.Ctx, key hostKey) *hostListeners 
 			build(&key, port)
 		}
 	}
-	// On the other ports the host is only the name that the VirtualService has for it.
+	// Ports that only the VirtualService names get its routes, and no default cluster.
 	named := key
-	named.Owner, named.Target, named.unserved = nil, view.Destination{}, key.Owner != nil
+	named.Service, named.Target, named.unserved = nil, view.Destination{}, key.Service != nil
 	for number := range key.routedPorts.All() {
 		if service == nil || service.Port(number) == nil {
 			build(&named, aggregate.Port{Port: registry.Port{Number: number, Protocol: registry.ProtocolHTTP}})
@@ -90,8 +90,8 @@ func (k *hostKey) bindings(port uint16) (found []sidecarscope.Binding) {
 	if k.scope == nil {
 		return []sidecarscope.Binding{{}}
 	}
-	if k.Owner != nil {
-		found = k.scope.Listeners(k.Owner.Owner.Ref.Namespace, k.Hostname, port)
+	if k.Service != nil {
+		found = k.scope.Listeners(k.Service.Owner.Ref.Namespace, k.Hostname, port)
 	}
 	if len(found) == 0 && k.VirtualService != nil {
 		found = k.scope.Listeners(k.VirtualService.Namespace, k.Hostname, port)

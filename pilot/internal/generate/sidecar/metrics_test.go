@@ -19,7 +19,7 @@ func TestOnlyAnAgentThatReportsMetricsGetsTheirConfig(t *testing.T) {
 	for _, reports := range []bool{true, false} {
 		node := meshtest.Sidecar("shop")
 		node.Metrics = reports
-		held := v.Watch(g.Follow(v.NewProxy(node, nil)))()
+		held := v.Watch(g.SnapshotFunc(v.NewProxy(node, nil)))()
 		for _, part := range [][3]string{
 			{xds.ListenerType, "virtualInbound", logger}, {xds.ListenerType, "0.0.0.0_80", logger}, {xds.ListenerType, "10.96.0.2_5432", logger},
 			{xds.ClusterType, pay, "shop/pay.example"}, {xds.EndpointType, pay, "~shop~pay~"},
@@ -40,9 +40,9 @@ func TestWorkloadsOfDifferentServicesShareTheirListeners(t *testing.T) {
 	for _, app := range []string{"a", "b"} {
 		node := meshtest.Sidecar("shop")
 		node.Metrics, node.Labels = true, map[string]string{"app": app}
-		follow := g.Follow(v.NewProxy(node, nil))
+		snapshotOf := g.SnapshotFunc(v.NewProxy(node, nil))
 		held := v.Watch(func(c *incr.Ctx) xds.Snapshot {
-			snapshot := follow(c)
+			snapshot := snapshotOf(c)
 			inbound, _ := snapshot.Get(xds.ListenerType).Get("virtualInbound")
 			if first = cmp.Or(first, inbound); inbound != first {
 				t.Error("the inbound listener was built twice")

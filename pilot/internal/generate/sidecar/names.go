@@ -16,10 +16,10 @@ import (
 
 // names returns those by which a client may call the host.
 func (k *hostKey) names() []string {
-	if k.Owner != nil && k.Owner.Owner.Kubernetes() {
-		return withPods(k.Owner.Owner.Names(k.Hostname, k.sameNamespace), k.Target.Service.Owner) // an alias has its target's pods
+	if k.Service != nil && k.Service.Owner.Kubernetes() {
+		return withPods(k.Service.Owner.Names(k.Hostname, k.sameNamespace), k.Target.Service.Owner) // an alias has its target's pods
 	}
-	if _, err := netip.ParseAddr(k.Hostname); err == nil || k.Owner == nil {
+	if _, err := netip.ParseAddr(k.Hostname); err == nil || k.Service == nil {
 		return []string{k.Hostname}
 	}
 	return append([]string{k.Hostname, k.Hostname + "."}, k.shortNames.Slice()...)

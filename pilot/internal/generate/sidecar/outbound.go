@@ -83,7 +83,7 @@ type nodeKey struct {
 }
 
 func (g *Generator) perNodeUpstreams(c *incr.Ctx, key nodeKey) pmap.Map[perNode] {
-	return g.hosts.Get(c, key.view.View, key.view.traits).perNode
+	return g.hostnames.Get(c, key.view.View, key.view.traits).perNode
 }
 
 func (g *Generator) resourcesOnNode(c *incr.Ctx, key nodeKey, upstreams perNode) (all view.UpstreamLists) {
@@ -102,8 +102,8 @@ type outbound struct {
 }
 
 func (g *Generator) gatherOutbound(c *incr.Ctx, v *sidecarView) outbound {
-	hosts, shared := g.hosts.Get(c, v.View, v.traits), g.shared.Get(c, v)
-	listeners := []xds.Set{hosts.listeners, shared.listeners}
+	sum, shared := g.hostnames.Get(c, v.View, v.traits), g.shared.Get(c, v)
+	listeners := []xds.Set{sum.listeners, shared.listeners}
 	for _, keys := range shared.guards.All() {
 		for _, key := range keys {
 			listeners = append(listeners, g.guards.Get(c, key))
@@ -116,11 +116,11 @@ func (g *Generator) gatherOutbound(c *incr.Ctx, v *sidecarView) outbound {
 		v.listeners = base.listeners
 	}
 	return outbound{
-		clusters:    hosts.clusters.Set,
-		assignments: hosts.assignments.Set,
+		clusters:    sum.clusters.Set,
+		assignments: sum.assignments.Set,
 		listeners:   v.listeners.Of(listeners...),
-		routes:      v.routes.Of(hosts.routes.Set, shared.routes),
-		hosts:       v.hosts.Of(hosts.hosts.Set, shared.hosts),
-		perNode:     hosts.perNode.Len() > 0,
+		routes:      v.routes.Of(sum.routes.Set, shared.routes),
+		hosts:       v.hosts.Of(sum.hosts.Set, shared.hosts),
+		perNode:     sum.perNode.Len() > 0,
 	}
 }

@@ -22,8 +22,8 @@ type listenerPart struct {
 	chains []listener.Chain
 	// nameChains tell the host from others that have the same address, if there are any.
 	nameChains []listener.Chain
-	// wholePort has the tcp_proxy targets of a TCP port that has no address, and so takes every connection to the port.
-	wholePort []route.WeightedTarget
+	// wholePortTargets are the tcp_proxy targets of a TCP port that has no address, and so takes every connection to the port.
+	wholePortTargets []route.WeightedTarget
 
 	host *virtualHost
 	// podRoute takes the requests for a headless Service's pods that name no host. See unknown.go.
@@ -36,8 +36,8 @@ type listenerPart struct {
 	// coversNames marks a wildcard that could match the name of a Kubernetes Service.
 	coversNames bool
 
-	// whole is the encoded listener, for as long as no other host has a part in it.
-	whole *xds.Resource
+	// exclusive is the encoded listener, for as long as no other host has a part in it.
+	exclusive *xds.Resource
 }
 
 func (p *listenerPart) kubernetes() bool { return p.owner != nil && p.owner.Kubernetes() }
@@ -61,7 +61,7 @@ func (p *listenerPart) compare(other *listenerPart) int {
 	return cmp.Or(by, cmp.Compare(p.hostname, other.hostname))
 }
 
-// A virtualHost is one, encoded as a part of a route configuration.
+// A virtualHost is an Envoy VirtualHost, encoded as a part of a route configuration.
 type virtualHost struct {
 	part *xds.Part // nil if it is a resource of its own
 	// message is kept only if another host may have one of its domains, and it may have to give that up.

@@ -19,7 +19,7 @@ import (
 
 // A portBuilder makes the listener parts of one port of a host, on one egress listener.
 type portBuilder struct {
-	view.Router
+	view.RouteBuilder
 	generator *Generator
 	listeners *listener.Builder
 	ctx       *incr.Ctx
@@ -30,7 +30,7 @@ type portBuilder struct {
 }
 
 // byNameOnly reports whether the host has no addresses of its own, and is told apart by name only.
-func (b portBuilder) byNameOnly() bool { return b.Owner == nil || b.Owner != b.Target.Service }
+func (b portBuilder) byNameOnly() bool { return b.Service == nil || b.Service != b.Target.Service }
 
 func (b portBuilder) build(egress sidecarscope.Binding) {
 	shared := listener.Wildcard(b.Client.Families, b.Port)
@@ -53,8 +53,8 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 		common.passive = b.Target.Service == nil || addressed && len(ranges) == 0 && !b.protocol.IsHTTP()
 		common.guarded = b.key.unserved || addressed && b.Target.Service.Owner.Kubernetes()
 	}
-	if b.protocol.IsHTTP() && addressed && !b.byNameOnly() && b.Owner.Owner.Headless() {
-		pods := b.generator.PodAddresses(b.ctx, b.Owner)
+	if b.protocol.IsHTTP() && addressed && !b.byNameOnly() && b.Service.Owner.Headless() {
+		pods := b.generator.PodAddresses(b.ctx, b.Service)
 		common.podRoute, common.guarded = encodePodRoute(pods.Verified, b.DefaultTarget()), len(pods.Verified) == len(pods.All)
 	}
 	switch {
@@ -67,7 +67,7 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 			common.chains = append(common.chains, b.ownChains(netip.Prefix{})...)
 		}
 		if len(common.chains) > 0 && (byAddress && b.protocol == registry.ProtocolTCP || bound && b.protocol == registry.ProtocolAuto) {
-			common.wholePort = b.restTargets()
+			common.wholePortTargets = b.restTargets()
 		}
 	case b.byNameOnly():
 	default:
@@ -75,10 +75,10 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 		for _, subnet := range ranges {
 			common.chains = append(common.chains, b.rangeChains(narrowing(subnet))...)
 			if subnet.Bits() == 0 && b.protocol == registry.ProtocolTCP {
-				common.wholePort = b.restTargets()
+				common.wholePortTargets = b.restTargets()
 			}
 		}
-		if b.protocol == registry.ProtocolTLS && len(b.declared.Addresses) == 0 && !b.Owner.Owner.Kubernetes() {
+		if b.protocol == registry.ProtocolTLS && len(b.declared.Addresses) == 0 && !b.Service.Owner.Kubernetes() {
 			common.chains = b.sharedChains() // a client may know its real address instead of the automatic one
 		}
 	}
@@ -92,14 +92,14 @@ func (b portBuilder) build(egress sidecarscope.Binding) {
 
 func (b portBuilder) newPart(at listener.Socket) *listenerPart {
 	part := &listenerPart{listener: at.Name(), socket: at, hostname: b.Hostname, coversNames: b.generator.Registry.CoversNames(b.Hostname)}
-	if b.Owner != nil {
-		part.owner = b.Owner.Owner
+	if b.Service != nil {
+		part.owner = b.Service.Owner
 	}
 	return part
 }
 
 // addresses returns where the client reaches the port, and whether the port is reached by address
-// at all. It may be so with none left, when they are all of another IP family.
+// at all. addressed is true even if none is returned, when all are of another IP family.
 func (b portBuilder) addresses() (addresses []netip.Addr, ranges []netip.Prefix, addressed bool) {
 	if b.Target.Service == nil {
 		return nil, nil, false
@@ -120,7 +120,7 @@ func (b portBuilder) addresses() (addresses []netip.Addr, ranges []netip.Prefix,
 		return nil, nil, addressed && owner.Kubernetes()
 	}
 	if owner.Headless() && !b.protocol.IsHTTP() {
-		addresses = slices.Clone(b.generator.PodAddresses(b.ctx, b.Owner).All)
+		addresses = slices.Clone(b.generator.PodAddresses(b.ctx, b.Service).All)
 	}
 	return slices.DeleteFunc(addresses, func(a netip.Addr) bool { return !b.Client.Families.Has(a) }), ranges, addressed
 }
@@ -137,15 +137,15 @@ func (b portBuilder) virtualHost(addresses []netip.Addr) *virtualHost {
 		if address.Is6() {
 			domain = "[" + domain + "]"
 		}
-		if !b.Owner.Owner.Headless() && !slices.Contains(host.GetDomains(), domain) {
+		if !b.Service.Owner.Headless() && !slices.Contains(host.GetDomains(), domain) {
 			host.Domains = append(host.Domains, domain)
 		}
 	}
 	// A Kubernetes Service's domains are reserved, and the names of a plain hostname have one owner.
 	_, err := netip.ParseAddr(b.Hostname)
 	onlyNames := len(addresses) == 0 && err != nil && !hostmatch.IsWildcard(b.Hostname)
-	podsOfAlias := b.Owner != nil && b.byNameOnly() && b.Target.Service.Owner.Headless() // these are not reserved
-	if !podsOfAlias && (onlyNames || b.Owner != nil && b.Owner.Owner.Kubernetes()) {
+	podsOfAlias := b.Service != nil && b.byNameOnly() && b.Target.Service.Owner.Headless() // these are not reserved
+	if !podsOfAlias && (onlyNames || b.Service != nil && b.Service.Owner.Kubernetes()) {
 		return &virtualHost{part: encodeHost(host)}
 	}
 	return &virtualHost{part: encodeHost(host), message: host}
@@ -158,13 +158,13 @@ func (b portBuilder) listenOn(addresses []netip.Addr) {
 	}
 	chains := b.ownChains(netip.Prefix{})
 	var byName []listener.Chain
-	if b.protocol == registry.ProtocolTLS && !b.Owner.Owner.Kubernetes() {
+	if b.protocol == registry.ProtocolTLS && !b.Service.Owner.Kubernetes() {
 		byName = b.nameChains(netip.Prefix{})
 	}
 	for _, address := range addresses {
 		own := b.newPart(listener.Socket{Address: address, Port: b.Port})
 		own.chains, own.nameChains = chains, byName
-		own.whole = encodeForAddress(b.key.own, b.listeners.Outbound(own.socket, chains))
+		own.exclusive = encodeForAddress(b.key.own, b.listeners.Outbound(own.socket, chains))
 		b.built.parts = append(b.built.parts, own)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // A rankedKey is the parts of a shared listener that may clash, and what else the listener depends on.
 type rankedKey struct {
-	fallback
+	defaultChains
 	parts      pmap.Map[*listenerPart]
 	allGuarded bool // no virtual host needs this listener once it has guards
 
@@ -29,11 +29,11 @@ type rankedKey struct {
 // A rankedListener is a shared listener after precedence has settled those parts.
 type rankedListener struct {
 	listener *xds.Resource
-	// routes is their virtual hosts and the frame of the route configuration, if the listener has one.
+	// routes is the listener's route configuration, if it has one, with the virtual hosts of those parts alone.
 	routes *xds.Part
-	// For a lazy sidecar, these take the place of routes.
-	frame *xds.Resource
-	hosts resources.List
+	// For a lazy sidecar, the same as separate resources.
+	emptyRoutes *xds.Resource
+	hosts       resources.List
 
 	wholePort    *listenerPart  // the TCP port that takes the connections which nothing else does, or nil
 	broadMatches []netip.Prefix // see guard.go
@@ -68,14 +68,15 @@ func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
 	}
 	built := &rankedListener{broadMatches: b.broadMatches(), wholePort: b.wholePort()}
 	b.guardNames(c)
-	if built.wholePort == nil || !key.allGuarded { // else nothing has to be detected, and its bytes pass as they are
-		b.chains = append(b.chains, key.chains(g.listeners)...)
+	// HTTP detection is left out if a TCP service takes the whole port and every HTTP host has listeners on its own IPs.
+	if built.wholePort == nil || !key.allGuarded {
+		b.chains = append(b.chains, key.defaultChains.build(g.listeners)...)
 	}
 	built.listener = resources.Encode(key.socket.Name(), b.listeners.Outbound(key.socket, b.chains))
 	switch {
 	case key.routes == "":
 	case key.own.OnDemand:
-		built.frame = resources.Encode(key.routes, listener.Routes(key.routes))
+		built.emptyRoutes = resources.Encode(key.routes, listener.Routes(key.routes))
 		for i, host := range b.hosts {
 			built.hosts = append(built.hosts, lazy.VirtualHost(key.routes, b.names[i], host))
 		}
@@ -90,7 +91,7 @@ func (b *rankedBuilder) wholePort() *listenerPart {
 	i := slices.IndexFunc(b.bestFirst, func(p *listenerPart) bool {
 		return slices.ContainsFunc(p.chains, func(chain listener.Chain) bool { return chain.Match == listener.Match{} })
 	})
-	if i < 0 || b.bestFirst[i].wholePort == nil {
+	if i < 0 || b.bestFirst[i].wholePortTargets == nil {
 		return nil
 	}
 	return b.bestFirst[i]
@@ -102,10 +103,10 @@ func rank(parts pmap.Map[*listenerPart]) (ranked []*listenerPart) {
 		ranked = append(ranked, part)
 	}
 	slices.SortFunc(ranked, (*listenerPart).compare)
-	if len(ranked) > 0 && ranked[0].kubernetes() && ranked[0].whole != nil {
+	if len(ranked) > 0 && ranked[0].kubernetes() && ranked[0].exclusive != nil {
 		// The address is a Service's own, and a rival's narrower match would take some of its traffic.
 		best := ranked[0]
-		ranked = slices.DeleteFunc(ranked, func(p *listenerPart) bool { return p.whole != nil && p != best })
+		ranked = slices.DeleteFunc(ranked, func(p *listenerPart) bool { return p.exclusive != nil && p != best })
 	}
 	return ranked
 }

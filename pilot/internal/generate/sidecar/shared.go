@@ -32,7 +32,7 @@ type sharedSets struct {
 func (g *Generator) newSharedFold() *incr.Fold[*sidecarView, *listenerGroup, sharedListener, sharedSets] {
 	return incr.NewFold(g.Graph, incr.FoldSpec[*sidecarView, *listenerGroup, sharedListener, sharedSets]{
 		Items: func(c *incr.Ctx, v *sidecarView) []pmap.Map[*listenerGroup] {
-			return []pmap.Map[*listenerGroup]{g.hosts.Get(c, v.View, v.traits).shared}
+			return []pmap.Map[*listenerGroup]{g.hostnames.Get(c, v.View, v.traits).shared}
 		},
 		Map:   g.buildShared,
 		Equal: sharedListener.equal,
@@ -56,16 +56,16 @@ func (g *Generator) newSharedFold() *incr.Fold[*sidecarView, *listenerGroup, sha
 	})
 }
 
-// A fallback says what a shared listener does with the connections that no host's chain takes.
-type fallback struct {
+// defaultChains say what a shared listener does with the connections that no host's chain takes.
+type defaultChains struct {
 	socket       listener.Socket
 	routes       string // the name of its route configuration, if it speaks HTTP
 	registryOnly bool
 	own          listener.Workload
 }
 
-// chains routes HTTP by name, and takes anything else for unknown.
-func (f fallback) chains(b *listener.Builder) []listener.Chain {
+// build routes HTTP by name, and takes anything else for unknown.
+func (f defaultChains) build(b *listener.Builder) []listener.Chain {
 	b = b.With(f.own)
 	chains := []listener.Chain{{Filters: b.Unknown(f.registryOnly)}}
 	if f.routes != "" {
@@ -75,7 +75,7 @@ func (f fallback) chains(b *listener.Builder) []listener.Chain {
 }
 
 func (g *Generator) buildShared(c *incr.Ctx, v *sidecarView, _ string, group *listenerGroup) sharedListener {
-	key := rankedKey{fallback: fallback{socket: group.socket, registryOnly: v.Scope.RegistryOnly, own: v.own}, parts: group.ranked}
+	key := rankedKey{defaultChains: defaultChains{socket: group.socket, registryOnly: v.Scope.RegistryOnly, own: v.own}, parts: group.ranked}
 	key.allGuarded = group.unguarded == 0
 	if group.speakingHTTP > 0 {
 		key.routes = v.routesName(v.Client.Families, group.socket)
@@ -89,14 +89,14 @@ func (g *Generator) buildShared(c *incr.Ctx, v *sidecarView, _ string, group *li
 	}
 	shared := sharedListener{listener: ranked.listener}
 	for _, subnet := range ranked.broadMatches {
-		shared.guards = append(shared.guards, guardKey{key.fallback, subnet, v.Client.Families, v.Topology.Cluster})
+		shared.guards = append(shared.guards, guardKey{key.defaultChains, subnet, v.Client.Families, v.Topology.Cluster})
 	}
 	if key.routes == "" {
 		return shared
 	}
 	unknown := g.unknownHosts.Get(c, unknownKey{group.podRoutes, ranked.wholePort, key.registryOnly, v.lazy()})
 	if v.lazy() {
-		shared.routes, shared.hosts = ranked.frame, append(slices.Clip(ranked.hosts), lazy.VirtualHost(key.routes, "*", unknown))
+		shared.routes, shared.hosts = ranked.emptyRoutes, append(slices.Clip(ranked.hosts), lazy.VirtualHost(key.routes, "*", unknown))
 		return shared
 	}
 	parts := make([]*xds.Part, 0, group.hosts.Len()+2)

@@ -12,7 +12,8 @@
 // Replicas share the inbound config (inbound.go) that is laid over that. Each proxy then adds what depends on
 // its node or its address (snapshot.go).
 //
-// A lazy sidecar gets the same in other pieces: see package lazy, and lazy.go.
+// A lazy sidecar gets clusters and virtual hosts as separate resources, which its agent loads on demand: see
+// package lazy, and lazy.go.
 package sidecar
 
 import (
@@ -40,7 +41,7 @@ type Generator struct {
 	upstreamIndex *incr.Memo[intern.List[view.Upstream], upstreamIndex]
 	routed        *incr.Fold[intern.List[view.Upstream], view.Upstream, view.UpstreamLists, view.UpstreamSets]
 	onNode        *incr.Fold[nodeKey, perNode, view.UpstreamLists, view.UpstreamSets]
-	hosts         *view.HostFold[traits, *hostResources, *viewResources]
+	hostnames     *view.HostFold[traits, *hostResources, *viewResources]
 	shared        *incr.Fold[*sidecarView, *listenerGroup, sharedListener, sharedSets]
 	ranked        *incr.Memo[rankedKey, *rankedListener]
 	unknownHosts  *incr.Memo[unknownKey, *xds.Part]
@@ -70,7 +71,7 @@ func New(v *view.Views) *Generator {
 		return v.ResourcesOf(c, u)
 	})
 	g.onNode = view.NewUpstreamFold(v, g.perNodeUpstreams, g.resourcesOnNode)
-	g.hosts = view.NewHostFold(v, view.HostFoldSpec[traits, *hostResources, *viewResources]{
+	g.hostnames = view.NewHostFold(v, view.HostFoldSpec[traits, *hostResources, *viewResources]{
 		Derive: g.resourcesOfHost, Equal: (*hostResources).equal, Empty: g.emptyResources, Add: (*viewResources).with,
 	})
 	g.shared = g.newSharedFold()

@@ -21,7 +21,7 @@ var (
 
 func TestHTTPServicesShareAListenerAndTCPServicesHaveTheirOwn(t *testing.T) {
 	v := viewtest.New(t)
-	held := v.Watch(sidecar.New(v.Views).Follow(v.NewProxy(meshtest.Sidecar("shop"), nil)))
+	held := v.Watch(sidecar.New(v.Views).SnapshotFunc(v.NewProxy(meshtest.Sidecar("shop"), nil)))
 	empty := held()
 
 	v.Apply(cart, db)
@@ -42,7 +42,7 @@ func TestOnlyItsOwnNamespaceCallsAServiceByItsShortName(t *testing.T) {
 	g := sidecar.New(v.Views)
 	for namespace, want := range map[string]bool{"shop": true, "data": false} {
 		routes := new(routev3.RouteConfiguration)
-		v.Watch(g.Follow(v.NewProxy(meshtest.Sidecar(namespace), nil)))().Decode(t, "80", routes)
+		v.Watch(g.SnapshotFunc(v.NewProxy(meshtest.Sidecar(namespace), nil)))().Decode(t, "80", routes)
 		got := slices.ContainsFunc(routes.GetVirtualHosts(), func(h *routev3.VirtualHost) bool { return slices.Contains(h.GetDomains(), "cart") })
 		if got != want {
 			t.Errorf("in namespace %s, the short name is routed: %t", namespace, got)
@@ -57,7 +57,7 @@ func TestRulesWithSourceLabelsReachOnlyThoseClients(t *testing.T) {
 	for app, want := range map[string]bool{"probe": true, "web": false} {
 		node := meshtest.Sidecar("shop")
 		node.Labels = map[string]string{"app": app}
-		if got := v.Watch(g.Follow(v.NewProxy(node, nil)))().Has(xds.RouteType, "80", "/elsewhere"); got != want {
+		if got := v.Watch(g.SnapshotFunc(v.NewProxy(node, nil)))().Has(xds.RouteType, "80", "/elsewhere"); got != want {
 			t.Errorf("app %s has the rule: %t", app, got)
 		}
 	}
@@ -65,7 +65,7 @@ func TestRulesWithSourceLabelsReachOnlyThoseClients(t *testing.T) {
 
 func TestASidecarObjectNarrowsTheScopeWhileItExists(t *testing.T) {
 	v, own := viewtest.New(t, cart, db), viewtest.Object("Sidecar", "data/own", `egress: [{hosts: ["./*"]}]`)
-	held := v.Watch(sidecar.New(v.Views).Follow(v.NewProxy(meshtest.Sidecar("data"), nil)))
+	held := v.Watch(sidecar.New(v.Views).SnapshotFunc(v.NewProxy(meshtest.Sidecar("data"), nil)))
 	whole := held()
 	v.Apply(own)
 	if held().Has(xds.ClusterType, cartCluster) || !held().Has(xds.ListenerType, "10.96.0.2_5432") {
@@ -80,7 +80,7 @@ func TestASidecarObjectNarrowsTheScopeWhileItExists(t *testing.T) {
 func TestAnEntryWithARangeAndNoProtocolIsRoutedByNameOnAnyAddress(t *testing.T) {
 	v := viewtest.New(t, viewtest.Object("ServiceEntry", "shop/office",
 		"hosts: [office.example.com], addresses: [203.0.113.0/24], ports: [{name: any, number: 7001}]"))
-	held := v.Watch(sidecar.New(v.Views).Follow(v.NewProxy(meshtest.Sidecar("shop"), nil)))
+	held := v.Watch(sidecar.New(v.Views).SnapshotFunc(v.NewProxy(meshtest.Sidecar("shop"), nil)))
 	if !held().Has(xds.RouteType, "7001", "outbound|7001||office.example.com") {
 		t.Errorf("the port's routes lack it; there are %q", held().Names(xds.RouteType))
 	}

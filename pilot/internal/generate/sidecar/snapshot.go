@@ -54,8 +54,8 @@ func (g *Generator) gatherCommon(c *incr.Ctx, r *replicas) commonConfig {
 	return commonConfig{r.last, out.perNode}
 }
 
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+// SnapshotFunc implements generate.Generator.
+func (g *Generator) SnapshotFunc(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	var own struct{ clusters, lazyClusters, assignments, listeners, routes overlay }
 	return func(c *incr.Ctx) xds.Snapshot {
 		context := g.contexts.Get(c, p)

@@ -36,9 +36,9 @@ func hostBytes(host *routev3.VirtualHost) []byte {
 func buildUnknownHost(_ *incr.Ctx, key unknownKey) *xds.Part {
 	rest := listener.UnknownHost(key.registryOnly)
 	if key.wholePort != nil {
-		rest.Routes = listener.WholePortRoutes(key.wholePort.wholePort, key.registryOnly)
+		rest.Routes = listener.WholePortRoutes(key.wholePort.wholePortTargets, key.registryOnly)
 		if key.lazy {
-			route.SkipLoading(rest.GetRoutes(), missingAmong(key.wholePort.wholePort))
+			route.SkipLoading(rest.GetRoutes(), missingAmong(key.wholePort.wholePortTargets))
 		}
 	}
 	// Protobuf reads messages that are put end to end as one, with their routes in that order.

@@ -38,9 +38,9 @@ type servicePorts struct {
 
 func (g *Generator) buildPorts(_ *incr.Ctx, key portsKey) *servicePorts {
 	built, builder, specs := new(servicePorts), g.builderOf(key.front), map[string]cluster.Spec{}
-	for _, port := range key.Owner.Ports {
+	for _, port := range key.Service.Ports {
 		b := portBuilder{
-			Router: g.Router(&key.Routing, port.Number), builder: builder, share: &built.share, declared: port,
+			RouteBuilder: g.RouteBuilder(&key.Routing, port.Number), builder: builder, share: &built.share, declared: port,
 			name: "inbound-vip|" + strconv.Itoa(int(port.Number)) + "||" + key.Hostname,
 		}
 		b.consumerRoutes = g.consumerRoutes(key.consumers, port.Number, specs)
@@ -61,7 +61,7 @@ func (g *Generator) consumerRoutes(consumers intern.List[view.Consumer], port ui
 		if !slices.ContainsFunc(consumer.Routes.HTTP, func(rule routemodel.HTTPRule) bool { return rule.Client.Port == port }) {
 			continue
 		}
-		router := g.Router(&consumer.Routing, port)
+		router := g.RouteBuilder(&consumer.Routing, port)
 		for _, r := range router.HTTPRoutes() {
 			all = append(all, hbone.FromNamespace(r, consumer.Namespace))
 		}
@@ -72,7 +72,7 @@ func (g *Generator) consumerRoutes(consumers intern.List[view.Consumer], port ui
 
 // A portBuilder makes the resources of one port of a service. They all have the same name.
 type portBuilder struct {
-	view.Router
+	view.RouteBuilder
 	builder  listener.Waypoint
 	share    *share
 	declared aggregate.Port
@@ -128,7 +128,7 @@ const (
 
 // addAddresses claims the port's own, and then those of the Service's copies in other clusters, whose callers may come here.
 func (b portBuilder) addAddresses() {
-	owner := b.Owner.Owner
+	owner := b.Service.Owner
 	claimed := map[netip.Prefix]bool{}
 	claim := func(class int, within netip.Prefix) {
 		if claimed[within] {
@@ -155,7 +155,7 @@ func (b portBuilder) addAddresses() {
 	for _, within := range b.declared.Addresses {
 		claim(local, within)
 	}
-	for _, member := range b.Owner.Members {
+	for _, member := range b.Service.Members {
 		for _, within := range member.Addresses {
 			claim(remote, within)
 		}

@@ -63,8 +63,8 @@ func New(v *view.Views) *Generator {
 	return g
 }
 
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+// SnapshotFunc implements generate.Generator.
+func (g *Generator) SnapshotFunc(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	var unions [resourceTypes]resources.Union
 	var table struct {
 		services, workloads *addressTable

@@ -58,8 +58,8 @@ func alone[K, I comparable](items func(*incr.Ctx, K) pmap.Map[I]) func(*incr.Ctx
 	return func(c *incr.Ctx, key K) []pmap.Map[I] { return []pmap.Map[I]{items(c, key)} }
 }
 
-// Follow implements generate.Generator.
-func (g *Generator) Follow(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
+// SnapshotFunc implements generate.Generator.
+func (g *Generator) SnapshotFunc(p *view.Proxy) func(*incr.Ctx) xds.Snapshot {
 	var demanded, policies resources.Union
 	site := g.siteOf(p)
 	return func(c *incr.Ctx) xds.Snapshot {

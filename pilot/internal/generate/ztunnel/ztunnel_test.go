@@ -23,7 +23,7 @@ func TestOnDemandAZtunnelGetsItsNodesPodsAndWhatItAsksFor(t *testing.T) {
 	node := meshtest.Sidecar(meshtest.RootNamespace)
 	node.NodeName = "here"
 	p := v.NewProxy(node, nil)
-	held := v.Watch(ztunnel.New(v.Views).Follow(p))
+	held := v.Watch(ztunnel.New(v.Views).SnapshotFunc(p))
 	if got := held().Names(ambientapi.AddressType); len(got) > 0 {
 		t.Errorf("before it is known to be on demand, the mesh is indexed for it, and it holds %q", got)
 	}
@@ -46,7 +46,7 @@ func TestOnDemandAZtunnelGetsItsNodesPodsAndWhatItAsksFor(t *testing.T) {
 func TestAWorkloadNamesThePoliciesThatSelectIt(t *testing.T) {
 	v := viewtest.New(t, pod("web", "here", "10.1.0.1"), pod("db", "here", "10.1.0.2"))
 	p := v.NewProxy(meshtest.Sidecar(meshtest.RootNamespace), view.Subscriptions{ambientapi.AddressType: {Wildcard: true}})
-	held := v.Watch(ztunnel.New(v.Views).Follow(p))
+	held := v.Watch(ztunnel.New(v.Views).SnapshotFunc(p))
 	v.Apply(viewtest.Object("AuthorizationPolicy", "shop/closed", "selector: {matchLabels: {app: db}}"))
 	if !held().Has(ambientapi.AuthorizationType, "shop/closed") {
 		t.Errorf("policies are %q", held().Names(ambientapi.AuthorizationType))

@@ -78,7 +78,7 @@ func (v Views) put(ref registry.Ref, value registry.Value) {
 	v.Gateways.Put(ref, value)
 }
 
-// Watch keeps what a generator's Follow returned up to date, and returns a function that gives the latest config.
+// Watch keeps what a generator's SnapshotFunc returned up to date, and returns a function that gives the latest config.
 func (v Views) Watch(snapshotOf func(*incr.Ctx) xds.Snapshot) func() xdstest.Config {
 	var latest xds.Snapshot
 	v.Graph.Watch(func(c *incr.Ctx) { latest = snapshotOf(c) })
@@ -99,7 +99,7 @@ func Object(kind, id, spec string) string {
 		version = "networking.istio.io/v1beta1"
 	case "Service":
 		version = "v1"
-	case "PeerAuthentication", "AuthorizationPolicy":
+	case "PeerAuthentication", "RequestAuthentication", "AuthorizationPolicy":
 		version = "security.istio.io/v1"
 	}
 	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: %s}, spec: {%s}}", version, kind, name, namespace, spec)

@@ -11,8 +11,8 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/route"
 )
 
-// A Router builds the routes of one port of a routing.
-type Router struct {
+// A RouteBuilder builds the routes of one port of a routing.
+type RouteBuilder struct {
 	*Routing
 	Port     uint16
 	Clusters map[string]cluster.Spec // those that its routes so far lead to, by name
@@ -21,23 +21,23 @@ type Router struct {
 	byHost map[string]Destination
 }
 
-// Router returns the router of a port.
-func (v *Views) Router(routing *Routing, port uint16) Router {
-	r := Router{Routing: routing, Port: port, Clusters: map[string]cluster.Spec{}, mesh: v.Config, byHost: map[string]Destination{}}
+// RouteBuilder returns the builder of a port.
+func (v *Views) RouteBuilder(routing *Routing, port uint16) RouteBuilder {
+	r := RouteBuilder{Routing: routing, Port: port, Clusters: map[string]cluster.Spec{}, mesh: v.Config, byHost: map[string]Destination{}}
 	for named := range routing.destinations.All() {
 		r.byHost[named.host] = named.Destination
 	}
 	return r
 }
 
-func (r Router) context() route.Context {
+func (r RouteBuilder) context() route.Context {
 	return route.Context{
 		Port: r.Port, Namespace: r.source.namespace, Labels: cluster.Topology{Labels: r.source.labels}.LabelMap(),
 		Proxyless: r.Client.Proxyless, Destination: r.resolve,
 	}
 }
 
-func (r Router) resolve(d routemodel.Destination) route.Target {
+func (r RouteBuilder) resolve(d routemodel.Destination) route.Target {
 	name := cluster.Name{Port: d.Port, Subset: d.Subset, Hostname: d.Host}
 	to := r.byHost[d.Host]
 	if name.Port == 0 && to.Service != nil && len(to.Service.Ports) == 1 {
@@ -49,7 +49,7 @@ func (r Router) resolve(d routemodel.Destination) route.Target {
 
 // targetIn names a cluster of a destination. One that does not exist is named too, and its route
 // fails, except to gRPC, which would hold up every route while it waited for that cluster.
-func (r Router) targetIn(to Destination, name cluster.Name) route.Target {
+func (r RouteBuilder) targetIn(to Destination, name cluster.Name) route.Target {
 	if to.Service != nil {
 		name.Hostname = to.Service.Hostname
 		if spec, found := to.upstream(r.mesh, r.Client).Spec(name.Port, name.Subset); found {
@@ -65,10 +65,12 @@ func (r Router) targetIn(to Destination, name cluster.Name) route.Target {
 }
 
 // DefaultTarget returns the cluster that gets the port's traffic where no rule says otherwise.
-func (r Router) DefaultTarget() route.Target { return r.targetIn(r.Target, cluster.Name{Port: r.Port}) }
+func (r RouteBuilder) DefaultTarget() route.Target {
+	return r.targetIn(r.Target, cluster.Name{Port: r.Port})
+}
 
 // HTTPRoutes returns the rules' routes or, if there are none for this port and client, the default.
-func (r Router) HTTPRoutes() []*routev3.Route {
+func (r RouteBuilder) HTTPRoutes() []*routev3.Route {
 	if r.Routes != nil {
 		if routes := route.HTTP(r.Routes.HTTP, r.context()); len(routes) > 0 {
 			return routes
@@ -81,7 +83,7 @@ func (r Router) HTTPRoutes() []*routev3.Route {
 }
 
 // L4Routes returns the TLS and TCP routes for this port and client.
-func (r Router) L4Routes() []route.L4Route {
+func (r RouteBuilder) L4Routes() []route.L4Route {
 	if r.Routes == nil {
 		return nil
 	}
