@@ -55,7 +55,7 @@ func (g *Generator) addressGuards(c *incr.Ctx, key guardKey, _ string, holder *a
 	for _, address := range g.addressesOf(c, holder, key.cluster) {
 		if (!key.subnet.IsValid() || key.subnet.Contains(address)) && key.families.Has(address) {
 			at := listener.Socket{Address: address, Port: key.socket.Port}
-			guards = append(guards, encodeForAddress(key.own, g.listeners.With(key.own).Reserved(at, key.defaultChains.build(g.listeners))))
+			guards = append(guards, encodeForAddress(key.own, g.listeners.With(key.own).Reserved(at, key.buildDefault(g.listeners))))
 		}
 	}
 	return guards

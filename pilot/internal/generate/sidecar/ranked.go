@@ -70,7 +70,7 @@ func (g *Generator) buildRanked(c *incr.Ctx, key rankedKey) *rankedListener {
 	b.guardNames(c)
 	// HTTP detection is left out if a TCP service takes the whole port and every HTTP host has listeners on its own IPs.
 	if built.wholePort == nil || !key.allGuarded {
-		b.chains = append(b.chains, key.defaultChains.build(g.listeners)...)
+		b.chains = append(b.chains, key.buildDefault(g.listeners)...)
 	}
 	built.listener = resources.Encode(key.socket.Name(), b.listeners.Outbound(key.socket, b.chains))
 	switch {

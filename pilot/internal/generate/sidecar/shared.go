@@ -64,8 +64,8 @@ type defaultChains struct {
 	own          listener.Workload
 }
 
-// build routes HTTP by name, and takes anything else for unknown.
-func (f defaultChains) build(b *listener.Builder) []listener.Chain {
+// buildDefault routes HTTP by name, and takes anything else for unknown.
+func (f defaultChains) buildDefault(b *listener.Builder) []listener.Chain {
 	b = b.With(f.own)
 	chains := []listener.Chain{{Filters: b.Unknown(f.registryOnly)}}
 	if f.routes != "" {

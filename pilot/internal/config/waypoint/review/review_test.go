@@ -168,7 +168,7 @@ func TestARuleThatNeedsHTTPIsReportedOnAWaypointsTCPPort(t *testing.T) {
 
 func TestPoliciesAreEvaluatedOnceForAllReplicas(t *testing.T) {
 	allocations := func(replicas int, policies ...string) float64 {
-		manifests, endpoints := append(policies, gateway("service")), ""
+		manifests, endpoints := append(slices.Clone(policies), gateway("service")), ""
 		for i := range replicas {
 			name, ip := fmt.Sprint("name: cart", i), fmt.Sprint("10.1.1.", i+1)
 			manifests = append(manifests, strings.NewReplacer("name: cart", name, "10.1.0.1", ip).Replace(pod))
