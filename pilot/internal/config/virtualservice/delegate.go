@@ -81,7 +81,7 @@ func checkRoots(check *configstore.Checker, delegate *Object) {
 	for _, root := range configstore.ByKey[Spec](check.Ctx, check.Store, configstore.Key{Index: rootIndex, Namespace: delegate.Namespace, Name: delegate.Name}) {
 		for i, route := range root.Spec.GetHttp() {
 			d := route.GetDelegate()
-			if d.GetName() != delegate.Name || findDelegate(check.Ctx, check.Store, root, d) != delegate {
+			if d.GetName() != delegate.Name || d.GetNamespace() != delegate.Namespace || findDelegate(check.Ctx, check.Store, root, d) != delegate {
 				continue
 			}
 			used = true
