@@ -16,6 +16,7 @@ import (
 type Attachment struct {
 	Selector registry.Labels
 	Targets  []Target
+	None     bool // for no workload, whatever the other fields say
 }
 
 // A Target is an object, in a policy's own namespace, that the policy is attached to.
@@ -46,6 +47,9 @@ func (o *Object[S]) attachmentKeys() (keys attachmentKeys) {
 		return keys
 	}
 	a := o.Attachment()
+	if a.None {
+		return keys
+	}
 	if len(a.Selector) > 0 || len(a.Targets) == 0 {
 		keys.selectors = []selector.Key{{Namespace: o.Namespace, Path: selector.PathOf(a.Selector)}}
 		keys.ways = []incr.Member[string]{{Set: o.Namespace, ID: withoutTarget}}
@@ -115,15 +119,20 @@ func Targeting[S any](c *incr.Ctx, s *Store, namespace string, target Target) []
 	return oldestFirst(appendSelected[S](c, s, nil, indexOf[S](s).byTarget.Get(c, targetKey{namespace, target})))
 }
 
-// OldestSelecting returns the oldest policy of a namespace that has a selector which the labels meet, or nil.
-func OldestSelecting[S any](c *incr.Ctx, s *Store, namespace string, labels registry.Labels) *Object[S] {
+// Selecting returns the policies of a namespace that have a selector which the labels meet, the oldest first.
+func Selecting[S any](c *incr.Ctx, s *Store, namespace string, labels registry.Labels) []*Object[S] {
 	var found []*Object[S]
 	for path, group := range indexOf[S](s).bySelector.Matching(c, namespace, labels) {
 		if path != "" {
 			found = appendSelected(c, s, found, group)
 		}
 	}
-	return oldest(found)
+	return oldestFirst(found)
+}
+
+// OldestSelecting returns the first of [Selecting], or nil.
+func OldestSelecting[S any](c *incr.Ctx, s *Store, namespace string, labels registry.Labels) *Object[S] {
+	return oldest(Selecting[S](c, s, namespace, labels))
 }
 
 // NamespaceDefault returns the oldest policy that is for all of a namespace, or nil.

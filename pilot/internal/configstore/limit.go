@@ -1,8 +1,12 @@
 package configstore
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
@@ -18,33 +22,62 @@ func (p PortCounts) Total() (total int) {
 }
 
 // PortsUnder counts the ports that one namespace, or all, define for a hostname or for those under a
-// wildcard. It reads each of those hosts, so it belongs in a [Memo] whose result seldom changes.
+// wildcard. The result must not be modified. It changes with every such host, so it belongs in a [Memo]
+// whose result seldom does.
 func (s *Store) PortsUnder(c *incr.Ctx, namespace, pattern string) PortCounts {
-	counts := PortCounts{}
-	count := func(hostname string) {
-		seen := map[uint16]bool{}
-		for _, d := range s.Registry.Definitions(c, hostname) {
-			if namespace != aggregate.AllNamespaces && d.Ref.Namespace != namespace {
-				continue
-			}
+	if hostmatch.IsWildcard(pattern) {
+		return portsUnder.Get(c, s, hostPattern{namespace, pattern})
+	}
+	ports := PortCounts{}
+	for _, port := range s.portsOf(c, namespace, pattern) {
+		ports[port] = 1
+	}
+	return ports
+}
+
+// portsOf returns the port numbers that one namespace, or all, define for a hostname, sorted.
+func (s *Store) portsOf(c *incr.Ctx, namespace, hostname string) (ports []uint16) {
+	for _, d := range s.Registry.Definitions(c, hostname) {
+		if namespace == aggregate.AllNamespaces || d.Ref.Namespace == namespace {
 			for _, port := range d.Ports {
-				if !seen[port.Number] {
-					seen[port.Number] = true
-					counts[port.Number]++
-				}
+				ports = append(ports, port.Number)
 			}
 		}
 	}
-	if !hostmatch.IsWildcard(pattern) {
-		count(pattern)
-		return counts
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
+type hostPattern struct{ namespace, wildcard string }
+
+var portsUnder = NewFold(func(s *Store) incr.FoldSpec[hostPattern, bool, []uint16, PortCounts] {
+	return incr.FoldSpec[hostPattern, bool, []uint16, PortCounts]{
+		Items: func(c *incr.Ctx, p hostPattern) []pmap.Map[bool] {
+			return []pmap.Map[bool]{s.Registry.HostnamesUnder(c, p.namespace, p.wildcard)}
+		},
+		Map: func(c *incr.Ctx, p hostPattern, hostname string, _ bool) []uint16 {
+			if !hostmatch.Covers(p.wildcard, hostname) {
+				return nil
+			}
+			return s.portsOf(c, p.namespace, hostname)
+		},
+		Equal: slices.Equal[[]uint16], Reducer: countPorts,
 	}
-	for hostname := range s.Registry.HostnamesUnder(c, namespace, pattern).All() {
-		if hostmatch.Covers(pattern, hostname) {
-			count(hostname)
+})
+
+func countPorts(hostPattern) func([]incr.Delta[[]uint16]) PortCounts {
+	hosts := counts[uint16]{}
+	return func(deltas []incr.Delta[[]uint16]) PortCounts {
+		for _, d := range deltas {
+			for _, port := range d.New {
+				hosts.add(port)
+			}
+			for _, port := range d.Old {
+				hosts.remove(port)
+			}
 		}
+		return PortCounts(maps.Clone(hosts))
 	}
-	return counts
 }
 
 // LimitRemedy completes the remedy for a rule that passes the limit that a flag sets.

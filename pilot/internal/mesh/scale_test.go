@@ -37,13 +37,14 @@ const (
 //	$v       in a change, a number from 2 up that no earlier change had; elsewhere 1
 //	<<text>> the text for every unit, with commas between
 type shape struct {
-	name    string
-	config  string   // the mesh config
-	once    []string // manifests
-	each    []string // manifests, for each unit
-	hbone   bool     // the proxies can speak it
-	proxies []simulated
-	changes []edit
+	name     string
+	config   string   // the mesh config
+	once     []string // manifests
+	each     []string // manifests, for each unit
+	hbone    bool     // the proxies can speak it
+	verified bool     // the proxies have proved who they are, as a gateway always has
+	proxies  []simulated
+	changes  []edit
 }
 
 // A simulated proxy is there for each unit if its id has $i, and else once.
@@ -74,6 +75,12 @@ func toNone(name string, manifests ...string) edit {
 // toAll is an edit that every proxy is sent, or whose one proxy is sent a resource of size N.
 func toAll(name string, manifests ...string) edit {
 	return edit{name, manifests, func(proxies int) int { return proxies }, linear}
+}
+
+// growing is for an edit of one part of an object of size N.
+func (e edit) growing() edit {
+	e.limit = linear
+	return e
 }
 
 // TestCostFollowsTheChange counts work instead of time, so it gives the same verdict on any machine.
@@ -193,7 +200,7 @@ func (s *scaled) connect() cost {
 		for unit := 0; unit == 0 || unit < s.n && strings.Contains(p.id, "$i"); unit++ {
 			namespace, name, _ := strings.Cut(s.expand(p.id, unit), "/")
 			node := podNode(namespace, name, func(n *proxy.Node) { n.Kind, n.NodeName, n.HBONE = p.kind, name, s.hbone })
-			if p.kind == proxy.Router {
+			if p.kind == proxy.Router || s.verified {
 				node.ServiceAccount, node.Verified = name, true // or it is sent no Secret
 			}
 			subscriptions := view.Subscriptions{}

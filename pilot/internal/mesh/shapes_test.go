@@ -84,6 +84,9 @@ var (
 var (
 	appTelemetry   = telemetryOf(apart, selector+"tracing: [{providers: [{name: otlp}], randomSamplingPercentage: $v}]")
 	appProxyConfig = proxyConfigOf(apart, selector+"concurrency: $v")
+	delegate       = object("VirtualService", "ns-$i/routes", "http: [{timeout: $vs, route: [{destination: {host: web}}]}]")
+	originating    = object("DestinationRule", together,
+		"host: web, workloadSelector: {matchLabels: {"+appLabels+"}}, trafficPolicy: {tls: {mode: SIMPLE, credentialName: roots, sni: v$v.example}}")
 )
 
 // edited is a shape with a manifest for each unit besides base, whose edit one proxy is sent.
@@ -181,6 +184,23 @@ var shapes = []shape{
 	edited("a DestinationRule for one host in each namespace", []string{web}, nil, sidecars(apart), object("DestinationRule", apart, private+"host: "+webHost+", "+pool)),
 	edited("DestinationRules with selectors", []string{web}, []string{appPod(together, "")}, sidecars(together),
 		object("DestinationRule", together, "host: web, workloadSelector: {matchLabels: {"+appLabels+"}}, "+pool)),
+	{
+		name: "DestinationRules that give Secrets to sidecars", once: []string{web}, proxies: sidecars(together), verified: true,
+		each:    []string{appPod(together, ""), originating},
+		changes: []edit{toOne("edit one", originating), toNone("a pod with new labels", appPod("a/new-$v", "hash: h$v"))},
+	},
+	{
+		name: "wildcard rules over every Service", each: app(together, httpPort),
+		once: []string{
+			object("VirtualService", "b/all", "hosts: ['*.svc.cluster.local'], http: [{route: [{destination: {host: web.a.svc.cluster.local}}]}]"),
+			object("DestinationRule", "a/all", "host: '*.a.svc.cluster.local', subsets: [{name: v1, labels: {version: v1}}]"),
+		},
+		changes: []edit{toNone("add a Service", object("Service", "a/new-$v", "clusterIP: 10.97.0.$v, ports: ["+httpPort+"]"))},
+	},
+	{
+		name: "a delegate of one name in each namespace", each: []string{delegate}, changes: []edit{toNone("edit one", delegate).growing()},
+		once: []string{object("VirtualService", "a/front", "hosts: [front.example.com], http: [<<{match: [{uri: {prefix: /$i}}], delegate: {name: routes, namespace: ns-$i}}>>]")},
+	},
 	edited("a wildcard VirtualService in each namespace", scoped, app(apart, httpPort), sidecars(apart),
 		object("VirtualService", apart, "hosts: ['*.ns-$i.svc.cluster.local'], http: [{timeout: $vs, route: [{destination: {host: app-$i}}]}]")),
 	edited("routes by source labels", nil, app(together, httpPort), sidecars(together), object("VirtualService", together,

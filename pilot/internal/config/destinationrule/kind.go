@@ -33,7 +33,7 @@ var Kind = &configstore.Kind[Spec]{
 	ClientLabels: func(rule *Object) []string {
 		return configstore.AppendLabelTests(FailoverLabels(rule.Spec), selectorOf(rule))
 	},
-	Keys: secretKeys,
+	Attachment: secretsAttachment,
 	Check: func(check *configstore.Checker, rule *Object) {
 		checkMerger(check, rule)
 		checkAllowance(check, rule)

@@ -11,6 +11,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/secret"
 	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 func checkSecretNames(f validate.Field, tls *networking.ClientTLSSettings) {
@@ -44,27 +45,21 @@ func secretsOf(spec Spec) iter.Seq2[string, secret.Ref] {
 	}
 }
 
-func secretKey(namespace string) configstore.Key {
-	return configstore.Key{Index: "secrets", Namespace: namespace}
-}
-
-// secretKeys files the rules that give secrets to sidecars.
-func secretKeys(rule *Object) []configstore.Key {
-	if len(selectorOf(rule)) > 0 {
-		for range secretsOf(rule.Spec) {
-			return []configstore.Key{secretKey(rule.Namespace)}
+// secretsAttachment attaches a rule to the sidecars that it gives secrets to.
+func secretsAttachment(spec Spec) configstore.Attachment {
+	if selector := spec.GetWorkloadSelector().GetMatchLabels(); len(selector) > 0 {
+		for range secretsOf(spec) {
+			return configstore.Attachment{Selector: selector}
 		}
 	}
-	return nil
+	return configstore.Attachment{None: true}
 }
 
-// SidecarSecrets returns those of the rules whose workload selector picks a sidecar.
+// SidecarSecrets returns the secrets of the rules whose workload selector picks a sidecar.
 func SidecarSecrets(c *incr.Ctx, s *configstore.Store, namespace string, labels registry.Labels) (refs []secret.Ref) {
-	for _, rule := range configstore.ByKey[Spec](c, s, secretKey(namespace)) {
-		if labels.Contains(selectorOf(rule)) {
-			for _, ref := range secretsOf(rule.Spec) {
-				refs = append(refs, ref)
-			}
+	for _, rule := range configstore.Selecting[Spec](c, s, namespace, labels) {
+		for _, ref := range secretsOf(rule.Spec) {
+			refs = append(refs, ref)
 		}
 	}
 	return refs
@@ -84,16 +79,17 @@ func checkSecrets(check *configstore.Checker, rule *Object) {
 	}
 }
 
+var accounts = configstore.NewPodIndex(func(_ *incr.Ctx, _ *configstore.Store, w *aggregate.Workload) string {
+	return cmp.Or(w.ServiceAccount, "default")
+})
+
 // checkAccounts reports the pods that a rule selects and that may not have one of its secrets.
 func checkAccounts(check *configstore.Checker, rule *Object, field string, ref secret.Ref) {
 	if len(selectorOf(rule)) == 0 {
 		return
 	}
-	for _, pod := range check.Registry.Pods(check.Ctx, rule.Namespace).All() {
-		if !pod.Labels.Contains(selectorOf(rule)) {
-			continue
-		}
-		holder := secret.Holder{Namespace: rule.Namespace, Account: cmp.Or(pod.ServiceAccount, "default"), Verified: true}
+	for _, account := range accounts.Matching(check.Ctx, check.Store, rule.Namespace, selectorOf(rule)).All() {
+		holder := secret.Holder{Namespace: rule.Namespace, Account: account, Verified: true}
 		if fault := secret.Resolve(check.Ctx, check.Gateways, holder, ref).Fault; fault != "" {
 			check.Warn(field, "", fault+", so its "+refusesConnections, "give it a Role that lets it list Secrets")
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
 	"github.com/fairway-mesh/fairway/registry"
+	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
 // Limits say what the pods of a policy cannot do.
@@ -20,14 +21,14 @@ type Limits struct {
 // LimitsOf returns the limits of the pods that a policy in a namespace applies to.
 func LimitsOf(check *configstore.Checker, namespace string, to configstore.Attachment) (limits Limits) {
 	add := func(scope string, selector registry.Labels) {
-		for _, found := range limitsOfPods(check.Ctx, check.Store, scope, selector).All() {
+		for _, found := range limitsOfPods.Matching(check.Ctx, check.Store, scope, selector).All() {
 			limits.Ztunnel, limits.Proxyless = limits.Ztunnel || found.ztunnel, limits.Proxyless || found.proxyless
 			limits.TCPPorts = slices.AppendSeq(limits.TCPPorts, found.tcpPorts.All())
 		}
 	}
 	scope := namespace
 	if namespace == check.Config.RootNamespace {
-		scope = wholeMesh
+		scope = aggregate.AllNamespaces
 	}
 	if len(to.Targets) == 0 {
 		add(scope, to.Selector)
@@ -45,8 +46,6 @@ func LimitsOf(check *configstore.Checker, namespace string, to configstore.Attac
 	limits.TCPPorts = slices.Compact(limits.TCPPorts)
 	return limits
 }
-
-const wholeMesh = ""
 
 // Ports names some for a message.
 func Ports(ports []uint16) string {

@@ -72,7 +72,7 @@ var portsOfClass = configstore.NewFold(func(s *configstore.Store) classPortsSpec
 			return []pmap.Map[*gatewayapi.GatewayObject]{configstore.Group[*gatewayapi.Gateway](c, s, gatewayapi.WaypointsKey)}
 		},
 		Map: func(c *incr.Ctx, key classInScope, _ string, gateway *gatewayapi.GatewayObject) portSet {
-			if gateway.Spec.Class != key.class || key.scope != wholeMesh && key.scope != gateway.Namespace || !s.Registry.Selected(c, gateway.Ref) {
+			if gateway.Spec.Class != key.class || key.scope != aggregate.AllNamespaces && key.scope != gateway.Namespace || !s.Registry.Selected(c, gateway.Ref) {
 				return portSet{}
 			}
 			return portsOfWaypoint.Get(c, s, registry.Waypoint{Namespace: gateway.Namespace, Name: gateway.Name})
