@@ -25,16 +25,18 @@ func Union[K, V comparable](K) func([]Delta[pmap.Map[V]]) pmap.Map[V] {
 		for _, d := range deltas {
 			for change := range pmap.Diff(d.Old, d.New) {
 				id := change.Key
-				switch held, found := all.Get(id); {
+				held, found := all.Get(id)
+				switch {
+				case found && !change.HadOld:
+					others[id]++
 				case !change.HasNew && others[id] == 0:
 					all.Delete(id)
 				case !change.HasNew:
 					if others[id]--; others[id] == 0 {
 						delete(others, id)
 					}
-				case found && !change.HadOld:
-					others[id]++
-				case !found || held != change.New:
+				}
+				if change.HasNew && (!found || held != change.New) {
 					all.Set(id, change.New)
 				}
 			}

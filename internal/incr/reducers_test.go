@@ -32,3 +32,15 @@ func TestAUnionKeepsAnIDUntilTheLastMapDropsIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAnIDThatMovesWithinAUnionTakesItsNewValue(t *testing.T) {
+	one, two := pmap.Map[int]{}.With("x", 1), pmap.Map[int]{}.With("x", 2)
+	leaves, arrives := Delta[pmap.Map[int]]{Old: one}, Delta[pmap.Map[int]]{New: two}
+	for _, deltas := range [][]Delta[pmap.Map[int]]{{leaves, arrives}, {arrives, leaves}} {
+		reduce := Union[int, int](0)
+		reduce([]Delta[pmap.Map[int]]{{New: one}})
+		if got, _ := reduce(deltas).Get("x"); got != 2 {
+			t.Errorf("x = %d, want 2", got)
+		}
+	}
+}
