@@ -39,6 +39,8 @@ type Kind[S any] struct {
 	Hosts func(*meshconfig.Config, *Object[S]) []HostKey
 	// Attachment says which workloads a policy applies to, for [Attached] and its like.
 	Attachment func(S) Attachment
+	// MeshSelector returns an object's selector over the pods of every namespace, for [MeshSelectors].
+	MeshSelector func(S) registry.Labels
 	// Keys lists where [ByKey] finds an object.
 	Keys func(*Object[S]) []Key
 	// ClientLabels lists the labels by which an object tells clients apart: a [LabelTest], or a

@@ -86,6 +86,7 @@ type kindIndex struct {
 	hosts      incr.Multiset[hostRange] // as written
 
 	byHostSelector selector.Index[stored]
+	meshSelectors  selector.Index[bool]
 }
 
 func indexOf[S any](s *Store) *kindIndex { return s.index(reflect.TypeFor[S]()) }
@@ -97,6 +98,7 @@ func (s *Store) index(spec reflect.Type) *kindIndex {
 			bySelector: selector.NewIndex[stored](g), byTarget: incr.NewIndex[targetKey, stored](g), ways: incr.NewMultiset[string](g),
 			byHost: incr.NewIndex[HostKey, stored](g), partitions: incr.NewMultiset[string](g),
 			labels: incr.NewMultiset[HostKey](g), hosts: incr.NewMultiset[hostRange](g), byHostSelector: selector.NewIndex[stored](g),
+			meshSelectors: selector.NewIndex[bool](g),
 		}
 		s.indexes[spec] = x
 	}
@@ -143,6 +145,9 @@ func (k *Kind[S]) move(s *Store, ref registry.Ref, from, to *Object[S]) {
 	s.clientLabels.Replace(flags(keysOf(from, k.ClientLabels)), flags(keysOf(to, k.ClientLabels)))
 	if k.Attachment != nil {
 		x.moveAttachment(id, current, from.attachmentKeys(), to.attachmentKeys())
+	}
+	if k.MeshSelector != nil {
+		x.meshSelectors.Move(id, to != nil, from.meshSelectorKeys(), to.meshSelectorKeys())
 	}
 	if k.Hosts != nil {
 		x.moveHosts(s, id, current, from.hostKeys(s), to.hostKeys(s))

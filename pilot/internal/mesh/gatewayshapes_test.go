@@ -137,7 +137,21 @@ func istioGatewayShapes(t *testing.T) []shape {
 	route := func(id, gateway, host string) string {
 		return object("VirtualService", id, "gateways: ["+gateway+"], hosts: ["+host+"], http: [{timeout: $vs, route: [{destination: {host: app-$i}}]}]")
 	}
+	// The label that tells the teams apart sorts neither first nor last.
+	const team = "app: ingress, istio: ingressgateway, gateway: team-$i"
+	teamGateway := func(id, labels, port string) string {
+		return object("Gateway", id, "selector: {"+labels+"}, servers: [{port: {number: "+port+`, name: http, protocol: HTTP}, hosts: ["*"]}]`)
+	}
 	return []shape{
+		{
+			name: "an Istio Gateway and its pods for each team", proxies: gateways("ns-$i/door"),
+			each: app(apart, httpPort, labelledPod("ns-$i/door", team), teamGateway("ns-$i/door", team, "80"), route(apart, "door", "app-$i.example.com")),
+			changes: []edit{
+				toNone("a replica starts", labelledPod("ns-$i/door-$v", team)),
+				toOne("edit a Gateway", teamGateway("ns-$i/door", team, "80$v")), toOne("add a Gateway", teamGateway("ns-$i/new", team, "90$v")),
+				toNone("add a team", labelledPod("new-$v/door", team+"-$v"), teamGateway("new-$v/door", team+"-$v", "80")),
+			},
+		},
 		{
 			name: "an Istio Gateway with an empty selector", proxies: gateways("a/door"), each: []string{labelledPod(apart, "app: app-$i")},
 			once:    []string{pod, object("Gateway", "a/door", onDoor+httpServer), object("Gateway", "a/every", httpServer)},

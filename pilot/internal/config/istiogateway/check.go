@@ -7,29 +7,29 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/capture"
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/pmap"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gatewaystate"
-	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/secret"
-	"github.com/fairway-mesh/fairway/registry"
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// labelled finds the workloads that may be gateways by the labels under which some Gateway is filed.
+// labelled finds the workloads that may be gateways by the paths of the selectors that they meet.
 var labelled = configstore.NewDerived(func(g *incr.Graph, s *configstore.Store) incr.Lookup[struct{}, *aggregate.Workload] {
 	all := func(c *incr.Ctx, _ struct{}) pmap.Map[*aggregate.Workload] { return s.Registry.Workloads(c) }
-	return incr.NewLookup(g, all, func(c *incr.Ctx, _ string, w *aggregate.Workload) []string {
+	return incr.NewLookup(g, all, func(c *incr.Ctx, _ string, w *aggregate.Workload) (paths []string) {
 		if !mayBeGateway(w) {
 			return nil
 		}
-		tests := slices.Sorted(slices.Values(configstore.AppendLabelTests(nil, w.Labels)))
-		tests = slices.DeleteFunc(tests, func(test string) bool { return !labelInUse.Get(c, s, test) })
-		// Any pod meets the empty selector, but only another Gateway's selector shows one to be a gateway.
-		if len(tests) > 0 && w.Labels[gatewaystate.NameLabel] == "" && labelInUse.Get(c, s, "") && testedLabels.Get(c, s, labelList(w.Labels)) != labelList(nil) {
-			tests = append(tests, "")
+		for _, path := range configstore.MeshSelectors[Spec](c, s, w.Labels) {
+			paths = append(paths, string(path))
 		}
-		return tests
+		// Any pod meets the empty selector, but only another Gateway's selector shows one to be a gateway.
+		if len(paths) > 0 && w.Labels[gatewaystate.NameLabel] == "" && testedLabels.Get(c, s, labelList(w.Labels)) != labelList(nil) {
+			paths = append(paths, string(emptySelector))
+		}
+		return paths
 	})
 })
 
@@ -39,10 +39,6 @@ func mayBeGateway(w *aggregate.Workload) bool {
 	return !w.Ambient && !w.Proxyless && w.Labels[capture.TLSModeLabel] != capture.TLSModeIstio
 }
 
-var labelInUse = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, test string) bool {
-	return len(configstore.ByKey[Spec](c, s, labelKey(test))) > 0
-}, incr.Same)
-
 // A podGroup is the pods of a selector that fare alike.
 type podGroup struct {
 	Selection
@@ -51,14 +47,10 @@ type podGroup struct {
 }
 
 // podGroups returns those of a selector, in a fixed order.
-var podGroups = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, list intern.List[label]) (groups []podGroup) {
-	selector := registry.Labels{}
-	for l := range list.All() {
-		selector[l.key] = l.value
-	}
+var podGroups = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, path selector.Path) (groups []podGroup) {
 	seen := map[podGroup]bool{}
-	for _, w := range labelled.Get(s).Get(c, struct{}{}, indexedLabel(selector)).All() {
-		if !w.Labels.Contains(selector) || !s.Registry.Selected(c, w.Ref) {
+	for _, w := range labelled.Get(s).Get(c, struct{}{}, string(path)).All() {
+		if !s.Registry.Selected(c, w.Ref) {
 			continue
 		}
 		holder := secret.Holder{Namespace: w.Ref.Namespace, Account: cmp.Or(w.ServiceAccount, "default"), Verified: true}
@@ -74,10 +66,9 @@ var podGroups = configstore.NewMemo(func(c *incr.Ctx, s *configstore.Store, list
 // selector stands for their labels.
 func checkOnPods(check *configstore.Checker, o *Object) {
 	var losses []loss
-	selector := labelList(o.Spec.Selector)
-	groups := podGroups.Get(check.Ctx, check.Store, selector)
+	groups := podGroups.Get(check.Ctx, check.Store, selector.PathOf(o.Spec.Selector))
 	if len(groups) == 0 {
-		losses = append(losses, mergers.Get(check.Ctx, check.Store, Selection{labels: selector}).losses[o.Ref]...)
+		losses = append(losses, mergers.Get(check.Ctx, check.Store, Selection{labels: labelList(o.Spec.Selector)}).losses[o.Ref]...)
 		losses = append(losses, secretLosses(o, func(ref secret.Ref) string {
 			fault := secret.FaultIn(check.Ctx, check.Gateways, o.Namespace, ref)
 			if fault != "" && secret.FaultIn(check.Ctx, check.Gateways, check.Config.RootNamespace, ref) == "" {

@@ -9,6 +9,7 @@ import (
 	networking "istio.io/api/networking/v1alpha3"
 
 	"github.com/fairway-mesh/fairway/internal/incr"
+	"github.com/fairway-mesh/fairway/internal/incr/selector"
 	"github.com/fairway-mesh/fairway/internal/kinds"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
 	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
@@ -39,20 +40,21 @@ var Kind = &configstore.Kind[Spec]{
 	Validate: checkSpec,
 	Equal:    func(a, b Spec) bool { return maps.Equal(a.Selector, b.Selector) && slices.Equal(a.Servers, b.Servers) },
 	Keys: func(o *Object) []configstore.Key {
-		return []configstore.Key{nameKey(o.Namespace, o.Name), labelKey(indexedLabel(o.Spec.Selector))}
+		return []configstore.Key{nameKey(o.Namespace, o.Name), selectorKey(selector.PathOf(o.Spec.Selector))}
 	},
-	Check: checkOnPods,
+	MeshSelector: func(spec Spec) registry.Labels { return spec.Selector },
+	Check:        checkOnPods,
 }
 
 func nameKey(namespace, name string) configstore.Key {
 	return configstore.Key{Index: "name", Namespace: namespace, Name: name}
 }
 
-func labelKey(test string) configstore.Key { return configstore.Key{Index: "selector", Name: test} }
+// emptySelector selects every pod.
+const emptySelector selector.Path = ""
 
-// indexedLabel returns the one label test under which a selector is filed: "" for the empty one.
-func indexedLabel(selector registry.Labels) string {
-	return slices.Max(configstore.AppendLabelTests([]string{""}, selector))
+func selectorKey(path selector.Path) configstore.Key {
+	return configstore.Key{Index: "selector", Name: string(path)}
 }
 
 // Named returns a Gateway, or nil.

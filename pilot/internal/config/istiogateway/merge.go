@@ -53,12 +53,14 @@ func labelList(labels registry.Labels) intern.List[label] {
 
 // selecting returns the Gateways whose selector some labels meet, the oldest first.
 func selecting(c *incr.Ctx, s *configstore.Store, list intern.List[label]) []*Object {
-	labels, found := registry.Labels{}, configstore.ByKey[Spec](c, s, labelKey(""))
+	labels := registry.Labels{}
 	for l := range list.All() {
 		labels[l.key] = l.value
-		found = append(found, configstore.ByKey[Spec](c, s, labelKey(configstore.LabelTest(l.key, l.value)))...)
 	}
-	found = slices.DeleteFunc(found, func(o *Object) bool { return !labels.Contains(o.Spec.Selector) })
+	var found []*Object
+	for _, path := range append(configstore.MeshSelectors[Spec](c, s, labels), emptySelector) {
+		found = append(found, configstore.ByKey[Spec](c, s, selectorKey(path))...)
+	}
 	slices.SortFunc(found, (*Object).CompareAge)
 	return found
 }
