@@ -3,8 +3,10 @@ package mesh_test
 import (
 	"fmt"
 	"strings"
+	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/ambientapi"
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
 	"github.com/fairway-mesh/fairway/pilot/internal/proxy"
 	"github.com/fairway-mesh/fairway/xds"
 )
@@ -85,13 +87,22 @@ var (
 	appTelemetry   = telemetryOf(apart, selector+"tracing: [{providers: [{name: otlp}], randomSamplingPercentage: $v}]")
 	appProxyConfig = proxyConfigOf(apart, selector+"concurrency: $v")
 	delegate       = object("VirtualService", "ns-$i/routes", "http: [{timeout: $vs, route: [{destination: {host: web}}]}]")
-	originating    = object("DestinationRule", together,
-		"host: web, workloadSelector: {matchLabels: {"+appLabels+"}}, trafficPolicy: {tls: {mode: SIMPLE, credentialName: roots, sni: v$v.example}}")
 )
 
 // edited is a shape with a manifest for each unit besides base, whose edit one proxy is sent.
 func edited(name string, once, base []string, proxies []simulated, manifest string, more ...edit) shape {
 	return shape{name: name, once: once, each: append(base, manifest), proxies: proxies, changes: append(more, toOne("edit one", manifest))}
+}
+
+// originationShape has a valid Secret, or no rule's check would go on to its pods.
+func originationShape(t *testing.T) shape {
+	roots := fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: roots, namespace: a}, stringData: {ca.crt: %q}}", testpki.NewAuthority(t).Cert)
+	rule := object("DestinationRule", together,
+		"host: web, workloadSelector: {matchLabels: {"+appLabels+"}}, trafficPolicy: {tls: {mode: SIMPLE, credentialName: roots, sni: v$v.example}}")
+	s := edited("DestinationRules that give Secrets to sidecars", []string{web, roots}, []string{appPod(together, "")}, sidecars(together), rule,
+		toNone("a pod with new labels", appPod("a/new-$v", "hash: h$v")))
+	s.verified = true
+	return s
 }
 
 var shapes = []shape{
@@ -184,11 +195,6 @@ var shapes = []shape{
 	edited("a DestinationRule for one host in each namespace", []string{web}, nil, sidecars(apart), object("DestinationRule", apart, private+"host: "+webHost+", "+pool)),
 	edited("DestinationRules with selectors", []string{web}, []string{appPod(together, "")}, sidecars(together),
 		object("DestinationRule", together, "host: web, workloadSelector: {matchLabels: {"+appLabels+"}}, "+pool)),
-	{
-		name: "DestinationRules that give Secrets to sidecars", once: []string{web}, proxies: sidecars(together), verified: true,
-		each:    []string{appPod(together, ""), originating},
-		changes: []edit{toOne("edit one", originating), toNone("a pod with new labels", appPod("a/new-$v", "hash: h$v"))},
-	},
 	{
 		name: "wildcard rules over every Service", each: app(together, httpPort),
 		once: []string{
