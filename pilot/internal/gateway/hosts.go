@@ -17,19 +17,25 @@ func IsServerName(hostname string) bool {
 // Admitted returns, sorted, what some scopes have in common with the hosts of a namespace's route.
 func Admitted(scopes intern.List[Scope], namespace string, hosts []string) (common []string) {
 	for scope := range scopes.All() {
-		if scope.Namespace != "*" && scope.Namespace != namespace {
-			continue
-		}
-		for _, host := range hosts {
-			switch {
-			case hostmatch.Covers(scope.Hostname, host):
-				common = append(common, host)
-			case hostmatch.Covers(host, scope.Hostname):
-				common = append(common, scope.Hostname)
-			}
-		}
+		common = append(common, scope.Admitted(namespace, hosts)...)
 	}
 	slices.Sort(common)
+	return slices.Compact(common)
+}
+
+// Admitted returns what the scope has in common with each host of a namespace's route.
+func (s Scope) Admitted(namespace string, hosts []string) (common []string) {
+	if s.Namespace != "*" && s.Namespace != namespace {
+		return nil
+	}
+	for _, host := range hosts {
+		switch {
+		case hostmatch.Covers(s.Hostname, host):
+			common = append(common, host)
+		case hostmatch.Covers(host, s.Hostname):
+			common = append(common, s.Hostname)
+		}
+	}
 	return slices.Compact(common)
 }
 

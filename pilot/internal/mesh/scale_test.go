@@ -86,7 +86,7 @@ func (e edit) growing() edit {
 // TestCostFollowsTheChange counts work instead of time, so it gives the same verdict on any machine.
 // Run it with -v for the counts.
 func TestCostFollowsTheChange(t *testing.T) {
-	for _, s := range slices.Concat(shapes, []shape{originationShape(t)}, gatewayShapes, istioGatewayShapes(t), tunnelShapes, waypointShapes) {
+	for _, s := range slices.Concat(shapes, []shape{originationShape(t)}, gatewayShapes, istioGatewayShapes(t), serverShapes(t), tunnelShapes, waypointShapes) {
 		t.Run(s.name, func(t *testing.T) {
 			small, large := newScaled(t, s, *scaleN), newScaled(t, s, 10**scaleN)
 			compareCosts(t, "load", small.load(), large.load(), linear)

@@ -53,9 +53,9 @@ func checkServers(check *configstore.Checker, rule *Object) {
 		checkLimit(check, rule, name)
 		checkResolvable(check, rule, name)
 		served := false
-		for _, server := range found.Spec.Servers {
-			binding := serverBinding{check, name, server.Server}
-			served = served || binding.admits(rule) && server.Protocol.IsHTTP() && len(rule.Spec.GetHttp()) > 0
+		for _, server := range admittingServers(check, found, rule) {
+			binding := serverBinding{check, name, server}
+			served = served || server.Protocol.IsHTTP() && len(rule.Spec.GetHttp()) > 0
 			for _, l4 := range binding.connectionRules(rule) {
 				served = true
 				binding.checkRivals(rule, l4)
@@ -89,9 +89,9 @@ func (b serverBinding) admits(rule *Object) bool {
 	return len(gateway.Admitted(b.server.Scopes, rule.Namespace, rule.Spec.GetHosts())) > 0
 }
 
-// connectionRules returns the TLS or TCP rules that may apply on the server.
+// connectionRules returns the TLS or TCP rules that may apply on the server, if it admits their hosts.
 func (b serverBinding) connectionRules(rule *Object) []routemodel.L4Rule {
-	if b.server.Protocol.IsHTTP() || !b.admits(rule) {
+	if b.server.Protocol.IsHTTP() {
 		return nil
 	}
 	routes := Routes(b.Ctx, b.Store, rule, b.gateway)
@@ -116,7 +116,7 @@ func (b serverBinding) checkRivals(rule *Object, own routemodel.L4Rule) {
 			if rival == rule {
 				break
 			}
-			if slices.ContainsFunc(b.connectionRules(rival), takes) {
+			if b.admits(rival) && slices.ContainsFunc(b.connectionRules(rival), takes) {
 				b.Warn(own.Origin.Field, sni, fmt.Sprintf("has no effect on port %d of gateway %s: the older %s takes those connections", b.server.Port, b.gateway, rival.Ref),
 					"give each its own port or server name")
 				break

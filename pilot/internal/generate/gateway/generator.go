@@ -48,10 +48,12 @@ type Generator struct {
 	layouts  *incr.Memo[site, *layout]
 
 	apiRoutes   *incr.Fold[gateway.ServerID, attachment.Attached, attachedRoute, routesByHost]
-	istioRoutes *incr.Fold[istioKey, *virtualservice.Object, attachedRoute, routesByHost]
+	scopeRoutes *incr.Fold[scopeKey, *virtualservice.Object, attachedRoute, scopeRoutes]
+	istioRoutes *incr.Fold[istioKey, gateway.Scope, scopeRoutes, routesByHost]
 	httpRoutes  *incr.Memo[routeKey, *httpRoutes]
 	l4Routes    *incr.Memo[routeKey, *l4Routes]
 
+	hostnameSets *incr.Memo[intern.List[string], pmap.Map[bool]]
 	hosts        *incr.Fold[tableKey, tableServer, serverRoutes, pmap.Map[hostServers]]
 	hostIndex    *incr.Projection[tableKey, hostServers]
 	virtualHosts *incr.Fold[tableKey, hostServers, virtualHost, routeTable]
@@ -69,9 +71,10 @@ func New(v *view.Views) *Generator {
 	g, graph := &Generator{Views: v, builder: listener.NewBuilder(v.Config)}, v.Graph
 	g.contexts = incr.NewMemo(graph, g.contextOf, incr.Same)
 	g.layouts = incr.NewMemo(graph, g.buildLayout, incr.Never)
-	g.apiRoutes, g.istioRoutes = g.newAPIRouteFold(), g.newIstioRouteFold()
+	g.apiRoutes, g.scopeRoutes, g.istioRoutes = g.newAPIRouteFold(), g.newScopeRouteFold(), g.newIstioRouteFold()
 	g.httpRoutes = incr.NewMemo(graph, g.compileHTTP, incr.Never)
 	g.l4Routes = incr.NewMemo(graph, g.compileL4, incr.Never)
+	g.hostnameSets = incr.NewMemo(graph, hostnameSet, incr.Never)
 	g.hosts = g.newHostFold()
 	g.hostIndex = incr.NewProjection(graph, g.hosts.Get)
 	g.virtualHosts, g.tables = g.newVirtualHostFold(), g.newTableFold()

@@ -43,13 +43,6 @@ type attachedRoute struct {
 // routesByHost are the routes of one server.
 type routesByHost = pmap.Map[pmap.Map[routeObject]]
 
-// An istioKey is all that decides which VirtualServices a server has.
-type istioKey struct {
-	gateway   string // as "namespace/name"
-	scopes    intern.List[gateway.Scope]
-	namespace string // the proxy's
-}
-
 func gatewayName(server gateway.Server) string {
 	return server.Owner.Namespace + "/" + server.Owner.Name
 }
@@ -72,27 +65,11 @@ func (g *Generator) newAPIRouteFold() *incr.Fold[gateway.ServerID, attachment.At
 		Map: func(_ *incr.Ctx, _ gateway.ServerID, _ string, a attachment.Attached) attachedRoute {
 			return attachedRoute{routeObject{api: a.Route}, a.Hostnames}
 		},
-		Equal: incr.Same[attachedRoute], Reducer: groupByHost[gateway.ServerID],
+		Equal: incr.Same[attachedRoute], Reducer: groupByHost,
 	})
 }
 
-func (g *Generator) newIstioRouteFold() *incr.Fold[istioKey, *virtualservice.Object, attachedRoute, routesByHost] {
-	return incr.NewFold(g.Graph, incr.FoldSpec[istioKey, *virtualservice.Object, attachedRoute, routesByHost]{
-		Items: func(c *incr.Ctx, key istioKey) []pmap.Map[*virtualservice.Object] {
-			return []pmap.Map[*virtualservice.Object]{virtualservice.ForGateway(c, g.Store, key.gateway)}
-		},
-		Map: func(c *incr.Ctx, key istioKey, _ string, o *virtualservice.Object) attachedRoute {
-			hostnames := gateway.Admitted(key.scopes, o.Namespace, o.Spec.GetHosts())
-			if len(hostnames) == 0 || !virtualservice.Visible(c, g.Store, o, key.namespace) {
-				return attachedRoute{}
-			}
-			return attachedRoute{routeObject{istio: o}, intern.Of(hostnames)}
-		},
-		Equal: incr.Same[attachedRoute], Reducer: groupByHost[istioKey],
-	})
-}
-
-func groupByHost[K comparable](K) func([]incr.Delta[attachedRoute]) routesByHost {
+func groupByHost(gateway.ServerID) func([]incr.Delta[attachedRoute]) routesByHost {
 	var groups incr.Groups[routeObject]
 	return func(deltas []incr.Delta[attachedRoute]) routesByHost {
 		for _, d := range deltas {

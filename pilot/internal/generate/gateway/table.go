@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/internal/pmap"
+	"github.com/fairway-mesh/fairway/pilot/internal/intern"
 	"github.com/fairway-mesh/fairway/pilot/internal/resources"
 	"github.com/fairway-mesh/fairway/pilot/internal/translate/listener"
 	"github.com/fairway-mesh/fairway/xds"
@@ -17,16 +18,17 @@ type tableKey struct {
 
 // serverRoutes are one server's share of a route table.
 type serverRoutes struct {
-	server tableServer
-	routes routesByHost
+	server   tableServer
+	routes   routesByHost
+	declared pmap.Map[bool] // its own hostnames, which it has a share in even without routes
 }
 
-// declared returns the server's own hostnames, which it has a share in even without routes.
-func (s serverRoutes) declared() []string {
-	if s.server == (tableServer{}) {
-		return nil
+func hostnameSet(_ *incr.Ctx, hostnames intern.List[string]) pmap.Map[bool] {
+	var set pmap.Editor[bool]
+	for hostname := range hostnames.All() {
+		set.Set(hostname, true)
 	}
-	return s.server.Value().Hostnames.Slice()
+	return set.Map()
 }
 
 // A hostServer is one server's share of one hostname.
@@ -46,10 +48,11 @@ func (g *Generator) newHostFold() *incr.Fold[tableKey, tableServer, serverRoutes
 			return []pmap.Map[tableServer]{g.layouts.Get(c, key.site).tables[key.name]}
 		},
 		Map: func(c *incr.Ctx, key tableKey, _ string, server tableServer) serverRoutes {
-			if server.Value().misdirected {
-				return serverRoutes{server: server}
+			share := serverRoutes{server: server, declared: g.hostnameSets.Get(c, server.Value().Hostnames)}
+			if !server.Value().misdirected {
+				share.routes = g.routesOf(c, key.view.Namespace, server.Value().Server)
 			}
-			return serverRoutes{server, g.routesOf(c, key.view.Namespace, server.Value().Server)}
+			return share
 		},
 		Equal: incr.Same[serverRoutes],
 		Reducer: func(tableKey) func([]incr.Delta[serverRoutes]) pmap.Map[hostServers] {
@@ -66,9 +69,10 @@ func (g *Generator) newHostFold() *incr.Fold[tableKey, tableServer, serverRoutes
 
 func moveServer(hosts *incr.Groups[hostServer], d incr.Delta[serverRoutes]) {
 	var changed []string
-	declared := d.New.declared()
 	if d.Old.server != d.New.server {
-		changed = slices.Concat(d.Old.declared(), declared, slices.Collect(d.Old.routes.Keys()), slices.Collect(d.New.routes.Keys()))
+		for _, share := range []serverRoutes{d.Old, d.New} {
+			changed = slices.AppendSeq(slices.AppendSeq(changed, share.declared.Keys()), share.routes.Keys())
+		}
 	} else {
 		for change := range pmap.Diff(d.Old.routes, d.New.routes) {
 			changed = append(changed, change.Key)
@@ -76,7 +80,7 @@ func moveServer(hosts *incr.Groups[hostServer], d incr.Delta[serverRoutes]) {
 	}
 	for _, hostname := range changed {
 		routes, routed := d.New.routes.Get(hostname)
-		share := hostServer{d.New.server, routes, slices.Contains(declared, hostname)}
+		share := hostServer{d.New.server, routes, d.New.declared.Has(hostname)}
 		if routed || share.declared {
 			hosts.Move(d.ID, share, nil, []string{hostname})
 		} else {

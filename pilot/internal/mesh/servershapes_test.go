@@ -1,0 +1,43 @@
+package mesh_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/fairway-mesh/fairway/internal/testing/testpki"
+)
+
+// serverShapes returns the shapes in which one Gateway has many servers, or one server many hosts.
+func serverShapes(t *testing.T) []shape {
+	pair := testpki.NewAuthority(t).Issue("*.example.com")
+	secret := func(namespace string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: cert, namespace: %s}, stringData: {tls.crt: %q, tls.key: %q}}", namespace, pair.Cert, pair.Key)
+	}
+	door := func(servers string) string { return object("Gateway", "a/door", onDoor+"servers: ["+servers+"]") }
+	withDoor := func(servers string) []string {
+		return []string{labelledPod("a/door", "istio: door"), secret("a"), door(servers)}
+	}
+	https := func(name, hosts string) string {
+		return "{port: {number: 443, name: " + name + ", protocol: HTTPS}, hosts: [" + hosts + "], tls: {mode: SIMPLE, credentialName: cert}}"
+	}
+	httpRoute := func(host string) string {
+		return object("VirtualService", apart, "gateways: [a/door], hosts: ["+host+"], http: [{match: [{uri: {prefix: /$i/$v}}], route: [{destination: {host: app-$i}}]}]")
+	}
+	const ownHost = "app-$i.example.com"
+	serverEach := "<<" + https("https-$i", ownHost) + ">>"
+	return []shape{
+		{
+			name: "an Istio server for each host", once: withDoor(serverEach), proxies: gateways("a/door"), each: app(apart, httpPort, httpRoute(ownHost)),
+			changes: []edit{toOne("edit a route", httpRoute(ownHost)), toAll("add a server", door(serverEach+", "+https("new", "new-$v.example.com")))},
+		},
+		{
+			name: "an Istio server with many hosts", once: withDoor(https("https", "<<"+ownHost+">>")), proxies: gateways("a/door"),
+			each:    app(apart, httpPort, httpRoute(ownHost)),
+			changes: []edit{toOne("edit a route", httpRoute(ownHost)), toAll("add a host", door(https("https", "<<"+ownHost+">>, new-$v.example.com")))},
+		},
+		{
+			name: "an Istio server for each namespace", once: withDoor("<<" + https("https-$i", "ns-$i/"+ownHost) + ">>"), proxies: gateways("a/door"),
+			each: app(apart, httpPort, httpRoute(`"*"`)), changes: []edit{toOne("edit a route", httpRoute(`"*"`))},
+		},
+	}
+}
