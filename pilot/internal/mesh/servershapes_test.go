@@ -2,6 +2,7 @@ package mesh_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/fairway-mesh/fairway/internal/testing/testpki"
@@ -25,6 +26,12 @@ func serverShapes(t *testing.T) []shape {
 	}
 	const ownHost = "app-$i.example.com"
 	serverEach := "<<" + https("https-$i", ownHost) + ">>"
+	wildcard := func(name string) string {
+		return "{name: " + name + `, port: 443, protocol: HTTPS, hostname: "*.` + name + `.ns-$i.example.com", tls: {certificateRefs: [{name: cert}]}}`
+	}
+	listenerSet := func(id string, listeners ...string) string {
+		return apiObject("ListenerSet", id, "parentRef: {name: door, namespace: a}, listeners: ["+strings.Join(listeners, ", ")+"]")
+	}
 	return []shape{
 		{
 			name: "an Istio server for each host", once: withDoor(serverEach), proxies: gateways("a/door"), each: app(apart, httpPort, httpRoute(ownHost)),
@@ -38,6 +45,12 @@ func serverShapes(t *testing.T) []shape {
 		{
 			name: "an Istio server for each namespace", once: withDoor("<<" + https("https-$i", "ns-$i/"+ownHost) + ">>"), proxies: gateways("a/door"),
 			each: app(apart, httpPort, httpRoute(`"*"`)), changes: []edit{toOne("edit a route", httpRoute(`"*"`))},
+		},
+		{
+			// With four each, even the smaller mesh has too many servers for each to list all the others.
+			name: "ListenerSets with HTTPS wildcards", once: oneGateway, proxies: gateways("a/door"),
+			each:    []string{secret("ns-$i"), listenerSet(apart, wildcard("a"), wildcard("b"), wildcard("c"), wildcard("d"))},
+			changes: []edit{toAll("add one", listenerSet("ns-$i/new", wildcard("new")))},
 		},
 	}
 }

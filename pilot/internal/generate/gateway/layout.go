@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unique"
 
@@ -62,6 +61,7 @@ func (g *Generator) buildLayout(c *incr.Ctx, s site) *layout {
 	l := &layout{tables: map[string]pmap.Map[tableServer]{}}
 	for socket, servers := range bySocket {
 		l.ports = l.ports.With(socket.Name(), port{socket, intern.Of(servers)})
+		var under map[string][]*gateway.Bound
 		for _, server := range servers {
 			if !server.Protocol.IsHTTP() {
 				continue
@@ -69,7 +69,10 @@ func (g *Generator) buildLayout(c *incr.Ctx, s site) *layout {
 			name := tableName(server)
 			l.add(name, routedServer{Server: server.Server})
 			if server.Protocol == gateway.HTTPS && server.API == gateway.GatewayAPI {
-				l.addMisdirected(name, server, servers)
+				if under == nil {
+					under = byWildcard(servers)
+				}
+				l.addMisdirected(name, server, under)
 			}
 		}
 	}
@@ -85,19 +88,28 @@ func (l *layout) add(table string, server routedServer) {
 // manyServers on one port are not all listed in each other's tables.
 const manyServers = 64
 
+// byWildcard lists a port's servers under each wildcard that covers their hostname.
+// All of them are under [gateway.AnyHost].
+func byWildcard(servers []gateway.Bound) map[string][]*gateway.Bound {
+	under := map[string][]*gateway.Bound{}
+	for i := range servers {
+		for _, wildcard := range hostmatch.Wildcards(servers[i].Hostnames.Slice()[0]) {
+			under[wildcard] = append(under[wildcard], &servers[i])
+		}
+	}
+	return under
+}
+
 // addMisdirected gives a table the hostnames that belong to the other servers of its port.
-func (l *layout) addMisdirected(table string, own gateway.Bound, all []gateway.Bound) {
-	hostname := own.Hostnames.Slice()[0]
-	if len(all) > manyServers && hostname != gateway.AnyHost {
+func (l *layout) addMisdirected(table string, own gateway.Bound, under map[string][]*gateway.Bound) {
+	hostname, others := own.Hostnames.Slice()[0], under[gateway.AnyHost]
+	if len(others) > manyServers && hostname != gateway.AnyHost {
 		// Every host but its own is then taken for another's, even one that no server has.
 		anyOther := gateway.Server{Hostnames: intern.Of([]string{gateway.AnyHost})}
 		l.add(table, routedServer{anyOther, true})
-		if !hostmatch.IsWildcard(hostname) {
-			return
-		}
-		all = slices.DeleteFunc(slices.Clone(all), func(other gateway.Bound) bool { return !hostmatch.Covers(hostname, other.Hostnames.Slice()[0]) })
+		others = under[hostname]
 	}
-	for _, other := range all {
+	for _, other := range others {
 		if other.ServerID != own.ServerID {
 			l.add(table, routedServer{other.Server, true})
 		}
