@@ -32,6 +32,19 @@ func serverShapes(t *testing.T) []shape {
 	listenerSet := func(id string, listeners ...string) string {
 		return apiObject("ListenerSet", id, "parentRef: {name: door, namespace: a}, listeners: ["+strings.Join(listeners, ", ")+"]")
 	}
+	tcpServers := func(host string) string {
+		return "<<{port: {number: 3$i, name: tcp-$i, protocol: TCP}, hosts: [" + host + `]}>>, {port: {number: 80, name: http, protocol: HTTP}, hosts: ["*"]}`
+	}
+	tcpShape := func(name, host, match string) shape {
+		route := func(service string) string {
+			return object("VirtualService", apart, "gateways: [a/door], hosts: ["+host+"], tcp: [{"+match+"route: [{destination: {host: "+service+"}}]}]")
+		}
+		return shape{
+			name: name, once: withDoor(tcpServers(host)), proxies: gateways("a/door"),
+			each:    app(apart, tcpPort, route("app-$i"), object("Service", "ns-$i/spare", "clusterIP: 10.98.$ip, ports: ["+tcpPort+"]")),
+			changes: []edit{toOne("edit a route", route("spare"))},
+		}
+	}
 	return []shape{
 		{
 			name: "an Istio server for each host", once: withDoor(serverEach), proxies: gateways("a/door"), each: app(apart, httpPort, httpRoute(ownHost)),
@@ -52,5 +65,7 @@ func serverShapes(t *testing.T) []shape {
 			each:    []string{secret("ns-$i"), listenerSet(apart, wildcard("a"), wildcard("b"), wildcard("c"), wildcard("d"))},
 			changes: []edit{toAll("add one", listenerSet("ns-$i/new", wildcard("new")))},
 		},
+		tcpShape("Istio TCP servers told apart by port", `"*"`, "match: [{port: 3$i}], "),
+		tcpShape("Istio TCP servers told apart by host", ownHost, ""),
 	}
 }

@@ -30,7 +30,7 @@ var Kind = &configstore.Kind[Spec]{
 	Equal:    configstore.EqualMessages[Spec],
 	Hosts:    hostKeys,
 	Keys: func(rule *Object) []configstore.Key {
-		return slices.Concat(gatewayKeys(rule), serverHostKeys(rule), connectionKeys(rule), delegationKeys(rule))
+		return slices.Concat(gatewayKeys(rule), serverHostKeys(rule), sniKeys(rule), delegationKeys(rule))
 	},
 	ClientLabels: clientLabels,
 	Check: func(check *configstore.Checker, rule *Object) {

@@ -13,6 +13,7 @@ import (
 // A ServerHost is one of the hosts of a Gateway's server.
 type ServerHost struct {
 	Gateway string // as "namespace/name"
+	Traffic Traffic
 	Scope   gateway.Scope
 }
 
@@ -25,14 +26,16 @@ func ForServerHost(c *incr.Ctx, s *configstore.Store, host ServerHost) (groups [
 	return groups
 }
 
-// keys has one in common with the [serverHostKeys] of every VirtualService that the host admits.
+// keys has one in common with the [serverHostKeys] of every VirtualService that can apply to the host.
 func (h ServerHost) keys() (keys []configstore.Key) {
 	names := gateway.Covering(h.Scope.Hostname)
 	if hostmatch.IsWildcard(h.Scope.Hostname) {
 		names = append(names, under(h.Scope.Hostname))
 	}
-	for _, name := range names {
-		keys = append(keys, serverHostKey(h.Gateway, h.Scope.Namespace, name))
+	for _, class := range h.Traffic.classes() {
+		for _, name := range names {
+			keys = append(keys, serverHostKey(h.Gateway, class, h.Scope.Namespace, name))
+		}
 	}
 	return keys
 }
@@ -47,14 +50,17 @@ func serverHostKeys(rule *Object) (keys []configstore.Key) {
 }
 
 func keysOnGateway(rule *Object, gateway string) (keys []configstore.Key) {
-	for _, name := range indexedNames(rule.Spec.GetHosts()) {
-		keys = append(keys, serverHostKey(gateway, "*", name), serverHostKey(gateway, rule.Namespace, name))
+	names := indexedNames(rule.Spec.GetHosts())
+	for _, class := range classesOf(rule.Spec) {
+		for _, name := range names {
+			keys = append(keys, serverHostKey(gateway, class, "*", name), serverHostKey(gateway, class, rule.Namespace, name))
+		}
 	}
 	return keys
 }
 
-func serverHostKey(gateway, namespace, name string) configstore.Key {
-	return configstore.Key{Index: "server host", Namespace: gateway, Name: namespace + "/" + name}
+func serverHostKey(gateway string, class ruleClass, namespace, name string) configstore.Key {
+	return configstore.Key{Index: "server host", Namespace: gateway, Name: string(class) + "/" + namespace + "/" + name}
 }
 
 // indexedNames returns the names by which hosts are found: their own, and [under] each wildcard above them.

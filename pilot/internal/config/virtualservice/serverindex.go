@@ -21,7 +21,7 @@ var serverIndexes = configstore.NewMemo(func(_ *incr.Ctx, _ *configstore.Store, 
 	index, name := serverIndex{}, o.Namespace+"/"+o.Name
 	for i, server := range o.Spec.Servers {
 		for scope := range server.Scopes.All() {
-			for _, key := range (ServerHost{name, scope}).keys() {
+			for _, key := range (ServerHost{name, TrafficOf(server.Server), scope}).keys() {
 				index[key] = append(index[key], indexedScope{scope, i})
 			}
 		}
@@ -30,6 +30,7 @@ var serverIndexes = configstore.NewMemo(func(_ *incr.Ctx, _ *configstore.Store, 
 }, incr.Never)
 
 // admittingServers returns those of a Gateway that admit one of a VirtualService's hosts, in order.
+// It may leave out those that none of its rules is for.
 func admittingServers(check *configstore.Checker, o *istiogateway.Object, rule *Object) (servers []gateway.Server) {
 	index := serverIndexes.Get(check.Ctx, check.Store, o)
 	var found []int

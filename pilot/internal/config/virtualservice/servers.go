@@ -13,30 +13,6 @@ import (
 	"github.com/fairway-mesh/fairway/registry/aggregate"
 )
 
-// connectionKey files the VirtualServices that route a server name of a gateway, or with "" its TCP.
-func connectionKey(gateway, sni string) configstore.Key {
-	return configstore.Key{Index: "connections", Namespace: gateway, Name: sni}
-}
-
-func connectionKeys(rule *Object) (keys []configstore.Key) {
-	for _, name := range rule.Spec.GetGateways() {
-		if name == Mesh {
-			continue
-		}
-		if len(rule.Spec.GetTcp()) > 0 {
-			keys = append(keys, connectionKey(name, ""))
-		}
-		for _, tls := range rule.Spec.GetTls() {
-			for _, m := range tls.GetMatch() {
-				for _, sni := range m.GetSniHosts() {
-					keys = append(keys, connectionKey(name, sni))
-				}
-			}
-		}
-	}
-	return keys
-}
-
 // checkServers reports the Gateways that do not serve a VirtualService, and the connections that an older one takes.
 func checkServers(check *configstore.Checker, rule *Object) {
 	for i, name := range rule.Spec.GetGateways() {
@@ -112,7 +88,7 @@ func (b serverBinding) checkRivals(rule *Object, own routemodel.L4Rule) {
 	}
 	for _, sni := range names {
 		takes := func(r routemodel.L4Rule) bool { return sni == "" || slices.Contains(r.SNI, sni) }
-		for _, rival := range configstore.ByKey[Spec](b.Ctx, b.Store, connectionKey(b.gateway, sni)) {
+		for _, rival := range b.rivals(sni) {
 			if rival == rule {
 				break
 			}

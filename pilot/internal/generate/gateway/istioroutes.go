@@ -11,6 +11,7 @@ import (
 // An istioKey is all that decides which VirtualServices a server has.
 type istioKey struct {
 	gateway   string // as "namespace/name"
+	traffic   virtualservice.Traffic
 	scopes    intern.List[gateway.Scope]
 	namespace string // the proxy's
 }
@@ -65,7 +66,8 @@ func (g *Generator) newIstioRouteFold() *incr.Fold[istioKey, gateway.Scope, scop
 			return []pmap.Map[gateway.Scope]{scopes.Map()}
 		},
 		Map: func(c *incr.Ctx, key istioKey, _ string, scope gateway.Scope) scopeRoutes {
-			return g.scopeRoutes.Get(c, scopeKey{virtualservice.ServerHost{Gateway: key.gateway, Scope: scope}, key.namespace})
+			host := virtualservice.ServerHost{Gateway: key.gateway, Traffic: key.traffic, Scope: scope}
+			return g.scopeRoutes.Get(c, scopeKey{host, key.namespace})
 		},
 		Equal: incr.Same[scopeRoutes],
 		Reducer: func(istioKey) func([]incr.Delta[scopeRoutes]) routesByHost {

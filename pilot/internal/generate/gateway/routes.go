@@ -52,7 +52,7 @@ func (g *Generator) routesOf(c *incr.Ctx, namespace string, server gateway.Serve
 	case server.Broken:
 		return routesByHost{}
 	case server.API == gateway.Istio:
-		return g.istioRoutes.Get(c, istioKey{gatewayName(server), server.Scopes, namespace})
+		return g.istioRoutes.Get(c, istioKey{gatewayName(server), virtualservice.TrafficOf(server), server.Scopes, namespace})
 	}
 	return g.apiRoutes.Get(c, server.ServerID)
 }
