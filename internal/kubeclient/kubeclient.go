@@ -46,6 +46,7 @@ func Tune(config *rest.Config) *rest.Config {
 	config.UserAgent = "fairway"
 	config.QPS = -1                  // the server's priority and fairness sets the pace
 	config.DisableCompression = true // inflating a large list takes longer than receiving it
+	config.Wrap(connectOnce())
 	return config
 }
 
