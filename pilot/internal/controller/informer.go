@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairway-mesh/fairway/internal/kubeclient"
-	"github.com/fairway-mesh/fairway/pilot/internal/revision"
 )
 
 // InformerConfig says what an [Informer] follows, and what it keeps of each object.
@@ -20,7 +19,7 @@ type InformerConfig[Listed runtime.Object, Kept cache.Object] struct {
 	Source  kubeclient.ListWatch // from NewSource
 	Keep    func(Listed) Kept
 	Indexes cache.TypedIndexers[Kept]
-	// ByNamespace adds the index that [Informer.Reassigned] needs.
+	// ByNamespace adds the index that [Informer.In] needs.
 	ByNamespace bool
 }
 
@@ -132,12 +131,12 @@ func (i *Informer[T]) All() iter.Seq[T] {
 	}
 }
 
-// Reassigned returns the cached objects that may have changed hands. Subscribers hear of the others when they arrive.
-func (i *Informer[T]) Reassigned(r revision.Reassignment) (objects []T) {
-	if r.Everywhere {
+// In returns the cached objects of some namespaces, or of all. Subscribers hear of the others when they arrive.
+func (i *Informer[T]) In(namespaces []string, everywhere bool) (objects []T) {
+	if everywhere {
 		return slices.Collect(i.All())
 	}
-	for _, namespace := range r.Namespaces {
+	for _, namespace := range namespaces {
 		objects = append(objects, i.Lookup(cache.NamespaceIndex, namespace)...)
 	}
 	return objects

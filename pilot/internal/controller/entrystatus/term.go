@@ -26,8 +26,8 @@ type term struct {
 }
 
 func (t *term) ownersChanged(owners revision.Owners) {
-	before := t.owners.Swap(&owners)
-	for _, e := range t.entries.Reassigned(owners.ReassignedSince(*before)) {
+	reassigned := owners.ReassignedSince(*t.owners.Swap(&owners))
+	for _, e := range t.entries.In(reassigned.Namespaces, reassigned.Everywhere) {
 		t.queue.Add(e.name())
 	}
 }

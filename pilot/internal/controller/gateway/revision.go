@@ -37,7 +37,7 @@ func (t *term) ownersChanged(before, now *Wanted) {
 		t.queueClasses()
 	}
 	for _, kind := range t.kinds {
-		for _, o := range kind.objects.Reassigned(reassigned) {
+		for _, o := range kind.objects.In(reassigned.Namespaces, reassigned.Everywhere) {
 			t.queue.Add(gatewaystate.Object{Kind: kind.Name, Namespace: o.Namespace, Name: o.Name})
 		}
 	}

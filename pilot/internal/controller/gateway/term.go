@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,15 +48,7 @@ func (t *term) proxyConfigChanged(before, now *Wanted) {
 	if kind == nil {
 		return
 	}
-	namespaces, everywhere := now.ProxyConfig.ChangedSince(before.ProxyConfig)
-	var gateways []*object
-	if everywhere {
-		gateways = slices.Collect(kind.objects.All())
-	}
-	for _, namespace := range namespaces {
-		gateways = append(gateways, kind.objects.Lookup(cache.NamespaceIndex, namespace)...)
-	}
-	for _, o := range gateways {
+	for _, o := range kind.objects.In(now.ProxyConfig.ChangedSince(before.ProxyConfig)) {
 		t.queue.Add(gatewaystate.Object{Kind: kind.Name, Namespace: o.Namespace, Name: o.Name})
 	}
 }

@@ -131,7 +131,7 @@ func (t *term) wantedChanged(now Wanted) {
 // queueReassigned leaves out the many that neither have the condition nor should have it.
 func (t *term) queueReassigned(reassigned revision.Reassignment, statuses pmap.Map[pmap.Map[waypoint.Status]]) {
 	for kind, objects := range t.objects {
-		for _, o := range objects.Reassigned(reassigned) {
+		for _, o := range objects.In(reassigned.Namespaces, reassigned.Everywhere) {
 			ref := registry.Ref{Source: t.config.Cluster, Kind: kind, Namespace: o.Namespace, Name: o.Name}
 			if o.verdict != (verdict{}) || statuses.Has(ref.String()) {
 				t.queue.Add(ref)
