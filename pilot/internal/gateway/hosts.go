@@ -24,16 +24,21 @@ func Admitted(scopes intern.List[Scope], namespace string, hosts []string) (comm
 }
 
 // Admitted returns what the scope has in common with each host of a namespace's route.
-func (s Scope) Admitted(namespace string, hosts []string) (common []string) {
+func (s Scope) Admitted(namespace string, hosts []string) []string {
 	if s.Namespace != "*" && s.Namespace != namespace {
 		return nil
 	}
+	return Intersect(s.Hostname, hosts)
+}
+
+// Intersect returns what a server's hostname has in common with each of a route's hosts: the narrower of the two.
+func Intersect(hostname string, hosts []string) (common []string) {
 	for _, host := range hosts {
 		switch {
-		case hostmatch.Covers(s.Hostname, host):
+		case hostmatch.Covers(hostname, host):
 			common = append(common, host)
-		case hostmatch.Covers(host, s.Hostname):
-			common = append(common, s.Hostname)
+		case hostmatch.Covers(host, hostname):
+			common = append(common, hostname)
 		}
 	}
 	return slices.Compact(common)

@@ -8,10 +8,10 @@ import (
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/fairway-mesh/fairway/internal/brief"
-	"github.com/fairway-mesh/fairway/internal/hostmatch"
 	"github.com/fairway-mesh/fairway/internal/incr"
 	"github.com/fairway-mesh/fairway/pilot/internal/config/gatewayapi"
 	"github.com/fairway-mesh/fairway/pilot/internal/configstore"
+	"github.com/fairway-mesh/fairway/pilot/internal/gateway"
 )
 
 // Attach returns the listeners that one of a route's references attaches it to, or why there is
@@ -79,14 +79,7 @@ func (l Listener) Intersect(hostnames []string) (common []string) {
 	if len(hostnames) == 0 {
 		return []string{l.Hostname}
 	}
-	for _, hostname := range hostnames {
-		switch {
-		case hostmatch.Covers(l.Hostname, hostname):
-			common = append(common, hostname)
-		case hostmatch.Covers(hostname, l.Hostname):
-			common = append(common, l.Hostname)
-		}
-	}
+	common = gateway.Intersect(l.Hostname, hostnames)
 	slices.Sort(common)
 	return slices.Compact(common)
 }
